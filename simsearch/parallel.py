@@ -1,0 +1,78 @@
+"""Runs blocks of work on threads, each with single-threaded BLAS and FAISS.
+
+NumPy's and FAISS's own pools fight when calls alternate, and leave all but the products serial. Whole blocks on plain
+threads scale better, and survive a fork.
+"""
+
+import contextvars
+import functools
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import faiss
+
+_Job = TypeVar("_Job")
+_Result = TypeVar("_Result")
+
+
+def thread_count() -> int:
+    """Follows OMP_NUM_THREADS and threadpoolctl. It is 1 inside a job."""
+    return int(faiss.omp_get_max_threads())
+
+
+def run(work: Callable[[_Job], _Result], jobs: Iterable[_Job]) -> list[_Result]:
+    """Return `work(job)` for each job, in order."""
+    jobs = list(jobs)
+    threads = min(thread_count(), len(jobs))
+    if threads <= 1:
+        return [work(job) for job in jobs]
+    from concurrent.futures import ThreadPoolExecutor
+
+    context = contextvars.copy_context()
+    with _blas.limited(), ThreadPoolExecutor(threads, initializer=faiss.omp_set_num_threads, initargs=(1,)) as pool:
+        return list(pool.map(lambda job: context.copy().run(work, job), jobs))
+
+
+class _BlasLimit:
+    """NumPy's thread count is process-wide, so the first caller in lowers it and the last one out restores it."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+
+    @functools.cached_property
+    def _pools(self) -> Any:
+        from threadpoolctl import ThreadpoolController
+
+        found = ThreadpoolController().select(user_api="blas")
+        # An OpenMP build, such as FAISS's, already follows each thread's own setting.
+        return found.select(filepath=[p["filepath"] for p in found.info() if p.get("threading_layer") != "openmp"])
+
+    @contextmanager
+    def limited(self) -> Iterator[None]:
+        with self._lock:
+            if self._users == 0:
+                self._limit = self._pools.limit(limits=1)
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if self._users == 0:
+                    self._limit.restore_original_limits()
+
+
+def _after_fork() -> None:
+    faiss.omp_set_num_threads(1)  # the parent's OpenMP threads are gone, and FAISS would wait for them for ever
+    _blas.reset()
+
+
+_blas = _BlasLimit()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
