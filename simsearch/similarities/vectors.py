@@ -1,0 +1,197 @@
+"""Similarities between vectors."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import faiss
+import numpy as np
+
+from simsearch.arrays import Array, Features, dense, is_sparse, unit
+from simsearch.protocols import Space
+from simsearch.settings import setting
+
+LEAST_EXPONENT = -30.0  # products of smaller values are denormal, which is very slow
+
+
+def minus_root(squares: Array) -> Array:
+    """FAISS's squared distances as scores. Subtracting from zero avoids a score of -0."""
+    return np.asarray(0 - np.sqrt(np.maximum(squares, 0)))
+
+
+def minus(distances: Array) -> Array:
+    return 0 - distances
+
+
+def same(values: Array) -> Array:
+    return values
+
+
+def squared_lengths(features: Features) -> Array:
+    return (
+        np.asarray((features * features).sum(axis=1))
+        if is_sparse(features)
+        else np.einsum("ij,ij->i", features, features)
+    )
+
+
+def products(queries: Features, items: Features) -> Array:
+    return dense(queries @ items.T)
+
+
+def squared_distances(queries: Features, items: Features) -> Array:
+    """In float64, and about the items' mean, since |u|² + |v|² − 2u·v cancels badly far from the origin."""
+    queries, items = queries.astype(np.float64), items.astype(np.float64)
+    if not is_sparse(items):
+        center = items.mean(axis=0)
+        queries, items = queries - center, items - center
+    squares = squared_lengths(queries)[:, None] + squared_lengths(items) - 2 * products(queries, items)
+    return np.asarray(np.maximum(squares, 0))
+
+
+def _variance(items: Features) -> float:
+    """The total variance: half the mean squared distance between two items."""
+    if is_sparse(items):
+        return float(squared_lengths(items).mean() - np.square(items.mean(axis=0)).sum())
+    return float(items.var(axis=0, dtype=np.float64).sum())
+
+
+def _as_float32(features: Array) -> Array:
+    return features.astype(np.float32, copy=False)
+
+
+@dataclass(frozen=True, eq=False)
+class _Centred:
+    """A distance whose vectors are centred before they are cut to float32."""
+
+    accepts = "vector"
+    standardize = True
+    center: Array | None = None
+
+    def adapt(self, items: Features) -> Self:
+        return self if is_sparse(items) else replace(self, center=items.mean(axis=0, dtype=np.float64))
+
+    def _embed(self, features: Array) -> Array:
+        return _as_float32(features if self.center is None else features - self.center)
+
+
+@dataclass(frozen=True, eq=False)
+class Euclidean(_Centred):
+    """Minus the straight-line distance."""
+
+    distance = True
+    sparse = True
+
+    def pairwise(self, queries: Features, items: Features) -> Array:
+        return minus_root(squared_distances(queries, items))
+
+    def space(self) -> Space:
+        return Space("l2", self._embed, self._embed, minus_root)
+
+
+@dataclass(frozen=True, eq=False)
+class Manhattan(_Centred):
+    """Minus the sum of absolute differences."""
+
+    distance = True
+
+    def pairwise(self, queries: Array, items: Array) -> Array:
+        return minus(faiss.pairwise_distances(self._embed(queries), self._embed(items), faiss.METRIC_L1))
+
+    def space(self) -> Space:
+        return Space("l1", self._embed, self._embed, minus)
+
+
+@dataclass(frozen=True, eq=False)
+class Rbf(_Centred):
+    """The Gaussian kernel, exp(-gamma · squared distance)."""
+
+    sparse = True
+    gamma: float | None = setting(None, "the kernel's rate; by default, sharpness / mean squared distance", above=0)
+    sharpness: float = setting(2.0, "the rate relative to the data's spread, when gamma is not given", above=0)
+
+    def adapt(self, items: Features) -> Self:
+        return replace(super().adapt(items), gamma=self.gamma or self.sharpness / (2 * _variance(items) or 1))
+
+    def pairwise(self, queries: Features, items: Features) -> Array:
+        return self._decay(squared_distances(queries, items))
+
+    def against(self, items: Features) -> Callable[[Features], Array]:
+        """The whole exponent as one float32 product: [u, |u|², 1] · gamma [2v, −1, −|v|²]."""
+        if is_sparse(items):
+            return lambda queries: self.pairwise(queries, items)
+        points = self._embed(items)
+        right = np.column_stack([2 * points, -np.ones(len(points)), -squared_lengths(points)]) * (self.gamma or 1)
+        right = np.ascontiguousarray(right.T, np.float32)
+
+        def score(queries: Array) -> Array:
+            left = np.ones((len(queries), len(right)), np.float32)
+            left[:, :-2] = self._embed(queries)
+            left[:, -2] = squared_lengths(left[:, :-2])
+            exponents: Array = left @ right
+            return np.asarray(np.exp(exponents.clip(LEAST_EXPONENT, 0, out=exponents), out=exponents))
+
+        return score
+
+    def space(self) -> Space:
+        return Space("l2", self._embed, self._embed, self._decay)
+
+    def _decay(self, squares: Array) -> Array:
+        return np.asarray(np.exp(-(self.gamma or 1) * squares.astype(np.float64)))
+
+
+@dataclass(frozen=True)
+class Dot:
+    """The inner product."""
+
+    accepts = "vector"
+    standardize = True
+    sparse = True
+
+    def pairwise(self, queries: Features, items: Features) -> Array:
+        return products(queries, items)
+
+    def space(self) -> Space:
+        return Space("ip", _as_float32, _as_float32, same)
+
+
+@dataclass(frozen=True)
+class Cosine:
+    """The cosine of the angle between two vectors. A vector of zeros scores 0 with everything."""
+
+    accepts = "vector"
+    standardize = True
+    sparse = True
+
+    def pairwise(self, queries: Features, items: Features) -> Array:
+        lengths = np.outer(np.sqrt(squared_lengths(queries)), np.sqrt(squared_lengths(items)))
+        return np.asarray(products(queries, items) / np.where(lengths > 0, lengths, 1))
+
+    def space(self) -> Space:
+        return Space("ip", self._embed, self._embed, same)
+
+    def _embed(self, features: Array) -> Array:
+        return _as_float32(unit(features))
+
+
+@dataclass(frozen=True)
+class Sigmoid:
+    """tanh(gamma · inner product + offset). It is not positive semi-definite."""
+
+    accepts = "vector"
+    standardize = True
+    sparse = True
+    gamma: float | None = setting(None, "the slope; by default, 1 / mean squared length", above=0)
+    offset: float = setting(0.0, "added before tanh")
+
+    def adapt(self, items: Features) -> Self:
+        return replace(self, gamma=self.gamma or 1 / (float(squared_lengths(items).mean()) or 1))
+
+    def pairwise(self, queries: Features, items: Features) -> Array:
+        return self._squash(products(queries, items))
+
+    def space(self) -> Space:
+        return Space("ip", _as_float32, _as_float32, self._squash)
+
+    def _squash(self, values: Array) -> Array:
+        return np.asarray(np.tanh((self.gamma or 1) * values.astype(np.float64) + self.offset))
