@@ -18,10 +18,10 @@ def note(message: str) -> None:
 
 
 @contextmanager
-def step(description: str, total: int | None = None) -> Iterator[Advance]:
+def step(description: str, total: int | None = None, *, quiet: bool = False) -> Iterator[Advance]:
     """Mark a stretch of work. Call the yielded function with the units done since the last call."""
     show = display.get()
-    if show is None:
+    if show is None or quiet:
         logger.debug("%s", description)
         yield lambda done: None
     else:
