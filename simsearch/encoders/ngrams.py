@@ -23,7 +23,7 @@ _BASE = np.uint64(0x9E3779B97F4A7C15)
 _SPACE = ord(" ")
 _JOINERS = [ord(character) for character in "-/.'’_"]
 _FIRST_IDEOGRAPH, _FIRST_HANGUL = 0x2E80, 0xAC00
-_WEIGHTS = {"words": 1.0, "characters": 1.0, "codes": 0.35}
+_WEIGHTS = {"words": 0.7, "characters": 1.0, "codes": 0.35}
 
 
 @dataclass(frozen=True)

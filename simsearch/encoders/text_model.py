@@ -18,7 +18,14 @@ from simsearch.settings import setting
 
 _GRAPHS = ("onnx/model.onnx", "model.onnx")
 _POOLING = "1_Pooling/config.json"
-_FILES = (*_GRAPHS, *(f"{graph}_data" for graph in _GRAPHS), "tokenizer.json", _POOLING, "sentence_bert_config.json", "modules.json")
+_FILES = (
+    *_GRAPHS,
+    *(f"{graph}_data" for graph in _GRAPHS),
+    "tokenizer.json",
+    _POOLING,
+    "sentence_bert_config.json",
+    "modules.json",
+)
 _POOLING_MODES = {"cls_token": "cls", "mean_tokens": "mean", "max_tokens": "max", "lasttoken": "last"}
 _BATCH_TOKENS = 1024
 
@@ -30,7 +37,9 @@ class TextModel:
     accepts = "text"
     unit = True
     keep = True
-    model: str = setting("Xenova/all-MiniLM-L6-v2", "a Hugging Face name, or a folder, with model.onnx and tokenizer.json")
+    model: str = setting(
+        "Xenova/all-MiniLM-L6-v2", "a Hugging Face name, or a folder, with model.onnx and tokenizer.json"
+    )
 
     def fit(self, values: Array) -> dict[str, Any]:
         source = str(Path(self.model).resolve()) if Path(self.model).is_dir() else self.model
@@ -60,9 +69,14 @@ def _locate(source: str) -> Path:
     if Path(source).is_dir():
         return Path(source)
     if Path(source).is_absolute() or source.startswith("."):
-        raise SimsearchError(f"The text model's folder {source} does not exist. If it moved, set SIMSEARCH_TEXT_MODEL to it.")
+        raise SimsearchError(
+            f"The text model's folder {source} does not exist. If it moved, set SIMSEARCH_TEXT_MODEL to it."
+        )
     hub = require("huggingface_hub", "text")
-    cached = [hub.try_to_load_from_cache(source, name) if source.count("/") < 2 else None for name in (*_GRAPHS, "tokenizer.json")]
+    cached = [
+        hub.try_to_load_from_cache(source, name) if source.count("/") < 2 else None
+        for name in (*_GRAPHS, "tokenizer.json")
+    ]
     if isinstance(cached[-1], str) and any(isinstance(graph, str) for graph in cached[:-1]):
         return Path(cached[-1]).parent
     try:

@@ -1,0 +1,1 @@
+"""Honest figures: held-out comparisons, calibration, and the goodness of a similarity."""

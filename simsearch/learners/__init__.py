@@ -1,0 +1,1 @@
+"""From labels or pairs to a similarity."""

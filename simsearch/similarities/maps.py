@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from simsearch import parallel
-from simsearch.arrays import Array, Features, blocks, concatenate, dense, is_sparse, mix, unit
+from simsearch.arrays import Array, Features, blocks, dense, is_sparse, mix, unit
 from simsearch.protocols import Similarity
 from simsearch.serialization import storable
 from simsearch.similarities.calls import against
@@ -20,10 +20,19 @@ class Map(Protocol):
     def __call__(self, features: Features, /) -> Features: ...
 
 
-def apply(map: Map, features: Features) -> Features:
+def apply(map: Map, features: Features) -> Array:
     """Run a map over many rows: in blocks, so that memory stays bounded, and on every core."""
-    rows = list(blocks(features.shape[0], BLOCK_ROWS)) or [slice(0)]
-    return concatenate(parallel.run(lambda block: map(features[block]), rows))
+    count = features.shape[0]
+    if count <= BLOCK_ROWS:
+        return np.asarray(map(features))
+    first = map(features[:1])
+    result = np.empty((count, first.shape[1]), first.dtype)
+
+    def fill(block: slice) -> None:
+        result[block] = map(features[block])
+
+    parallel.run(fill, blocks(count, BLOCK_ROWS))
+    return result
 
 
 @storable("affine")
@@ -61,6 +70,7 @@ class Affine:
         shifts = [_product(offset, other.matrix) for offset in offsets] + [other.shift] * (other.shift is not None)
         first = self.matrix[:, None] if self.matrix.ndim < other.matrix.ndim else self.matrix
         matrix = first * other.matrix if self.matrix.ndim == 1 else _product(first, other.matrix)
+        matrix = matrix.astype(np.float32) if matrix.size > 1e6 else matrix  # a text model's is large
         return Affine(matrix, self.center, np.sum(np.array(shifts), axis=0) if shifts else None)
 
 

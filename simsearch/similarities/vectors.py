@@ -36,7 +36,8 @@ def squared_lengths(features: Features) -> Array:
 
 
 def products(queries: Features, items: Features) -> Array:
-    return dense(queries @ items.T)
+    # SciPy converts the transposed side, so let that be the queries, which are few.
+    return dense(items @ queries.T).T if is_sparse(items) else dense(queries @ items.T)
 
 
 def squared_distances(queries: Features, items: Features) -> Array:

@@ -1,0 +1,79 @@
+"""Exact search. Closeness is the inner product, or minus FAISS's distance."""
+
+from collections.abc import Callable
+
+import faiss
+import numpy as np
+
+from simsearch.arrays import Array, Features, blocks
+from simsearch.index.ranking import Found, merge, nothing, order, top
+from simsearch.protocols import Metric
+
+FAISS_METRICS = {"l2": faiss.METRIC_L2, "ip": faiss.METRIC_INNER_PRODUCT, "l1": faiss.METRIC_L1}
+_BLOCK_CELLS = 1 << 22
+_SPARE_HITS = 4
+
+# FAISS turns to BLAS once queries × dimensions reaches this. Its own default leaves most batches 3 to 10 times slower.
+faiss.cvar.distance_compute_blas_threshold = min(faiss.cvar.distance_compute_blas_threshold, 1024)
+
+
+def closeness(values: Array, metric: Metric) -> Array:
+    """From FAISS's values to closeness, or back."""
+    return values if metric == "ip" else -values
+
+
+def rescore(queries: Array, vectors: Array, metric: Metric, positions: Array) -> Array:
+    """The closeness of each query to its own positions, computed directly. A position of -1 gets -inf."""
+    if metric == "l1":
+        values = np.stack([np.abs(queries - vectors[column]).sum(axis=1) for column in positions.T], axis=1)
+    else:
+        values = np.empty(positions.shape, np.float32)
+        compute = faiss.fvec_L2sqr_by_idx if metric == "l2" else faiss.fvec_inner_products_by_idx
+        arrays = [values, queries, vectors, np.ascontiguousarray(positions)]
+        compute(*map(faiss.swig_ptr, arrays), vectors.shape[1], *positions.shape)
+    return np.where(positions < 0, np.float32(-np.inf), closeness(values, metric))
+
+
+def scan(queries: Array, vectors: Array, metric: Metric, k: int, rows: Array | None = None) -> Found:
+    """The true best k among the vectors, or among those `rows` (ascending)."""
+    return _by_blocks(
+        lambda part: _scan(queries, part, metric, k), vectors, _BLOCK_CELLS // vectors.shape[1], len(queries), k, rows
+    )
+
+
+def scan_with(
+    score: Callable[[Features], Array], queries: int, items: Features, k: int, rows: Array | None = None
+) -> Found:
+    """The same for any similarity. `score` gives the queries' scores for a block of items."""
+    return _by_blocks(lambda part: top(score(part), k), items, min(_BLOCK_CELLS // queries, 1 << 16), queries, k, rows)
+
+
+def _by_blocks(
+    search: Callable[[Features], Found], items: Features, size: int, queries: int, k: int, rows: Array | None
+) -> Found:
+    best: list[Found] = []
+    for block in blocks(items.shape[0] if rows is None else len(rows), size):
+        values, positions = search(items[block] if rows is None else items[rows[block]])
+        best = [merge([*best, (values, positions + block.start if rows is None else rows[block][positions])], k)]
+    return best[0] if best else nothing(queries)
+
+
+def _scan(queries: Array, vectors: Array, metric: Metric, k: int) -> Found:
+    """BLAS finds candidates, whose closeness is then computed directly, free of its rounding."""
+    depth = min(k + _SPARE_HITS, len(vectors))
+    positions = faiss.knn(queries, vectors, depth, FAISS_METRICS[metric])[1]
+    values, positions = order(rescore(queries, vectors, metric, positions), positions)
+    if depth < len(vectors):
+        # Where even the spare hits are within rounding of the kth, a better or an earlier one may have been missed.
+        rounding = 1e-6 * (np.abs(values[:, k - 1]) + (metric == "l2") * np.einsum("ij,ij->i", queries, queries))
+        unsure = np.flatnonzero(values[:, -1] >= values[:, k - 1] - rounding)
+        for block in blocks(len(unsure), _BLOCK_CELLS // len(vectors)):
+            some = unsure[block]
+            values[some], positions[some] = top(_all_closeness(queries[some], vectors, metric), depth)
+    return values[:, :k], positions[:, :k]
+
+
+def _all_closeness(queries: Array, vectors: Array, metric: Metric) -> Array:
+    if metric == "l1":
+        return closeness(faiss.pairwise_distances(queries, vectors, faiss.METRIC_L1), metric)
+    return rescore(queries, vectors, metric, np.tile(np.arange(len(vectors)), (len(queries), 1)))

@@ -1,0 +1,80 @@
+"""The linear algebra that learners share. Spectra are taken in float64, with tolerances relative to the largest."""
+
+import numpy as np
+
+from simsearch.arrays import Array, sample
+from simsearch.similarities.maps import Affine
+
+_SPECTRUM_ROWS = 8000
+_NOISE = 1e-7  # of the largest eigenvalue: below this, float32 data holds only rounding
+
+
+def psd_root(matrix: Array) -> Array:
+    """L with LᵀL the nearest positive semi-definite matrix: A = V Λ Vᵀ gives L = Λ₊^½ Vᵀ, without its zero rows."""
+    values, vectors = np.linalg.eigh((matrix + matrix.T).astype(np.float64) / 2)
+    kept = values > max(values[-1], 0) * len(values) * np.finfo(np.float64).eps
+    return np.asarray((vectors[:, kept] * np.sqrt(values[kept])).T[::-1]) if kept.any() else np.zeros((1, len(values)))
+
+
+def bilinear_factors(matrix: Array) -> tuple[Array, Array]:
+    """(Q, R) with A = Q Rᵀ: A = U Σ Vᵀ gives U Σ^½ and V Σ^½."""
+    left, values, right = np.linalg.svd(matrix.astype(np.float64))
+    kept = max(1, int((values > values[0] * 1e-10).sum()))
+    return left[:, :kept] * np.sqrt(values[:kept]), right[:kept].T * np.sqrt(values[:kept])
+
+
+def spectrum(covariance: Array, most: int) -> tuple[Array, Array]:
+    """The leading (eigenvalues, eigenvectors as columns), at most `most`, and at least one."""
+    size = len(covariance)
+    if size > max(2 * most, 1024):  # subspace iteration: the order of the last few directions does not matter
+        small = covariance.astype(np.float32)
+        basis = np.random.default_rng(0).standard_normal((size, most + 16), dtype=np.float32)
+        for _ in range(2):
+            basis = _orthonormal(small @ basis)
+        values, vectors = spectrum(basis.T @ small @ basis, most)
+        return values, basis @ vectors
+    from scipy import linalg
+
+    values, vectors = linalg.eigh(covariance.astype(np.float64 if size <= 1024 else np.float32), driver="evd")
+    kept = max(1, min(most, int((values > values[-1] * _NOISE).sum())))
+    return np.maximum(values[::-1][:kept], 1e-30).astype(np.float64), vectors[:, ::-1][:, :kept]
+
+
+def _orthonormal(columns: Array) -> Array:
+    from scipy import linalg
+
+    return np.asarray(linalg.qr(columns, mode="economic", check_finite=False)[0])
+
+
+def principal(features: Array, most: int) -> tuple[Array, Array, Array]:
+    """(mean, variances, directions) of a sample of the rows."""
+    some = features[sample(len(features), _SPECTRUM_ROWS, np.random.default_rng(0))]
+    mean = some.mean(axis=0, dtype=np.float64)
+    some = some - mean.astype(np.float32)
+    return mean, *spectrum(some.T @ some / len(some), most)
+
+
+def whitener(mean: Array, variances: Array, directions: Array, power: float) -> Affine:
+    """Scale each principal direction by λ^(−power/2), to a total variance of 1. A power of 0 only rotates."""
+    scales = variances ** (-power / 2)
+    return Affine(directions * (scales / np.sqrt((variances * scales**2).sum())), mean)
+
+
+def spread(vectors: Array) -> float:
+    """The root of the total variance, or 1 where there is none."""
+    some = vectors[:: max(1, len(vectors) // _SPECTRUM_ROWS)]
+    return float(np.sqrt(some.var(axis=0, dtype=np.float64).sum())) or 1.0
+
+
+def ridge(covariance: Array, cross: Array, penalty: float) -> Array:
+    """Solve (C + λI) W = cross, with λ relative to the mean variance. A singular float32 C gets a larger λ."""
+    from scipy import linalg
+
+    scale = np.trace(covariance) / len(covariance) or 1
+    while True:
+        shifted = covariance.astype(np.float64)
+        shifted.flat[:: len(shifted) + 1] += penalty * scale
+        try:
+            return np.asarray(linalg.cho_solve(linalg.cho_factor(shifted, overwrite_a=True), cross))
+        except linalg.LinAlgError:
+            penalty *= 10

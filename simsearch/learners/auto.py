@@ -1,0 +1,145 @@
+"""Choosing the learner, its settings and the scaling, one question at a time, by cross-validation."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from simsearch import progress
+from simsearch.arrays import is_sparse
+from simsearch.encoders import Encoding
+from simsearch.learners.landmark import LOCALITIES, PENALTIES, TRIAL_LANDMARKS
+from simsearch.learners.task import Recipe, Scaling, Task
+from simsearch.learners.trials import Trials
+from simsearch.protocols import Similarity
+from simsearch.registry import CORE, registry
+from simsearch.settings import setting
+from simsearch.similarities.served import is_cheap
+
+_TRIAL_SIZES = {"low": (3000, 700), "normal": (8000, 1500), "high": (24_000, 6000)}
+_LANDMARKS = {"low": 1000, "normal": None, "high": 5000}
+
+
+def _make(name: str, kind: str = "learner", **settings: Any) -> Any:
+    return registry().load(kind, name, CORE)(**settings)
+
+
+@dataclass(frozen=True)
+class Auto:
+    """Tries the other learners on folds of the training rows, and keeps the plain distance unless one clearly helps."""
+
+    similarity: Similarity | None = None
+    effort: Literal["low", "normal", "high"] = setting("normal", "how many candidates, rows and landmarks to try")
+    rank: int | None = setting(None, "dimensions of a learned result: fewer are quicker to search", least=1)
+    landmarks: int | None = setting(None, "how many, if a landmark model wins", least=1)
+
+    @property
+    def trial_size(self) -> tuple[int, int]:
+        """(rows, held-out queries) of the cross-validation."""
+        return _TRIAL_SIZES[self.effort]
+
+    def fit(self, task: Task) -> Similarity:
+        """Choose and train in one. A build calls `choose` itself, to train the winner twice."""
+        draws = np.random.default_rng(task.seed).random(len(task.known))
+        return self.choose(Trials(task, draws, *self.trial_size), None).train(task)
+
+    def choose(self, trials: Trials, scaling: Scaling | None) -> Recipe:
+        task, plain = trials.task, Recipe(_make("none", similarity=self.similarity))
+        if not trials:
+            progress.note("There are too few labels or pairs to tell whether learning helps, so nothing is learned.")
+            return plain
+        scalings = self._scalings(task, scaling)
+        if self.similarity is not None:
+            candidates = [self._on_trial(_make("landmark", similarity=self.similarity).choose(trials, scalings[0]))]
+        elif is_sparse(task.raw):
+            candidates = self._for_text(trials)
+        elif task.known.labelled:
+            candidates = self._for_labels(trials, scalings)
+        else:
+            candidates = self._for_pairs(trials, scalings)
+        best = trials.best(candidates, doubt=0.5)
+        if trials.helps(best, plain):
+            return self._in_full(best)
+        progress.note("Learning did not clearly help in cross-validation, so the plain distance is kept.")
+        return plain
+
+    def _scalings(self, task: Task, fixed: Scaling | None) -> list[Scaling]:
+        numbers = isinstance(task.view, Encoding) and task.view.standardized.any() and not task.view.sparse
+        return [fixed or "standard"] if fixed or not numbers else ["standard", "raw", "tamed"]
+
+    def _for_labels(self, trials: Trials, scalings: list[Scaling]) -> list[Recipe]:
+        """Candidates, the cheapest to search first. The regression on landmarks is quick, so it answers most questions."""
+
+        def vary(recipe: Recipe, *changes: dict[str, Any], doubt: float = 0.0) -> Recipe:
+            return trials.best([recipe, *(_with(recipe, **change) for change in changes)], doubt)
+
+        start = _make(
+            "landmark", landmarks=self._trial_landmarks, steps=0, locality=1.0, penalty=PENALTIES[1], rank=self.rank
+        )
+        best = trials.best([Recipe(start, scaling) for scaling in scalings], doubt=0.3)
+        localities, penalties = (
+            [{"locality": value} for value in LOCALITIES],
+            [{"penalty": value} for value in PENALTIES],
+        )
+        best = vary(vary(best, *localities), *penalties)
+        if self.effort != "low":
+            changes: list[dict[str, Any]] = [{"before": "linear"}]
+            if not trials.task.encoding.unit:
+                manhattan = {"similarity": _make("manhattan", "similarity")}
+                changes += [{"before": "relevance"}, *([manhattan] if trials.task.raw.shape[1] <= 200 else [])]
+            rivals = [vary(_with(best, **change), *localities) for change in changes]
+            best = vary(trials.best([best, *rivals], doubt=0.5), *penalties)
+            best = vary(best, {"steps": 300}, doubt=0.5)
+        if len(trials.task.known.given):  # the regression cannot hear feedback
+            best = _with(best, steps=300)
+        linear = ["mahalanobis"] * (self.effort == "high" or len(trials.task.known) < 300) + ["neighbors"]
+        return [*(Recipe(_make(name, rank=self.rank), best.scaling) for name in linear), best]
+
+    def _for_pairs(self, trials: Trials, scalings: list[Scaling]) -> list[Recipe]:
+        first = trials.best([Recipe(_make("neighbors", rank=self.rank), scaling) for scaling in scalings], doubt=0.5)
+        learners = [
+            _make("fields"),
+            _make("mahalanobis", rank=self.rank),
+            first.learner,
+            _make("bilinear", rank=self.rank),
+        ]
+        if self.effort != "low":
+            learners += [
+                _make("weighted-diff"),
+                _make("landmark", landmarks=min(self._trial_landmarks, 500), steps=300, rank=self.rank),
+            ]
+        return [Recipe(learner, first.scaling) for learner in learners]
+
+    def _for_text(self, trials: Trials) -> list[Recipe]:
+        task = trials.task
+        landmark = _make("landmark", landmarks=self._trial_landmarks, steps=150, rank=self.rank)
+        if not task.known.labelled:
+            two_tables = task.known.items < len(task.known) and self.effort != "high" and len(task.known.given) < 2000
+            return [Recipe(_make("fields")), *([] if two_tables else [Recipe(landmark)])]
+        learners = [landmark]
+        if not len(task.known.given):
+            learners.append(replace(landmark, steps=0, penalty=0.1))
+        if not task.encoding.unit:  # the numbers may matter more than the text, and not linearly
+            learners.append(replace(landmark, similarity=_make("rbf", "similarity"), steps=None, before="linear"))
+        return [Recipe(learner) for learner in learners]
+
+    @property
+    def _trial_landmarks(self) -> int:
+        return min(self.landmarks or 2 * TRIAL_LANDMARKS, TRIAL_LANDMARKS * (2 if self.effort == "high" else 1))
+
+    def _on_trial(self, recipe: Recipe) -> Recipe:
+        assert self.similarity is not None
+        return _with(
+            recipe, rank=self.rank, landmarks=self._trial_landmarks if is_cheap(self.similarity) else self.landmarks
+        )
+
+    def _in_full(self, recipe: Recipe) -> Recipe:
+        """The winner as it is trained on all rows."""
+        if not hasattr(recipe.learner, "landmarks"):
+            return recipe
+        steps = recipe.learner.steps and {"low": 200, "normal": 400, "high": 1200}[self.effort]
+        return _with(recipe, landmarks=self.landmarks or _LANDMARKS[self.effort], steps=steps)
+
+
+def _with(recipe: Recipe, **settings: Any) -> Recipe:
+    return replace(recipe, learner=replace(recipe.learner, **settings))

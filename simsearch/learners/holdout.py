@@ -1,0 +1,155 @@
+"""Setting rows aside, and scoring a similarity on them."""
+
+import math
+import zlib
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from simsearch.arrays import Array, Features, blocks, mix
+from simsearch.index import ranking
+from simsearch.index.finder import Embedded, nearest, paired
+from simsearch.learners.supervision import Pairs, Supervision
+from simsearch.protocols import Similarity
+from simsearch.tables import Table
+
+Measure = Literal["p@10", "hit@1", "auc"]
+_MOST_GALLERY = 60_000
+
+
+def varying_columns(table: Table, columns: tuple[str, ...]) -> tuple[str, ...]:
+    def varies(name: str) -> bool:
+        draws = row_draws(table.take(slice(None, None, max(1, len(table) // 2000))), (name,), 0)
+        return bool(np.ptp(draws))
+
+    return tuple(filter(varies, columns))
+
+
+def row_draws(table: Table, columns: tuple[str, ...], seed: int) -> Array:
+    """A number in [0, 1) for each row, from its cells alone.
+
+    So repeated rows fall on one side of any split, and a row that was held out of one model is held out of the next.
+    """
+    total = np.full(len(table), seed % 2**64, np.uint64)
+    numbers = tuple(name for name in columns if name not in table.others)
+    for cells in [table.matrix(numbers), *(table.others[name] for name in columns if name in table.others)]:
+        total = mix(total + np.uint64(1)) + _hashes(cells)
+    return np.asarray((mix(total) >> np.uint64(11)) / 2.0**53)
+
+
+def _hashes(cells: Array) -> Array:
+    if cells.dtype == object:
+        return np.fromiter((zlib.crc32(ascii(cell).encode()) for cell in cells), np.uint64, len(cells))
+    if cells.ndim == 1:
+        return cells.astype(np.int64).view(np.uint64)
+    factors = mix(np.arange(1, cells.shape[1] + 1, dtype=np.uint64)) | np.uint64(1)
+    hashes = np.zeros(len(cells), np.uint64)
+    for block in blocks(len(cells), 2048):
+        bits = (cells[block].astype(np.float64) + 0.0).view(np.uint64)  # adding zero turns -0 into 0
+        hashes[block] = ((bits ^ (bits >> np.uint64(32))) * factors).sum(axis=1)
+    return hashes
+
+
+def measure_for(known: Supervision) -> Measure:
+    if known.labelled or not len(known.given):
+        return "p@10"
+    two_tables = bool((known.given.first >= known.items).any())
+    return "hit@1" if two_tables or known.given.similar.all() else "auc"
+
+
+def judged_rows(known: Supervision) -> Array:
+    """The rows that can serve as held-out queries."""
+    return known.labels.rows if measure_for(known) == "p@10" else np.unique(known.given.first)
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """How a similarity did on held-out queries, or pairs."""
+
+    values: Array
+    """The measure for each."""
+    merits: Array
+    """A finer figure for each, to choose between models by."""
+    classes: Array
+    scores: Array
+    relevant: Array
+    hits: Array | None = None
+    queries: Embedded | None = None
+
+    @property
+    def mean(self) -> float:
+        return float(self.values.mean())
+
+
+def standard_error(values: Array) -> float:
+    """Of a mean of values up to 1. One imagined dissent keeps a few unanimous values from looking certain."""
+    return math.sqrt((float(values.var()) * len(values) + 0.25) / len(values) ** 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Holdout:
+    known: Supervision
+    held: Array
+    """Marks the rows that training may not see."""
+
+    @property
+    def training(self) -> Array:
+        return np.flatnonzero(~self.held)
+
+    @property
+    def queries(self) -> Array:
+        if measure_for(self.known) == "p@10":
+            return self.known.labels.rows[self.held[self.known.labels.rows]]
+        pairs = self.pairs
+        return np.unique(pairs.first[pairs.similar])
+
+    @property
+    def pairs(self) -> Pairs:
+        return self.known.given.take(self.held[self.known.given.first])
+
+    @property
+    def gallery(self) -> Array:
+        if measure_for(self.known) == "p@10":
+            rows = self.known.labels.rows[~self.held[self.known.labels.rows]]
+            return rows[:: math.ceil(len(rows) / _MOST_GALLERY) or 1]
+        return np.arange(self.known.items)
+
+    def usable(self) -> bool:
+        if measure_for(self.known) == "auc":
+            return len(np.unique(self.pairs.similar)) == 2 and not self.held.all()
+        return len(self.queries) > 0 and len(self.gallery) > 0 and not self.held.all()
+
+    def judge(self, similarity: Similarity, features: Features, depth: int = 10) -> Outcome:
+        measure = measure_for(self.known)
+        if measure == "auc":
+            pairs = self.pairs
+            scores = paired(similarity, features[pairs.first], features[pairs.second])
+            shares = placements(scores, pairs.similar)
+            return Outcome(shares, shares, pairs.similar, scores, pairs.similar)
+        queries, gallery = self.queries, self.gallery
+        among = bool(np.isin(queries, gallery).any())
+        scores, hits, embedded = nearest(similarity, features[queries], features[gallery], depth + among)
+        scores, hits = ranking.without((scores, gallery[hits]), queries) if among else (scores, gallery[hits])
+        relevant = (
+            self.known.alike(queries[:, None], hits)
+            if measure == "hit@1"
+            else self.known.labels.alike(queries[:, None], hits)
+        )
+        discounts = 1 / np.arange(1, min(10, hits.shape[1]) + 1)
+        if measure == "hit@1":
+            values, merits = relevant[:, 0].astype(float), (relevant[:, :10] * discounts).max(axis=1)
+        else:  # a vote is right when most of its weight is
+            values = relevant[:, :10].mean(axis=1)
+            merits = (values + np.clip(2 * (relevant[:, :10] @ discounts) / discounts.sum() - 0.5, 0, 1)) / 2
+        return Outcome(values, merits, self.known.labels.codes[queries], scores, relevant, hits, embedded)
+
+
+def placements(scores: Array, similar: Array) -> Array:
+    """For each pair, the share of the opposite pairs that it is rightly ordered against. Their mean is the AUC."""
+    shares = np.empty(len(scores))
+    for side in (similar, ~similar):
+        others = np.sort(scores[~side])
+        below = (np.searchsorted(others, scores[side]) + np.searchsorted(others, scores[side], "right")) / 2
+        shares[side] = below / len(others) if side is similar else 1 - below / len(others)
+    return shares
