@@ -16,52 +16,53 @@ VECTOR = "vector"
 
 
 def conform(sheet: Sheet, schema: Schema, stored: bool, taken: Collection[str] = ()) -> tuple[Table, list[str]]:
-    """The schema's columns (or only its features) as a table, and the names of the sheet's other columns."""
-    found = match(schema.types, [name for name in sheet.columns if name not in taken or name in schema.types])
-    spare = [name for name in sheet.columns if name not in taken]
-    if sheet.form == "texts":
-        columns, used = dict.fromkeys(text_features(schema), sheet.columns["text"]), spare
-    elif not sheet.rows or all(name in found for name in schema.features):
-        columns, used = {name: sheet.columns[source] for name, source in found.items()}, list(found.values())
-    else:
-        columns, used = _by_position(sheet, schema, spare, found)
+    """The schema's columns (or only its features) as a table, and the names of the other columns not `taken`."""
+    spare = [name for name in sheet.columns if name not in taken or (name in schema.types and sheet.form == "table")]
+    columns, used = _find(sheet, schema, spare)
     types = schema.types if stored else {name: schema.types[name] for name in schema.features}
-    absent = Cells([None] * sheet.rows if any(name not in columns for name in types) else [])
-    whole = (
-        sheet.matrix is not None
-        and list(columns.values()) == list(sheet.columns.values())
-        and list(columns) == list(types)
-    )
-    aligned = dataclasses.replace(
-        sheet, columns={name: columns.get(name, absent) for name in types}, matrix=sheet.matrix if whole else None
-    )
+    absent = Cells([None] * sheet.rows if types.keys() - columns.keys() else [])
+    aligned = {name: columns.get(name, absent) for name in types}
+    unchanged = list(aligned.values()) == list(sheet.columns.values())
+    sheet = dataclasses.replace(sheet, columns=aligned, matrix=sheet.matrix if unchanged else None)
     numbers = tuple(name for name, kind in types.items() if kind == "number") if stored else schema.number_features
-    table = Converter(aligned, dict(schema.spellings), dict(schema.widths), settled=True).table(types, numbers)
-    return table, sorted(set(spare) - set(used), key=spare.index)
+    table = Converter(sheet, dict(schema.spellings), dict(schema.widths), settled=True).table(types, numbers)
+    return table, [name for name in spare if name not in used]
 
 
-def _by_position(
-    sheet: Sheet, schema: Schema, spare: list[str], found: Mapping[str, str]
-) -> tuple[dict[str, Cells], list[str]]:
+def _find(sheet: Sheet, schema: Schema, spare: list[str]) -> tuple[dict[str, Cells], set[str]]:
+    """The cells for each of the schema's columns that the sheet has, and the sheet's names for them."""
+    if sheet.form == "texts":
+        return dict.fromkeys(text_features(schema), sheet.columns["text"]), set(spare)
+    if sheet.form == "array" and sheet.rows:
+        return _by_position(sheet, schema, spare), set(spare)
+    found = match(schema.types, dict.fromkeys(spare))
+    columns, used = {name: sheet.columns[source] for name, source in found.items()}, set(found.values())
+    if not sheet.rows:
+        return columns, set(spare)
     parts = schema.spellings.get(VECTOR)
-    if isinstance(parts, tuple) and sheet.form != "array":  # the vector was gathered from columns with these names
-        sources = match(parts, spare)
+    if isinstance(parts, tuple) and VECTOR not in found:  # the vector was gathered from columns with these names
+        sources = match(parts, dict.fromkeys(spare))
         _require(sheet, [name for name in parts if name not in sources])
-        spare = [sources[name] for name in parts]
-    elif sheet.form != "array":
-        unnamed = list(schema.types) == [VECTOR] or all(name.isdecimal() for name in schema.types)
-        spare = [name for name in spare if name.lower() not in ("id", "label", "unnamed: 0")]
-        if found or not unnamed or not all(_holds_numbers(sheet, name) for name in spare):
-            _require(sheet, [name for name in schema.features if name not in found])
-    if len(spare) == len(schema.types) > len(schema.features) and set(schema.types.values()) == {"number"}:
-        names = tuple(schema.types)
-    elif sheet.matrix is None and sheet.form == "array" and len(spare) == len(schema.features) and not schema.widths:
-        names = schema.features
-    elif check_positional(schema, len(spare), sheet.name):
-        return {schema.features[0]: gather(sheet, spare)}, spare
-    else:
-        names = schema.features
-    return {name: sheet.columns[source] for name, source in zip(names, spare, strict=True)}, spare
+        columns[VECTOR] = gather(sheet, [sources[name] for name in parts])
+        used.update(sources.values())
+    elif list(schema.types) == [VECTOR] or all(name.isdecimal() for name in schema.types):  # it came from an array
+        numbers = [name for name in spare if name.lower() not in ("id", "label", "unnamed: 0")]
+        other_width = len(numbers) != len(found) and all(name.isdecimal() for name in numbers)
+        if (other_width or not found) and numbers and all(_holds_numbers(sheet, name) for name in numbers):
+            return _by_position(sheet, schema, numbers), set(numbers)
+    _require(sheet, [name for name in schema.features if name not in columns])
+    return columns, used
+
+
+def _by_position(sheet: Sheet, schema: Schema, sources: list[str]) -> dict[str, Cells]:
+    """The sources are the features in order, or all the stored columns."""
+    names = tuple(schema.types) if len(sources) == len(schema.types) else schema.features
+    # An array of objects can hold any type of cell.
+    mixed = sheet.form == "array" and sheet.matrix is None and len(sources) == len(names) and not schema.widths
+    whole = len(names) > len(schema.features) and len(schema.number_features) == len(schema.features)
+    if not (mixed or whole) and check_positional(schema, len(sources), sheet.name):
+        return {schema.features[0]: gather(sheet, sources)}
+    return {name: sheet.columns[source] for name, source in zip(names, sources, strict=True)}
 
 
 def _holds_numbers(sheet: Sheet, name: str) -> bool:
@@ -75,8 +76,8 @@ def _holds_numbers(sheet: Sheet, name: str) -> bool:
 def _require(sheet: Sheet, lacking: list[str]) -> None:
     if lacking:
         raise SimsearchError(
-            f"The column{'s' * (len(lacking) > 1)} {listed(map(shown, lacking))} {'are' if len(lacking) > 1 else 'is'} missing from {sheet.name}, which has: "
-            f"{listed(map(printable, sheet.columns)) or '(none)'}. Every feature column is needed, though its cells may be empty."
+            f"There is no column {listed(map(shown, lacking))} in {sheet.name}, which has: "
+            f"{listed(map(printable, sheet.columns)) or '(none)'}. Add every feature column; its cells may be empty."
         )
 
 

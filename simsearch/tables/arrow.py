@@ -26,6 +26,7 @@ class ArrowCells(Cells):
     def __init__(self, batches: Callable[[], Iterable[Any]], arrow_type: Any, rows: int) -> None:
         self.batches, self.type, self.rows = batches, arrow_type, rows
         self._converted: Array | None = None
+        self.categorical = pa.types.is_dictionary(arrow_type)
         if _is_number(arrow_type):
             self.dtype = float_for(to_numpy(pa.nulls(0, arrow_type)).dtype)
 
@@ -69,7 +70,9 @@ class ArrowCells(Cells):
         if (numbers := _cast(column, pa.float64())) is not None:
             whole = numbers == np.floor(numbers)
             could_be_codes = (whole | np.isnan(numbers)).all()
-            if could_be_codes and ((numbers >= EXACT).any() or pc.any(pc.match_substring_regex(column, CODE)).as_py()):
+            if could_be_codes and (
+                (np.abs(numbers) >= EXACT).any() or pc.any(pc.match_substring_regex(column, CODE)).as_py()
+            ):
                 return None
             self._converted = numbers
             return "number"
@@ -77,19 +80,18 @@ class ArrowCells(Cells):
         return None if self._converted is None else "date"
 
     def _vectors(self) -> Array | None:
-        """The lists as a matrix, if none is missing and all have one length."""
+        """The lists as a matrix, if all that are there have one length."""
         matrix, start = None, 0
-        for batch in filter(len, self.batches()):
+        for batch in self.batches():
             lengths = pc.min_max(pc.list_value_length(batch)).as_py()
-            flat = batch.flatten()
-            if batch.null_count or flat.null_count or not lengths["max"]:
-                return None
-            if matrix is None:
-                matrix = np.empty((self.rows, lengths["max"]), np.float32)
-            if not lengths["min"] == lengths["max"] == matrix.shape[1]:
-                return None
-            with np.errstate(over="ignore"):  # the infinity is reported later, with its place
-                matrix[start : start + len(batch)] = to_numpy(flat).reshape(len(batch), -1)
+            if lengths["max"]:
+                if matrix is None:
+                    matrix = np.full((self.rows, lengths["max"]), np.nan, np.float32)
+                if not lengths["min"] == lengths["max"] == matrix.shape[1]:
+                    return None
+                rows = start + np.flatnonzero(to_numpy(batch.is_valid().cast(pa.uint8())))
+                with np.errstate(over="ignore"):  # the infinity is reported later, with its place
+                    matrix[rows] = to_numpy(batch.flatten()).reshape(len(rows), -1)
             start += len(batch)
         return matrix
 

@@ -28,11 +28,14 @@ class CellError(Exception):
 class Cells:
     """A column of Python values. Subclasses hold it in other forms.
 
-    Clean numbers, dates and vectors come whole from `native`. All else is read from `coded`, one distinct value at a time.
+    Clean numbers, dates and vectors come whole from `native`. The rest is read from `coded`, by distinct value.
     """
 
     dtype: Any = np.float64
     """The narrowest float that holds the numbers exactly."""
+
+    categorical = False
+    """Whether the source marks the values as categories."""
 
     def __init__(self, values: Any) -> None:
         self.values = values
@@ -104,6 +107,8 @@ def plain(value: Any, depth: int = 0) -> Any:
         if len(value) > MAX_CELL:
             raise ValueError(f"the cell has {len(value):,} characters, and the limit is {MAX_CELL:,}. Shorten it.")
         return value if type(value) is str else str.__str__(value)
+    if value is None or type(value) is int:
+        return value
     if isinstance(value, np.datetime64):
         value = value.astype("datetime64[ms]").item()
     elif isinstance(value, np.floating):
@@ -133,7 +138,7 @@ def text_of(value: Any) -> str:
     """A plain value as a file would hold it, so that 3, 3.0 and "3" are one category. Empty for None."""
     if isinstance(value, str):
         return value
-    if isinstance(value, float) and value.is_integer() and abs(value) < EXACT:
+    if type(value) is int or (isinstance(value, float) and value.is_integer() and abs(value) < EXACT):
         return str(int(value))
     if isinstance(value, bool | list | dict):
         return json.dumps(value, ensure_ascii=False, default=str)

@@ -78,8 +78,8 @@ class Converter:
                 if "," in value or self.sheet.delimiter == ";":
                     error = cells.fault(open_case, f"was read as {text_of(readings[open_case][chosen])}")
                     warn(
-                        f"{self.sheet.place(error.row)}, column {shown(name)}: {error.problem}, though its mark could be "
-                        "a decimal mark or a thousands separator. If that is wrong, write plain numbers, as in 1234.5."
+                        f"{self.sheet.place(error.row)}, column {shown(name)}: {error.problem}, though its mark could "
+                        "be for decimals or for thousands. If that is wrong, write plain numbers, as in 1234.5."
                     )
             numbers = np.array([each.get(chosen or ".", np.nan) for each in readings])[cells.coded[1]]
         if (large := np.abs(numbers) > LARGEST).any():
@@ -142,35 +142,37 @@ class Converter:
         ]
 
     def _vectors(self, cells: Cells, name: str) -> Array:
-        if cells.kind == "vector":
-            with np.errstate(over="ignore"):
-                matrix = cells.native().astype(np.float32, copy=False)
-            if matrix.shape[1] == self.widths.setdefault(name, matrix.shape[1]) and (
-                not matrix.size or np.isfinite([matrix.min(), matrix.max()]).all()
-            ):
-                return matrix
+        with np.errstate(over="ignore", invalid="ignore"):
+            matrix = (cells.native() if cells.kind == "vector" else self._stack(cells, name)).astype(
+                np.float32, copy=False
+            )
+            suspects = np.flatnonzero(~np.isfinite(matrix.sum(axis=1, dtype=np.float64)))
+        if matrix.shape[1] != self.widths.setdefault(name, matrix.shape[1]):
+            raise CellError(0, "the vector " + self._wrong_width(name, matrix.shape[1]))
+        if len(broken := suspects[~np.isnan(matrix[suspects]).all(axis=1)]):
+            raise CellError(broken[0], f"the vector holds a value that {_TOO_LARGE}")
+        return matrix
+
+    def _stack(self, cells: Cells, name: str) -> Array:
         values, codes = cells.coded
         vectors = {}
         for position, value in enumerate(values):
-            if is_missing(value) or value == []:
+            if is_missing(value) or (items := as_sequence(value)) == []:
                 continue
             try:
-                items = as_sequence(value) or re.split(r"[\s,;|]+", value.strip("[]() \n"))
-                vector = np.array(items, np.float64).reshape(len(items))
-            except (ValueError, TypeError, AttributeError, OverflowError):
+                items = items or re.split(r"[\s,;|]+", text_of(value).strip("[]() \n"))
+                vectors[position] = np.array(items, np.float32).reshape(len(items))
+            except (ValueError, TypeError, OverflowError):
                 raise cells.fault(position, f"is not a list of numbers. {self._fix(name)}") from None
-            if len(vector) != self.widths.setdefault(name, len(vector)):
-                raise cells.fault(
-                    position,
-                    f"has {len(vector)} numbers, but the column's vectors have {self.widths[name]}. Make them the same length.",
-                )
-            if not (np.abs(vector) <= LARGEST).all() and not np.isnan(vector).all():
-                raise cells.fault(position, f"holds a value that {_TOO_LARGE}")
-            vectors[position] = vector
-        matrix = np.full((len(values), self.widths.setdefault(name, 1)), np.nan, np.float32)
+            if len(items) != self.widths.setdefault(name, len(items)):
+                raise cells.fault(position, self._wrong_width(name, len(items)))
+        matrix = np.full((len(values), self.widths.get(name, 1)), np.nan, np.float32)
         for position, vector in vectors.items():
             matrix[position] = vector
         return matrix[codes]
+
+    def _wrong_width(self, name: str, width: int) -> str:
+        return f"has {width} numbers, but the column's vectors have {self.widths[name]}. Make them the same length."
 
 
 def _number(value: Any) -> dict[str, float]:
@@ -194,8 +196,10 @@ def is_missing(value: Any) -> bool:
 
 def text_cell(value: Any) -> str | None:
     text = text_of(value).strip()
+    if text.isascii():
+        return text or None
     # JSON can spell half of a surrogate pair, which cannot be encoded again.
-    return (text if text.isascii() else unicodedata.normalize("NFC", text.encode(errors="replace").decode())) or None
+    return unicodedata.normalize("NFC", text.encode(errors="replace").decode()).replace("\xa0", " ")
 
 
 def category_of(value: Any) -> str | None:

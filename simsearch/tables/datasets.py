@@ -50,17 +50,17 @@ def read_dataset(
     if split:
         spellings[label] = "|"
 
+    features = _default_features(sheet, names, also_in) if columns is None else _chosen(sheet, columns, roles)
     body = sheet
-    if _is_one_vector(sheet, names, stated, columns):
-        names = names if columns is None else _chosen(sheet, columns, roles)
-        if sheet.form != "array":
-            spellings[VECTOR] = tuple(names)
-        body = dataclasses.replace(sheet, columns={VECTOR: gather(sheet, names)}, matrix=None)
-        names, features = [VECTOR], [VECTOR]
-    elif columns is not None:
-        features = _chosen(sheet, columns, roles)
-    else:
-        features = _default_features(sheet, names, also_in)
+    if parts := _vector_parts(sheet, features, stated):
+        if sheet.form == "table":
+            spellings[VECTOR] = tuple(parts)
+        merged = set(parts)
+        names, features = ([VECTOR, *(name for name in each if name not in merged)] for each in (names, features))
+        if VECTOR in names[1:]:
+            raise SimsearchError(f"The numbers are to become a column {VECTOR!r}, but {sheet.name} has one. Rename it.")
+        body = dataclasses.replace(sheet, columns={**sheet.columns, VECTOR: gather(sheet, parts)}, matrix=None)
+        stated = {name: kind for name, kind in stated.items() if name != "*"}
 
     kinds = _types(body, names, set(features), stated)
     converter = Converter(body, spellings)
@@ -83,6 +83,8 @@ def read_like(
     sheet = open_sheet(as_dicts([data] if isinstance(data, Mapping) else data, schema))
     ids, labels = _resolve(sheet, ids), _resolve(sheet, labels)
     kept = list(match(schema.types, sheet.columns).values())
+    if sheet.form == "array" and len(sheet.columns) <= len(schema.types):
+        kept = list(sheet.columns)  # it is too narrow to hold labels too, whichever column held them first
     groups = _present(sheet, schema.group_column, but=kept)
     if labels is None:
         labels = _present(sheet, schema.label_column or "label", but=kept)
@@ -90,9 +92,7 @@ def read_like(
         ids = _present(sheet, schema.id_column, but=kept) or _present(sheet, "id", but=kept + _names(labels, groups))
     table, extra = conform(sheet, schema, stored, _names(ids, labels, groups))
     if stored and extra:
-        warn(
-            f"These columns of {sheet.name} are not stored, since the first table lacked them: {listed(map(shown, extra))}."
-        )
+        warn(f"These columns of {sheet.name} are new, and are not stored: {listed(map(shown, extra))}.")
     return Dataset(
         table,
         schema,
@@ -126,28 +126,29 @@ def _chosen(sheet: Sheet, columns: Sequence[str], roles: list[str]) -> list[str]
     """The named columns, in file order."""
     chosen = {sheet.find(name) for name in ([columns] if isinstance(columns, str) else columns)}
     if clash := chosen.intersection(roles):
-        raise SimsearchError(
-            f"{shown(min(clash))} is the id, label or group, so it cannot be a feature. Take it out of --columns."
-        )
+        raise SimsearchError(f"{shown(min(clash))} is the id, label or group, not a feature. Remove it from --columns.")
     if not chosen:
         raise SimsearchError("No columns were chosen as features. Name at least one, or leave out --columns.")
     return [name for name in sheet.columns if name in chosen]
 
 
-def _is_one_vector(sheet: Sheet, names: list[str], stated: Mapping[str, ColumnType], columns: object) -> bool:
+def _vector_parts(sheet: Sheet, features: list[str], stated: Mapping[str, ColumnType]) -> list[str]:
+    """The number columns that are to be read as one vector, if any."""
     if stated.get("*") == "vector":
-        return len(names) > 1 and all(sheet.columns[name].kind != "vector" for name in names)
+        parts = [name for name in features if name not in stated]
+        for name in parts[:1]:
+            with sheet.reading(name) as cells:
+                return parts if infer(cells, name) == "number" else []
+        return []
     matrix = sheet.matrix
-    if matrix is None or stated or columns is not None or not len(names) == matrix.shape[1] >= 32:
-        return False
+    if matrix is None or stated or not len(features) == matrix.shape[1] >= 32:
+        return []
     for rows in (matrix[:100], matrix):  # the first few spare most arrays the whole pass
         with np.errstate(over="ignore"):
             if not np.allclose(np.einsum("ij,ij->i", rows, rows), 1, atol=4e-3):  # float16 rounds this much
-                return False
-    note(
-        f"Every row has length 1, so the {len(names)} columns are read as one embedding. --type '*=number' keeps them apart."
-    )
-    return True
+                return []
+    note("Every row has length 1, so the array is read as one embedding. --type '*=number' keeps its columns apart.")
+    return features
 
 
 def _default_features(sheet: Sheet, names: list[str], also_in: Any) -> list[str]:
@@ -173,7 +174,8 @@ def _without(names: list[str], dropped: list[str], reason: str) -> list[str]:
     dropped = dropped[:-1] if len(dropped) == len(names) else dropped  # the last feature always stays
     if dropped:
         note(f"Columns that {reason} are stored but are not features: {listed(map(printable, dropped))}.")
-    return sorted(set(names) - set(dropped), key={name: place for place, name in enumerate(names)}.__getitem__)
+    gone = set(dropped)
+    return [name for name in names if name not in gone]
 
 
 def _types(

@@ -25,7 +25,7 @@ def date_readings(text: str) -> dict[str, np.datetime64]:
     first, separator, second, third, hour, minute, seconds, half, sign, zone_hours, zone_minutes = found.groups("")
     hours = int(hour or 0) % 12 + 12 * (half == "pm") if half else int(hour or 0)
     zone = dt.timedelta(hours=int(sign + zone_hours or 0), minutes=int(sign + (zone_minutes or "0")))
-    readings = {}
+    readings: dict[str, np.datetime64] = {}
     for order, (year, month, day) in _orders(first, separator, second, third).items():
         if len(year) in (2, 4):
             with contextlib.suppress(ValueError, OverflowError):

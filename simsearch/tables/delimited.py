@@ -18,8 +18,7 @@ import pyarrow.csv
 from simsearch.errors import SimsearchError
 from simsearch.tables.arrow import ArrowCells, to_numpy
 from simsearch.tables.cells import MAX_CELL, Cells
-from simsearch.tables.grid import HEAD, Row, find_header, from_grid, named_columns
-from simsearch.tables.numerals import number_readings
+from simsearch.tables.grid import HEAD, TOTAL, Row, decimal_mark, find_header, from_grid, named_columns
 from simsearch.tables.sheet import Sheet, check_width
 
 
@@ -48,17 +47,13 @@ def _read(data: bytes, path: str, delimiter: str, quoted: bool) -> Sheet:
     check_width(max((len(cells) for _, cells in head), default=0), path)
     line, header = find_header(head, path)
     body = [row for row in head if row[0] > line]
-    known = {"delimiter": delimiter, "decimal": _decimal(body, delimiter)}
-    if len(head) == HEAD and body and (fast := _read_regular(data, body[0][0], header, delimiter, quoted)):
-        columns, lines = fast
-        return Sheet(
-            named_columns(header, columns, f"{path}, line {line}"),
-            len(lines),
-            path,
-            lambda row: f"line {lines[row]}",
-            **known,
-        )
-    return from_grid(header, line, itertools.chain(body, rows), path, "line", **known)
+    regular = len(head) == HEAD and body and _read_regular(data, body[0][0], header, delimiter, quoted)
+    if not regular:
+        return from_grid(header, line, itertools.chain(body, rows), path, "line", delimiter)
+    columns, lines = regular
+    named = named_columns(header, columns, f"{path}, line {line}")
+    mark = decimal_mark((cells for _, cells in body), delimiter)
+    return Sheet(named, len(lines), path, lambda row: f"line {lines[row]}", delimiter=delimiter, decimal=mark)
 
 
 def _rows(data: bytes, path: str, delimiter: str, quoted: bool = True) -> Iterator[Row]:
@@ -96,7 +91,7 @@ def _rows(data: bytes, path: str, delimiter: str, quoted: bool = True) -> Iterat
 
 
 def _delimiter(data: bytes, candidates: str) -> str:
-    """The delimiter that cuts the most of the first rows into one number of cells, a row of words among them."""
+    """The delimiter that cuts the most of the first rows into one number of cells."""
 
     def merit(delimiter: str) -> tuple[int, bool]:
         rows: list[list[str]] = []
@@ -108,17 +103,7 @@ def _delimiter(data: bytes, candidates: str) -> str:
             return 0, False
         return sum(len(cells) == width for cells in rows), delimiter != ","  # commas also come within cells
 
-    return max((delimiter for delimiter in candidates), key=merit)
-
-
-def _decimal(body: list[Row], delimiter: str) -> str | None:
-    marks = set()
-    for cell in itertools.islice((cell for _, cells in body for cell in cells if "," in cell or "." in cell), 1000):
-        if len(readings := number_readings(cell)) == 1:
-            marks.update(readings)
-    if len(marks) == 1:
-        return marks.pop()
-    return "." if delimiter == "," and not marks else None
+    return max(candidates, key=merit)
 
 
 def _read_regular(
@@ -130,6 +115,8 @@ def _read_regular(
     end = len(data)
     while data[end - 1] == ord("\n"):
         end -= 1
+    if TOTAL.match(data[data.rfind(b"\n", 0, end) + 1 : end].decode()):
+        return None
     has_quotes = quoted and data.find(b'"', start) >= 0
     if has_quotes and not _whole_quotes(pa.py_buffer(data)[start:end], delimiter):
         return None
@@ -164,7 +151,10 @@ def _read_regular(
     # Rows that are blank or repeat the header. The first column or two rule out nearly all.
     suspects = None
     for name, column in zip(header, columns, strict=True):
-        idle = pc.or_kleene(column.is_null(), pc.match_substring_regex(column, f"^(?:\\Q{name}\\E)?$"))
+        literal = "".join(f"\\x{{{ord(letter):x}}}" for letter in name[:200])
+        idle = pc.or_kleene(
+            column.is_null(), pc.match_substring_regex(column, f"^$|^{literal}{'$' * (len(name) <= 200)}")
+        )
         suspects = idle if suspects is None else pc.and_(suspects, idle)
         if not pc.any(suspects).as_py():
             return [ArrowCells.of(column) for column in columns], lines

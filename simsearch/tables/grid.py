@@ -1,19 +1,23 @@
 """The header and the rows of a grid of cells: a CSV file or a worksheet."""
 
+import itertools
+import math
+import re
 import statistics
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from simsearch.errors import SimsearchError
+from simsearch.errors import SimsearchError, warn
 from simsearch.progress import note
-from simsearch.tables.cells import Cells, shown
-from simsearch.tables.numerals import parse_number
+from simsearch.tables.cells import Cells, shown, text_of
+from simsearch.tables.numerals import MISSING, number_readings, parse_number
 from simsearch.tables.sheet import Sheet, column_names
 
 Row = tuple[int, list[str]]
 """The line that a row starts on, and its cells."""
 
 HEAD = 200
+TOTAL = re.compile(r"\W*(grand total|totals?|sum|summe|gesamt)\b", re.IGNORECASE)
 
 
 def find_header(rows: Sequence[Row], path: str) -> Row:
@@ -22,12 +26,8 @@ def find_header(rows: Sequence[Row], path: str) -> Row:
     if not rows:
         raise SimsearchError(f"{path} is empty. It needs a header with the column names, and then the rows.")
     usual = max(statistics.multimode(extent(cells) for _, cells in rows))
-    for (line, cells), (next_line, _) in zip(rows, [*rows[1:], rows[-1]], strict=True):
-        filled = sum(map(bool, cells))
-        set_apart = next_line > line + 1 and (extent(cells) < usual or (filled == 1 and " " in "".join(cells)))
-        short = extent(cells) < usual and filled <= max(1, usual // 3)
-        if next_line == line or not (set_apart or short or (cells[0].startswith("#") and extent(cells) != usual)):
-            break
+    first = next((place for place in range(len(rows) - 1) if not _is_title(rows[place:], usual)), len(rows) - 1)
+    line, cells = rows[first]
     if _is_data(cells):
         raise SimsearchError(
             f"{path} seems to have no header: line {line} holds values ({shown(', '.join(cells[:8]))}). "
@@ -36,6 +36,52 @@ def find_header(rows: Sequence[Row], path: str) -> Row:
     if line > rows[0][0]:
         note(f"The header of {path} is on line {line}; the lines above it were skipped.")
     return line, cells
+
+
+def _is_title(rows: Sequence[Row], usual: int) -> bool:
+    """Whether the first of these rows stands above a table that has `usual` columns."""
+    (line, cells), (next_line, below) = rows[:2]
+    filled, is_phrase = sum(map(bool, cells)), " " in "".join(cells)
+    if extent(cells) != usual and cells[0].startswith("#"):
+        return True
+    if next_line > line + 1 and (extent(cells) < usual or (filled == 1 and is_phrase and extent(below) >= usual > 1)):
+        return True  # a blank line sets it apart
+    if extent(cells) < usual and filled <= max(1, usual // 3):
+        return is_phrase or len(cells) > 1 or usual > 2  # else it heads one column, whose cells hold the delimiter
+    # Headings of groups of columns: they leave gaps, and the row below has words over numbers.
+    return (
+        "" in cells[1:usual]
+        and all(cell and not _holds_number([cell]) for cell in below[1:usual])
+        and len(rows) > 2
+        and all(_holds_number(later[1:usual]) for _, later in rows[2:10])
+        and not MISSING.intersection(map(str.lower, below[1:usual]))
+    )
+
+
+def _holds_number(cells: Sequence[str]) -> bool:
+    return any(parse_number(cell) is not None for cell in cells)
+
+
+def decimal_mark(rows: Iterable[Sequence[Any]], delimiter: str | None = None) -> str | None:
+    """The decimal mark that these rows prove, if they agree."""
+    marked = (cell for cells in rows for cell in cells if isinstance(cell, str) and ("," in cell or "." in cell))
+    readings = {cell: number_readings(cell) for cell in itertools.islice(marked, 1000)}
+    marks = {next(iter(each)) for each in readings.values() if len(each) == 1}
+    if not marks and delimiter == "," and any(each and "." in cell for cell, each in readings.items()):
+        return "."
+    return marks.pop() if len(marks) == 1 else None
+
+
+def _is_total(rows: list[list[Any]]) -> bool:
+    """Whether the last row says that it is a total, and is one."""
+    last = rows[-1]
+    if not TOTAL.match(next((text_of(cell) for cell in last if cell != ""), "")):
+        return False
+    for place, mark in itertools.product(range(len(last)), ".,"):
+        *numbers, total = (number_readings(text_of(row[place])).get(mark, 0) for row in rows)
+        if total and len(numbers) > 1 and math.isclose(sum(numbers), total, rel_tol=1e-3):
+            return True
+    return False
 
 
 def extent(cells: Sequence[str]) -> int:
@@ -57,7 +103,12 @@ def _is_data(cells: list[str]) -> bool:
 
 
 def from_grid(
-    header: list[str], line: int, body: Iterable[tuple[int, list[Any]]], path: str, unit: str, **known: Any
+    header: list[str],
+    line: int,
+    body: Iterable[tuple[int, list[Any]]],
+    path: str,
+    unit: str,
+    delimiter: str | None = None,
 ) -> Sheet:
     """A sheet of the rows under a header, less those that are blank or repeat it."""
     width, lines, rows = extent(header), [], []
@@ -67,14 +118,19 @@ def from_grid(
             continue
         if len(cells) < width or filled > len(header):
             raise SimsearchError(
-                f"{path}, {unit} {number} has {len(cells)} cells, but the header on {unit} {line} has {len(header)}. "
+                f"{path}, {unit} {number} does not have the {len(header)} cells of the header on {unit} {line}, "
+                f"but {len(cells)}. "
                 "Give each row one cell per column, and put quotes around a cell that holds the delimiter."
             )
         lines.append(number)
         rows.append(cells + [""] * (len(header) - len(cells)))
+    if rows and _is_total(rows):
+        rows.pop()
+        warn(f"{path}, {unit} {lines[-1]} is a total of the rows above it, and was left out.")
     columns = [Cells([row[place] for row in rows]) for place in range(len(header))]
     named = named_columns(header, columns, f"{path}, {unit} {line}")
-    return Sheet(named, len(rows), path, lambda row: f"{unit} {lines[row]}", **known)
+    mark = decimal_mark(rows[:HEAD], delimiter)
+    return Sheet(named, len(rows), path, lambda row: f"{unit} {lines[row]}", delimiter=delimiter, decimal=mark)
 
 
 def named_columns(header: list[str], columns: Sequence[Cells], where: str) -> dict[str, Cells]:

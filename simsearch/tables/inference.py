@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 
+from simsearch.arrays import Array
 from simsearch.errors import warn
 from simsearch.tables.cells import Cells, is_long, shown, text_of
 from simsearch.tables.conversion import as_sequence, is_missing
@@ -24,6 +25,8 @@ def infer(cells: Cells, name: str) -> ColumnType:
         return cells.kind
     values, codes = cells.coded
     counts = np.bincount(codes, minlength=len(values))
+    if cells.categorical:
+        return _text_or_category(values, counts, name)
     kinds: dict[str, list[int]] = {}
     total, words = counts.sum(), 0
     for position, value in enumerate(values):
@@ -37,7 +40,9 @@ def infer(cells: Cells, name: str) -> ColumnType:
     filled = sum(sizes.values())
     if "list" in kinds and 2 * sizes["list"] >= filled:
         return _list_type([as_sequence(values[position]) or [] for position in kinds["list"]])
-    if "code" in kinds and not any(text_of(values[position]).count(".") for position in kinds.get("number", [])):
+    if "word" in kinds and _is_named_as_text(name) and filled < 30:
+        return "text"
+    if "code" in kinds and not any(_is_fraction(values[position]) for position in kinds.get("number", [])):
         return "category"
     sizes["number"] = sizes.get("number", 0) + sizes.get("code", 0)
     candidates: tuple[ColumnType, ...] = ("number", "date")
@@ -49,8 +54,8 @@ def infer(cells: Cells, name: str) -> ColumnType:
         if size > filled / 2:
             stray = min(positions[0] for kind, positions in kinds.items() if kind not in (candidate, "code"))
             warn(
-                f"Column {shown(name)} is not read as {candidate}s, since {filled - size:,} of its {filled:,} cells are "
-                f"not, such as {shown(values[stray])}. Mend those cells, or confirm it with --type {name}=category."
+                f"Column {shown(name)} is not read as {candidate}s, since {filled - size:,} of its {filled:,} cells "
+                f"are not, such as {shown(values[stray])}. Mend them, or confirm it with --type {name}=category."
             )
     return _text_or_category(values, counts, name)
 
@@ -70,15 +75,22 @@ def _kind(value: object) -> str:
     return "word" if as_sequence(value) is None else "list"
 
 
+def _is_fraction(value: object) -> bool:
+    readings = number_readings(text_of(value)).values()
+    return any(not number.is_integer() for number in readings)
+
+
 def _list_type(lists: list[list[object]]) -> ColumnType:
     """Lists of numbers are vectors, except integers in lists of many lengths: those are sets of ids."""
     types = {type(item) for items in lists for item in items} - {type(None)}
+    if types == {str} and all(number_readings(str(item)) for items in lists for item in items):
+        types = {float} if any(_is_fraction(item) for items in lists for item in items) else types
     if not types or not types <= {int, float}:
         return "tokens"
     return "vector" if float in types or len({len(items) for items in lists}) == 1 else "tokens"
 
 
-def _text_or_category(values: list[object], counts: np.ndarray, name: str) -> ColumnType:
+def _text_or_category(values: list[object], counts: Array, name: str) -> ColumnType:
     texts = list({text_of(value).strip() for value in values} - {""})
     filled = sum(count for value, count in zip(values, counts.tolist(), strict=True) if value not in (None, ""))
     if not texts:
@@ -114,8 +126,7 @@ def is_id_like(cells: Cells, name: str) -> bool:
     values, codes = cells.coded
     texts = set(map(text_of, values))
     return len(texts) == len(codes) and not any(
-        isinstance(value, list) or any(number % 1 for number in number_readings(text_of(value)).values())
-        for value in values[:1000]
+        isinstance(value, list) or _is_fraction(value) for value in values[:1000]
     )
 
 

@@ -10,6 +10,7 @@ MISSING = frozenset(
 )
 CODE = r"^0\d+$"
 
+_ASCII = {0xFEE0 + code: code for code in range(33, 127)} | {ord("−"): ord("-")}  # full-width forms, and the minus
 _CURRENCY = r"(?:(?:US|R)?[$€£¥₹₩₽]|USD|EUR|GBP|CHF)"
 _DRESSED = re.compile(
     rf"([-+]?)(?:{_CURRENCY}\s?)?([-+]?)([\d.,][\d.,'’\s]*?)([eE][-+]?\d+)?\s?(?:(%)|{_CURRENCY})?(-?)"
@@ -22,7 +23,7 @@ _DIGITS = {
 
 def number_readings(text: str) -> dict[str, float]:
     """The value of `text` under each decimal mark that can read it: "1,234" has two, "1,5" one and "ten" none."""
-    text = text.strip().replace("−", "-")
+    text = text.strip().translate(_ASCII)
     if text.lower().lstrip("+-") in ("inf", "infinity"):
         return dict.fromkeys(_DIGITS, math.inf)
     if text.startswith("(") and text.endswith(")"):  # as accountants write a loss
@@ -48,4 +49,5 @@ def parse_number(text: str) -> float | None:
 
 def is_code(text: str) -> bool:
     """Whether reading these digits as a number would lose a leading zero or the last digits."""
-    return text.isdecimal() and len(text) > 1 and (text[0] == "0" or float(text) >= EXACT)
+    digits = text.removeprefix("-")
+    return digits.isdecimal() and len(digits) > 1 and (text[0] == "0" or float(digits) >= EXACT)

@@ -1,7 +1,7 @@
 """Reads queries. Arrays and tidy dicts take short cuts, since a search may cost only microseconds itself."""
 
 import numbers
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,15 +11,17 @@ from simsearch.tables.alignment import as_dicts, check_positional, conform
 from simsearch.tables.cells import MAX_CELL
 from simsearch.tables.conversion import category_of, text_cell
 from simsearch.tables.numerals import LARGEST
-from simsearch.tables.sheet import finite_matrix
-from simsearch.tables.sources import open_sheet
+from simsearch.tables.sheet import finite_matrix, match
+from simsearch.tables.sources import as_list, open_sheet
 from simsearch.tables.table import Schema, Table
+
+_NUMBERS = {int, float, type(None)}
 
 
 def read_queries(data: Any, schema: Schema) -> Table:
     """The schema's features from any data, or from one dict or one flat list of numbers."""
-    if isinstance(data, Mapping):
-        data = [data]
+    if not isinstance(data, np.ndarray):
+        data = _as_rows(data, schema)
     if isinstance(data, list | tuple) and data:
         if isinstance(data[0], numbers.Real):
             data = [data]
@@ -35,6 +37,15 @@ def read_queries(data: Any, schema: Schema) -> Table:
             return _from_matrix(array, schema)
         data = array  # it may also hold the stored columns that are not features
     return conform(open_sheet(data), schema, stored=False)[0]
+
+
+def _as_rows(data: Any, schema: Schema) -> Any:
+    if isinstance(data, Mapping):
+        return [data]
+    if getattr(data, "ndim", None) == 1:  # a series: a row of a frame, one vector, or a column of texts
+        is_row = hasattr(data, "iloc") and match(schema.features, dict.fromkeys(data.index))
+        return [data.to_dict()] if is_row else as_list(data, "Queries must be rows")
+    return list(data) if isinstance(data, Iterator) and not hasattr(data, "read") else data
 
 
 def _as_array(rows: Any) -> Any:
@@ -54,21 +65,24 @@ def _from_matrix(array: Array, schema: Schema) -> Table:
 
 
 def _from_tidy_dicts(rows: Any, schema: Schema) -> Table | None:
-    """None unless every feature is there under its own name, as a finite number or a string that needs no parsing."""
-    names = schema.number_features
+    """None unless every feature is there under its own name, and needs no parsing."""
+    names, others = schema.number_features, {}
     try:
         if not all(type(row) is dict for row in rows):
             return None
         values = [row[name] for row in rows for name in names]
-        if not set(map(type, values)) <= {int, float} or not sum(map(abs, values)) <= LARGEST:
+        if not set(map(type, values)) <= _NUMBERS or not sum(map(abs, filter(None, values))) <= LARGEST:
             return None
-        others = {}
         for name in schema.features if len(names) < len(schema.features) else ():
             if (kind := schema.types[name]) != "number":
                 cells = [row[name] for row in rows]
-                if kind not in ("category", "text") or not all(type(c) is str and len(c) <= MAX_CELL for c in cells):
+                if kind not in ("category", "text") or not all(map(_is_tidy_text, cells)):
                     return None
                 others[name] = objects(map(category_of if kind == "category" else text_cell, cells))
     except (KeyError, OverflowError):
         return None
     return Table(np.array(values, np.float64).reshape(len(rows), len(names)), names, others)
+
+
+def _is_tidy_text(cell: Any) -> bool:
+    return cell is None or (type(cell) is str and len(cell) <= MAX_CELL)

@@ -11,7 +11,7 @@ from simsearch.errors import SimsearchError
 from simsearch.tables.cells import CellError, Cells, shown, text_of
 from simsearch.tables.conversion import Converter, as_sequence
 from simsearch.tables.sheet import Sheet
-from simsearch.tables.sources import as_list
+from simsearch.tables.sources import as_list, is_frame
 
 MAX_ID = 512
 
@@ -20,10 +20,10 @@ def _source(sheet: Sheet, given: Any, role: str) -> tuple[Sheet, str]:
     """A sheet and the column in it that holds what was given: a column's name, or the values themselves."""
     if isinstance(given, str):
         return sheet, given
-    values = as_list(given, f"The {role} must be a column name or a sequence")
+    values = as_list(np.asarray(given) if is_frame(given) else given, f"The {role} must be a column name or a sequence")
     if len(values) != sheet.rows:
         raise SimsearchError(f"There are {len(values):,} {role} for {sheet.rows:,} rows. Give one for each row.")
-    if np.ndim(given) == 2 and np.shape(given)[1] == 1 if hasattr(given, "shape") else False:
+    if getattr(given, "shape", ())[1:] == (1,):
         values = [row[0] for row in values]
     return Sheet({role: Cells(values)}, sheet.rows), role
 

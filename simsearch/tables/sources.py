@@ -25,7 +25,7 @@ def open_sheet(data: Any) -> Sheet:
 
         return from_frame(data)
     if isinstance(data, np.ma.MaskedArray):
-        data = data.astype(np.float64).filled(np.nan)
+        data = np.ma.filled(data.astype(np.float64), np.nan)
     if hasattr(data, "__array__") and np.ndim(data) > 1:
         return from_array(np.asarray(data))
     if is_sparse(data) or hasattr(data, "toarray"):
@@ -41,12 +41,11 @@ def is_frame(data: Any) -> bool:
 
 def as_list(values: Any, expected: str) -> list[Any]:
     """The items of an ordered collection: a list, an array, a series or a generator."""
-    if isinstance(values, Mapping | bytes | set | frozenset) or getattr(values, "ndim", 1) == 0:
-        values_are_ordered = False
-    else:
-        values_are_ordered = isinstance(values, Iterable)
-    if not values_are_ordered:
+    ordered = isinstance(values, Iterable) and not isinstance(values, Mapping | bytes | set | frozenset)
+    if not ordered or getattr(values, "ndim", 1) == 0:
         raise SimsearchError(f"{expected}, not {type(values).__name__}.")
+    if isinstance(values, np.ndarray) and values.dtype.kind == "M":
+        return list(values)  # tolist would give nanoseconds
     for method in ("to_pylist", "to_list", "tolist"):
         if hasattr(values, method):
             return list(getattr(values, method)())
