@@ -103,6 +103,8 @@ class ArrowCells(Cells):
         try:
             coded = column.combine_chunks().dictionary_encode(null_encoding="encode")
             return coded.dictionary.to_pylist(), to_numpy(coded.indices)
+        except OverflowError:
+            raise SimsearchError("A date is outside the years 1 to 9999. Correct it, or leave it empty.") from None
         except pa.ArrowException:  # lists and structs have no hash
             return column.to_pylist(), np.arange(len(column))
 
@@ -195,7 +197,7 @@ def read_parquet(path: Path) -> Sheet:
             with pq.ParquetFile(part) as file:
                 footers[part] = file.metadata
                 schemas.append(file.schema_arrow)
-        except (pa.ArrowException, OSError) as error:
+        except (pa.ArrowException, OSError, UnicodeError) as error:
             raise damaged(part, error) from None
         if differing := set(schemas[-1].names) ^ set(schemas[0].names):
             raise SimsearchError(
@@ -212,9 +214,14 @@ def read_parquet(path: Path) -> Sheet:
             try:
                 with pq.ParquetFile(part, metadata=footer, buffer_size=1 << 20, pre_buffer=False) as file:
                     size = 1 << 13 if isinstance(field.type, _LISTS) else 1 << 20
+                    rows = 0
                     for batch in file.iter_batches(size, columns=[field.name], use_threads=False):
+                        batch.validate(full=True)
+                        rows += len(batch)
                         yield batch.column(field.name).cast(field.type)
-            except (pa.ArrowException, OSError) as error:
+                    if rows != footer.num_rows:
+                        raise OSError(f"a column has {rows:,} of its {footer.num_rows:,} rows")
+            except (pa.ArrowException, OSError, UnicodeError) as error:
                 raise damaged(part, error) from None
 
     counts = [footer.num_rows for footer in footers.values()]

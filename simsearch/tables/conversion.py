@@ -182,10 +182,11 @@ def _number(value: Any) -> dict[str, float]:
 
 
 def _date(value: Any) -> dict[str, np.datetime64]:
-    if isinstance(value, dt.datetime) and value.tzinfo:
-        value = value.astimezone(dt.UTC).replace(tzinfo=None)
+    if isinstance(value, dt.datetime):
+        value = np.datetime64(value.replace(tzinfo=None), "ms") - np.timedelta64(value.utcoffset() or 0, "ms")
+        return dict.fromkeys((DAY_FIRST, MONTH_FIRST), value)
     if isinstance(value, dt.date):
-        return dict.fromkeys((DAY_FIRST, MONTH_FIRST), np.datetime64(value, "ms"))
+        value = value.isoformat()
     return date_readings(value) if isinstance(value, str) else {}
 
 

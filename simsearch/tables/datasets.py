@@ -147,7 +147,7 @@ def _vector_parts(sheet: Sheet, features: list[str], stated: Mapping[str, Column
         with np.errstate(over="ignore"):
             if not np.allclose(np.einsum("ij,ij->i", rows, rows), 1, atol=4e-3):  # float16 rounds this much
                 return []
-    note("Every row has length 1, so the array is read as one embedding. --type '*=number' keeps its columns apart.")
+    note("Every row has length 1, so the array is read as one embedding. --type '*=number' keeps it as columns.")
     return features
 
 
@@ -156,8 +156,9 @@ def _default_features(sheet: Sheet, names: list[str], also_in: Any) -> list[str]
         shared = match(names, other.columns)
         if not shared:
             raise SimsearchError(
-                f"The items ({listed(map(printable, names))}) and the queries ({listed(map(printable, other.columns))}) "
-                "share no column to compare. Give the columns that correspond the same names."
+                f"The items ({listed(map(printable, names))}) and the queries "
+                f"({listed(map(printable, other.columns))}) share no column to compare. "
+                "Give the columns that correspond the same names."
             )
         names = _without(names, [name for name in names if name not in shared], "the queries lack")
     id_like, empty = [], []

@@ -2,6 +2,7 @@
 
 import json
 import re
+import tokenize
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ _FORMATS = "CSV, TSV, Parquet, JSON Lines, .npy, .xlsx or .txt"
 def read_file(path: Path) -> Sheet:
     try:
         return _read(path.expanduser() if str(path).startswith("~/") else path)
-    except FileNotFoundError:
+    except (FileNotFoundError, UnicodeEncodeError):
         raise SimsearchError(f"There is no file {str(path)!r}. Check the path; texts go in a list.") from None
     except OSError as error:
         raise SimsearchError(f"Cannot read {str(path)[:200]!r}: {error.strerror or error}. Check the path.") from None
@@ -60,7 +61,7 @@ def _read_npy(path: Path) -> Sheet:
         # Mapping checks the header against the file's size before any memory is spent on it.
         shape = np.lib.format.open_memmap(path, mode="r").shape
         array = np.load(path, allow_pickle=False)
-    except (ValueError, EOFError, SyntaxError, OverflowError) as error:
+    except (ValueError, EOFError, SyntaxError, OverflowError, tokenize.TokenError) as error:
         problem = (
             "holds pickled objects, which are not safe to load"
             if "object" in str(error)
