@@ -128,10 +128,12 @@ class _Request:
         if similarity is not None and learned is None:
             classes["similarity"] = registry().load("similarity", similarity)
         made = configure(classes, settings)
-        chosen = learned.similarity if learned else made.get("similarity")
+        if learned:  # it is used as it was learned, on its own features
+            return cls(made["task"], replace(made["method"], scaling="none"), learned.similarity, learned, None)
+        chosen = made.get("similarity")
         given = any(str(key).endswith("sharpness") for key in settings)
         sharpness = chosen.sharpness if given and isinstance(chosen, Rbf) else None
-        return cls(made["task"], made["method"], chosen, learned, sharpness)
+        return cls(made["task"], made["method"], chosen, None, sharpness)
 
     def pose(self, data: Any, rows: Dataset, seed: int) -> tuple[Schema, View, list[Similarity], Job]:
         """(how to read queries, their view, the candidate similarities, what to learn from)."""

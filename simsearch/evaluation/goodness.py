@@ -28,7 +28,7 @@ _STEPS, _BATCH = 120, 256
 
 
 def assess(rule: Landmark, similarity: Similarity, view: View, job: Job, sharpness: float | None) -> dict[str, Any]:
-    """Every figure comes from a third of the rows that neither chose the settings nor trained the weights."""
+    """Every figure comes from a third of the rows that neither chose the settings nor trained any weight."""
     out, most = split(job.examples, 3, job.seed) == 0, _COSTLY_ROWS if is_costly(similarity) else _ROWS
     train, held = (some(job.examples.take(side), most, job.seed) for side in (~out, out))
     if len(job.examples) < _FEWEST_ROWS or len(np.unique(train.truth)) < 2:
@@ -94,17 +94,16 @@ def _margin_report(
     means = sparse.csr_array((shares.astype(np.float32), (np.arange(len(chosen)), owners)), (len(chosen), classes))
     train.features[chosen, np.arange(len(chosen))] = 0  # a landmark must not vouch for itself
 
-    def epsilons(weights: Array, rows: Examples) -> Array:
-        found = np.sort(margins((rows.features * weights) @ means, rows.truth))
-        return np.asarray(np.searchsorted(found, GAMMAS.clip(min=1e-9)) / len(found))  # a tie is an error
-
-    # The best w depends on γ. At each γ, take the one that did best on the training rows.
     candidates = [np.ones(len(chosen), np.float32)]
     for gamma in GAMMAS[:0:-3]:
         candidates.append(_learn_weights(candidates[-1], train, means, gamma, rng))
-    picks = np.argmin([epsilons(weights, train) for weights in candidates], axis=0)
-    curves = np.array([epsilons(weights, held) for weights in candidates])
-    learned = np.maximum.accumulate(curves[picks, np.arange(len(GAMMAS))])
+    found = np.array([margins((held.features * weights) @ means, held.truth) for weights in candidates])
+    short = found[:, :, None] < GAMMAS.clip(min=1e-9)  # (candidates, rows, gammas); a tie is an error
+
+    # The best w depends on γ. Each half of the held-out rows picks it for the other half.
+    halves, steps = (short[:, ::2].sum(axis=1), short[:, 1::2].sum(axis=1)), np.arange(len(GAMMAS))
+    errors = sum(judge[picker.argmin(axis=0), steps] for picker, judge in (halves, halves[::-1]))
+    learned = np.maximum.accumulate(errors / len(held))
     knee = np.flatnonzero(learned <= learned[0] + _SLACK)[-1]
     gamma = float(GAMMAS[knee]) if learned[knee] < 1 else 0.0
     return {
@@ -112,7 +111,7 @@ def _margin_report(
         "epsilon": float(learned[knee]),
         "suggested_landmarks": 10 ** round(math.log10(-math.log(_RISK) / (gamma * _SLACK) ** 2)) if gamma else None,
         "curve": _points(learned),
-        "plain_curve": _points(curves[0]),
+        "plain_curve": _points(short[0].mean(axis=0)),
     }
 
 

@@ -35,8 +35,7 @@ class Model:
     @classmethod
     def open(cls, path: str | os.PathLike[str]) -> "Model":
         """Read a model from its folder."""
-        for module in ("learners.metric", "similarities.landmarks"):  # these register what a model may hold
-            importlib.import_module(f"simsearch.{module}")
+        importlib.import_module("simsearch.learners.metric")  # registers what a collection's similarity is stored as
         model = storage.read(Path(path))
         if not isinstance(model, cls):
             raise DamagedFileError(Path(path, storage.FILE), "it holds something other than a model")
@@ -88,4 +87,8 @@ class Model:
 
         if not len(table):
             return np.zeros((0, len(self._task.classes) if isinstance(self._task, Classify) else 1))
-        return np.asarray(apply(score, np.arange(len(table))))
+        with np.errstate(over="ignore", invalid="ignore"):
+            scores: Array = apply(score, np.arange(len(table)))
+        if len(wild := np.flatnonzero(~np.isfinite(scores).all(axis=1))):
+            raise SimsearchError(f"Row {wild[0]} holds numbers too large to compare. Check their units.")
+        return scores

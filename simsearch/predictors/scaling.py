@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from scipy import linalg
@@ -36,8 +37,9 @@ def scalings(view: View, similarity: Similarity, job: Job, wanted: Scaling | Non
         )
     if wanted or getattr(similarity, "gamma", None):  # a given gamma is meant for known units
         return [wanted or possible[0]]
-    # Large raw values could overflow float32, and never share a unit with the rest.
-    return [name for name in possible if name != "none" or len(possible) == 1 or abs(features).max() < 1e4]
+    if len(possible) > 1 and not 1e-4 < abs(features).max() < 1e4:  # raw values so extreme could overflow float32
+        possible.remove("none")
+    return possible
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +69,7 @@ class Scaler:
 
         It runs from linear, through a logarithm of the distance from the least value, to one of both tails.
         """
-        features, wanted = self.job.examples.features, getattr(self.view, "standardized")  # noqa: B009
+        features, wanted = self.job.examples.features, cast(Encoding, self.view).standardized
         values = features[sample(len(features), 5000, np.random.default_rng(self.job.seed))].astype(np.float64)
         varies = np.ptp(values, axis=0) > 0
         spread, least, middle = np.where(varies, values.std(axis=0), 1), values.min(axis=0), np.median(values, axis=0)

@@ -54,13 +54,7 @@ class Classify:
     classes: tuple[Any, ...] = ()
 
     def fit(self, data: Dataset) -> Self:
-        classes = _distinct(data)
-        if len(classes) > _MOST_CLASSES:
-            raise SimsearchError(
-                f"The labels have {len(classes):,} classes, and fit takes at most {_MOST_CLASSES:,}. "
-                "Use --task regress for a quantity, or build a collection and classify with that."
-            )
-        return replace(self, classes=classes)
+        return replace(self, classes=_distinct(data))
 
     def truth(self, data: Dataset) -> Array:
         """Each row's class number, or -1 for a class that training did not see."""
@@ -68,14 +62,14 @@ class Classify:
         places = {str(label): place for place, label in enumerate(self.classes)}
         places |= {label: place for place, label in enumerate(self.classes)}
         distinct, codes = factorize(_labels(data))
-        return np.take([places.get(label, places.get(str(label), -1)) for label in distinct], codes)
+        return np.array([places.get(label, places.get(str(label), -1)) for label in distinct])[codes]
 
     def targets(self, examples: Examples) -> Targets:
         own = examples.truth[:, None] == np.arange(len(self.classes))
         return Targets(np.where(own, 1.0, -1.0), np.where(own, 1, -np.inf), np.where(own, np.inf, -1))
 
     def decide(self, scores: Array) -> Array:
-        return _typed(self.classes)[scores.argmax(axis=1)]
+        return np.asarray(_typed(self.classes)[scores.argmax(axis=1)])
 
     def measures(self, scores: Array, examples: Examples) -> dict[str, float]:
         return {"accuracy": float(np.mean(scores.argmax(axis=1) == examples.truth))}
@@ -265,6 +259,11 @@ def _distinct(data: Dataset) -> tuple[Any, ...]:
     classes = sorted(set(_labels(data)), key=lambda label: (isinstance(label, str), label))
     if len(classes) < 2:
         raise SimsearchError(f"The labels have only one class, {classes[0]!r}. Give rows of at least two.")
+    if len(classes) > _MOST_CLASSES:
+        raise SimsearchError(
+            f"The labels have {len(classes):,} classes, and fit takes at most {_MOST_CLASSES:,}. "
+            "Use --task regress for a quantity, or build a collection and classify with that."
+        )
     return tuple(classes)
 
 

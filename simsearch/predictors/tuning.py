@@ -2,17 +2,18 @@
 
 import functools
 import hashlib
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from simsearch import progress
+from simsearch import parallel, progress
 from simsearch.arrays import Array, Features
 from simsearch.encoders import View
 from simsearch.predictors.expansion import Expansion
-from simsearch.predictors.kernels import Scaling, is_costly, make_kernel
+from simsearch.predictors.kernels import Scaling, is_costly, make_kernel, title
 from simsearch.predictors.rules import Effort, Job, Nearest, Rule, Svm, UnsuitableError
 from simsearch.predictors.scaling import Scaler, scalings
 from simsearch.predictors.tasks import Examples
@@ -80,12 +81,12 @@ def choose(rule: Rule, similarities: Sequence[Similarity], view: View, job: Job,
     def judge(which: int, scaling: Scaling, width: float | None, effort: Effort = "rough") -> tuple[float, Plan]:
         plan = replace(starts[which][0], scaling=scaling, sharpness=width)
         try:
-            losses = [fold.losses(plan, effort) for fold in folds]
+            losses = parallel.run(lambda fold: fold.losses(plan, effort), folds)
         except UnsuitableError:
             return np.inf, plan  # should every candidate be so, the final fit says why
         totals = {settled: sum(each[settled] for each in losses) for settled in losses[0]}
         best = min(totals, key=totals.__getitem__)
-        progress.logger.debug("%s %s %s %s: %g", plan.similarity, scaling, width, best, totals[best] / len(folds))
+        progress.logger.debug("%s %s %s: %g", title(plan.similarity), plan.choices, best, totals[best] / len(folds))
         return totals[best], replace(plan, rule=best)
 
     def widen(which: int, scaling: Scaling, width: float | None) -> tuple[int, Scaling, float | None]:
@@ -96,12 +97,13 @@ def choose(rule: Rule, similarities: Sequence[Similarity], view: View, job: Job,
     def best_of(candidates: list[tuple[int, Scaling, float | None]]) -> tuple[int, Scaling, float | None]:
         return candidates[0] if len(candidates) == 1 else min(candidates, key=lambda candidate: judge(*candidate)[0])
 
-    with progress.step("Choosing settings on held-out rows"):
+    with progress.step("Choosing settings on held-out rows"), parallel.serial_blas(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Solver terminated early")  # libsvm, on a candidate that will lose
         *_, width = widen(0, options[0], starts[0][0].sharpness)
         _, scaling, _ = best_of([(0, scaling, width) for scaling in options])
         widths = [width] + [plan.sharpness and (width or plan.sharpness) for plan, _ in starts[1:]]
         which, scaling, width = best_of([widen(which, scaling, width) for which, width in enumerate(widths)])
-        if getattr(rule, "ridge", True) and getattr(rule, "cost", True):
+        if getattr(rule, "ridge", True) and getattr(rule, "cost", True):  # the rule has nothing left open
             return replace(starts[which][0], scaling=scaling, sharpness=width)
         return judge(which, scaling, width, "trial")[1]
 
