@@ -66,3 +66,8 @@ def mix(values: Array) -> Array:
     values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     mixed: Array = values ^ (values >> np.uint64(31))
     return mixed
+
+
+def standard_error(values: Array) -> float:
+    """Of a mean of values up to 1. One imagined dissent keeps a few unanimous values from looking certain."""
+    return float(np.sqrt((float(values.var()) * len(values) + 0.25) / len(values) ** 2))

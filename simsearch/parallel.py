@@ -7,6 +7,7 @@ threads scale better, and survive a fork.
 import contextvars
 import functools
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -19,7 +20,7 @@ _Result = TypeVar("_Result")
 
 
 def thread_count() -> int:
-    """Follows OMP_NUM_THREADS and threadpoolctl. It is 1 inside a job."""
+    """Follows OMP_NUM_THREADS and threadpoolctl. Inside a job, it is that job's share."""
     return int(faiss.omp_get_max_threads())
 
 
@@ -32,8 +33,16 @@ def run(work: Callable[[_Job], _Result], jobs: Iterable[_Job]) -> list[_Result]:
     from concurrent.futures import ThreadPoolExecutor
 
     context = contextvars.copy_context()
-    with _blas.limited(), ThreadPoolExecutor(threads, initializer=faiss.omp_set_num_threads, initargs=(1,)) as pool:
+    share = (thread_count() // threads,)
+    with serial_blas(), ThreadPoolExecutor(threads, initializer=faiss.omp_set_num_threads, initargs=share) as pool:
         return list(pool.map(lambda job: context.copy().run(work, job), jobs))
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold NumPy to one thread. On a busy machine, its waiting threads make small products many times slower."""
+    with _blas.limited():
+        yield
 
 
 class _BlasLimit:
@@ -45,19 +54,11 @@ class _BlasLimit:
     def reset(self) -> None:
         self._lock, self._users = threading.Lock(), 0
 
-    @functools.cached_property
-    def _pools(self) -> Any:
-        from threadpoolctl import ThreadpoolController
-
-        found = ThreadpoolController().select(user_api="blas")
-        # An OpenMP build, such as FAISS's, already follows each thread's own setting.
-        return found.select(filepath=[p["filepath"] for p in found.info() if p.get("threading_layer") != "openmp"])
-
     @contextmanager
     def limited(self) -> Iterator[None]:
         with self._lock:
             if self._users == 0:
-                self._limit = self._pools.limit(limits=1)
+                self._limit = _pools("scipy.linalg" in sys.modules).limit(limits=1)
             self._users += 1
         try:
             yield
@@ -66,6 +67,16 @@ class _BlasLimit:
                 self._users -= 1
                 if self._users == 0:
                     self._limit.restore_original_limits()
+
+
+@functools.cache
+def _pools(with_scipy: bool) -> Any:
+    """The BLAS libraries in this process. SciPy brings its own, so they are sought again once it is loaded."""
+    from threadpoolctl import ThreadpoolController
+
+    found = ThreadpoolController().select(user_api="blas")
+    # An OpenMP build, such as FAISS's, already follows each thread's own setting.
+    return found.select(filepath=[pool["filepath"] for pool in found.info() if pool.get("threading_layer") != "openmp"])
 
 
 def _after_fork() -> None:

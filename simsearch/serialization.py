@@ -33,6 +33,7 @@ def storable(tag: str) -> Callable[[_Class], _Class]:
     """Let one of the core's dataclasses be stored under `tag`."""
 
     def mark(cls: _Class) -> _Class:
+        assert tag not in _classes, tag
         _classes[tag], _tags[cls] = cls, tag
         return cls
 

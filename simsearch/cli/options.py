@@ -9,6 +9,7 @@ Folder = Annotated[Path, Argument(metavar="DIR", help="The collection's folder."
 Data = Annotated[
     Path, Argument(metavar="DATA", help="CSV, TSV, Parquet, JSON Lines, .npy, .xlsx or .txt.", show_default=False)
 ]
+Pairs = Annotated[Path, Argument(metavar="PAIRS", help="A file of id_a, id_b and label (1 or -1).", show_default=False)]
 Json = Annotated[bool, Option("--json", help="Print JSON Lines.")]
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting; repeats. `plugins NAME` lists them.")

@@ -1,15 +1,16 @@
 """Training with a held-out comparison: choose on some rows, judge on the others, then learn from all."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 
-from simsearch import progress
-from simsearch.arrays import Array
+from simsearch import parallel, progress
+from simsearch.arrays import Array, standard_error
 from simsearch.encoders import View, fit_view
 from simsearch.errors import SimsearchError
+from simsearch.evaluation.trained import Calibration, Options, Trained
 from simsearch.evaluation.voting import MOST_VOTERS, Vote, best_threshold, calibrate
 from simsearch.index.finder import paired
 from simsearch.learners.holdout import (
@@ -18,7 +19,6 @@ from simsearch.learners.holdout import (
     judged_rows,
     measure_for,
     row_draws,
-    standard_error,
     varying_columns,
 )
 from simsearch.learners.metric import LearnedMetric
@@ -28,7 +28,6 @@ from simsearch.learners.task import Recipe, Task
 from simsearch.learners.trials import Trials
 from simsearch.protocols import Encoder, IndexKind, Similarity
 from simsearch.registry import name_of, registry
-from simsearch.serialization import storable
 from simsearch.settings import configure, setting, settings_of
 from simsearch.similarities.served import is_cheap
 from simsearch.tables import Schema, Table
@@ -45,39 +44,6 @@ class General:
     scaling: Literal["standard", "raw", "tamed"] | None = setting(None, "how numbers are scaled before learning")
     balanced: bool = setting(False, "weigh every class alike when pairs are drawn")
     holdout: bool = setting(True, "compare with plain on held-out rows, and calibrate on them")
-
-
-@storable("options")
-@dataclass(frozen=True)
-class Options:
-    """What the user asked for, by name, so that a retrain can ask for it again."""
-
-    learner: str = "auto"
-    similarity: str | None = None
-    index: str = "auto"
-    encoders: Mapping[str, str] = field(default_factory=dict)
-    text_model: str | None = None
-    settings: Mapping[str, Any] = field(default_factory=dict)
-    seed: int = 0
-
-    def resolve(self) -> "Plan":
-        load = registry().load
-        classes = {"learner": load("learner", self.learner), "index": load("index", self.index), "build": General}
-        classes |= {name: load("encoder", name) for name in self.encoders.values()}
-        if self.similarity is not None:
-            classes["similarity"] = load("similarity", self.similarity)
-        made = configure(
-            classes, {"recall" if key == "index.recall" else key: value for key, value in self.settings.items()}
-        )
-        learner, similarity = made["learner"], made.get("similarity")
-        if similarity is not None:
-            if not hasattr(learner, "similarity"):
-                raise SimsearchError(
-                    f"The learner {self.learner!r} makes its own similarity. Use --similarity with --learner landmark, none or auto."
-                )
-            learner = replace(learner, similarity=similarity)
-        encoders = {columns: made[name] for columns, name in self.encoders.items()}
-        return Plan(self, learner, similarity, made["index"], encoders, made["build"])
 
 
 @dataclass(frozen=True)
@@ -102,30 +68,34 @@ class Plan:
             )
         return fit_view(table, schema, None if plain else self.similarity, encoders, earlier)
 
-    def plain(self, table: Table, schema: Schema, known: Supervision, earlier: View | None) -> LearnedMetric:
+    def plain(self, table: Table, schema: Schema, earlier: View | None) -> LearnedMetric:
         view = self.view(table, schema, earlier, plain=True)
-        return LearnedMetric(schema, view, Unlearned().fit(Task(view.encode(table), view, known)))
+        return LearnedMetric(
+            schema, view, Unlearned().fit(Task(view.encode(table), view, Supervision.none(len(table))))
+        )
 
 
-@storable("trained")
-@dataclass(frozen=True, eq=False)
-class Trained:
-    """A collection's model, with what was learned about it."""
+def resolve(options: Options) -> Plan:
+    load = registry().load
+    classes = {"learner": load("learner", options.learner), "index": load("index", options.index), "build": General}
+    classes |= {name: load("encoder", name) for name in options.encoders.values()}
+    if options.similarity is not None:
+        classes["similarity"] = load("similarity", options.similarity)
+    made = configure(
+        classes, {"recall" if key == "index.recall" else key: value for key, value in options.settings.items()}
+    )
+    learner, similarity = made["learner"], made.get("similarity")
+    if similarity is not None:
+        if not hasattr(learner, "similarity"):
+            raise SimsearchError(
+                f"The learner {options.learner!r} makes its own similarity. Use --similarity with --learner landmark, none or auto."
+            )
+        learner = replace(learner, similarity=similarity)
+    encoders = {columns: made[name] for columns, name in options.encoders.items()}
+    return Plan(options, learner, similarity, made["index"], encoders, made["build"])
 
-    metric: LearnedMetric
-    options: Options
-    learner: str
-    chosen: Mapping[str, Any]
-    """The settings that it was trained with."""
-    heldout: Mapping[str, Any] | None = None
-    vote: Vote = field(default_factory=Vote)
-    threshold: float | None = None
-    """The score above which a pair is called similar."""
-    split_columns: tuple[str, ...] = ()
-    split_at: float = 0.0
-    """Rows whose draw from `split_columns` is below this were held out."""
 
-
+@parallel.serial_blas()
 def train(
     table: Table,
     schema: Schema,
@@ -150,29 +120,35 @@ def train(
         fitted = plan.view(part, schema, view)
         return Task(fitted.encode(part), fitted, known.take(rows), seed)
 
-    task = task_for(rows)
-    recipe = _choose(plan, task, draws[rows])
+    def learn(task: Task) -> LearnedMetric:
+        return LearnedMetric(schema, task.view, recipe.train(task))
+
+    tasks = [task_for(rows)]
+    recipe = _choose(plan, tasks[0], draws[rows])
+    if judged and len(rows) < _ENOUGH_ROWS:
+        tasks.append(task_for(np.arange(len(table))))
     with progress.step(f"Training {name_of(recipe.learner)}", quiet=isinstance(recipe.learner, Unlearned)):
-        shadow = LearnedMetric(schema, task.view, recipe.train(task))
-    del task
-    chosen = {name: getattr(recipe.learner, name) for name in settings_of(type(recipe.learner))}
-    chosen = {name: value for name, value in chosen.items() if value is not None}
-    if getattr(recipe.learner, "similarity", None):
-        chosen["similarity"] = name_of(recipe.learner.similarity)
-    if not isinstance(recipe.learner, Unlearned):
-        chosen["scaling"] = recipe.scaling
-    trained = Trained(shadow, plan.options, name_of(recipe.learner), chosen, split_columns=split_columns)
+        shadow, *refitted = parallel.run(learn, tasks)
+    del tasks
+    metric = refitted[0] if refitted else shadow
+    trained = Trained(metric, plan.options, name_of(recipe.learner), _settings(recipe), split_columns=split_columns)
     if not judged:
         return trained, shadow
     is_plain = recipe.learner == Unlearned()
     with progress.step("Comparing with plain on held-out rows", quiet=is_plain):
-        plain = shadow if is_plain else plan.plain(table.take(rows), schema, known, view)
-        trained = _judge(replace(trained, split_at=split_at), plain, table, holdout)
-    if len(rows) < _ENOUGH_ROWS:
-        with progress.step("Training again on all rows", quiet=isinstance(recipe.learner, Unlearned)):
-            task = task_for(np.arange(len(table)))
-            trained = replace(trained, metric=LearnedMetric(schema, task.view, recipe.train(task)))
-    return trained, shadow
+        ours = _judge(shadow, table, holdout)
+        plain = ours if is_plain else _judge(plan.plain(table.take(rows), schema, view), table, holdout)
+    heldout = figures(measure_for(known), plain[0], ours[0])
+    return replace(trained, heldout=heldout, calibration=ours[1], plain_calibration=plain[1], split_at=split_at), shadow
+
+
+def _settings(recipe: Recipe) -> dict[str, Any]:
+    chosen = {name: getattr(recipe.learner, name) for name in settings_of(type(recipe.learner))}
+    if getattr(recipe.learner, "similarity", None):
+        chosen["similarity"] = name_of(recipe.learner.similarity)
+    if not isinstance(recipe.learner, Unlearned):
+        chosen["scaling"] = recipe.scaling
+    return {name: value for name, value in chosen.items() if value is not None}
 
 
 def _split_at(draws: Array, plan: Plan) -> float:
@@ -197,28 +173,21 @@ def _choose(plan: Plan, task: Task, draws: Array) -> Recipe:
     return recipe
 
 
-def _judge(trained: Trained, plain: LearnedMetric, table: Table, holdout: Holdout) -> Trained:
+def _judge(metric: LearnedMetric, table: Table, holdout: Holdout) -> tuple[Outcome, Calibration]:
     """Measure on the held-out rows, and only then calibrate on them."""
-    metric, measure = trained.metric, measure_for(holdout.known)
-    features = metric.view.encode(table)
-    learned = holdout.judge(metric.similarity, features, MOST_VOTERS if measure == "p@10" else 10)
-    baseline = learned if plain is metric else holdout.judge(plain.similarity, plain.view.encode(table))
-    trained = replace(trained, heldout=figures(measure, baseline, learned))
-    if measure == "p@10":
-        assert learned.hits is not None and learned.queries is not None
-        lengths = np.linalg.norm(learned.queries.vectors, axis=1) if metric.space.metric == "ip" else None
-        trained = replace(
-            trained, vote=calibrate(learned.scores, holdout.known.labels.codes[learned.hits], learned.classes, lengths)
-        )
-    if holdout.known.obstacle() is None:
-        first, second, signs = holdout.known.pairs(
-            600 if trained.options.similarity else 20_000, np.random.default_rng(0)
-        )
-        unseen = np.flatnonzero(holdout.held[first])[:3000]
+    known, features = holdout.known, metric.view.encode(table)
+    outcome, vote, threshold = holdout.judge(metric.similarity, features, MOST_VOTERS), Vote(), None
+    if measure_for(known) == "p@10":
+        assert outcome.hits is not None and outcome.queries is not None
+        lengths = np.linalg.norm(outcome.queries.vectors, axis=1) if metric.space.metric == "ip" else None
+        vote = calibrate(outcome.scores, known.labels.codes[outcome.hits], outcome.classes, lengths)
+    if known.obstacle() is None:
+        first, second, signs = known.pairs(20_000, np.random.default_rng(0))
+        unseen = np.flatnonzero(holdout.held[first])
         if len(unseen):
             scores = paired(metric.similarity, features[first[unseen]], features[second[unseen]])
-            trained = replace(trained, threshold=best_threshold(scores, signs[unseen] > 0))
-    return trained
+            threshold = best_threshold(scores, signs[unseen] > 0)
+    return outcome, Calibration(vote, threshold)
 
 
 def figures(measure: str, baseline: Outcome, learned: Outcome) -> dict[str, Any]:

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from simsearch.arrays import Array, blocks
+from simsearch.arrays import Array, blocks, standard_error
 from simsearch.errors import SimsearchError
-from simsearch.learners.holdout import standard_error
 from simsearch.serialization import storable
 
 MOST_VOTERS = 50
@@ -51,7 +50,7 @@ class Vote:
     def confidence(self, scores: Array, codes: Array, winners: Array) -> Array:
         return _sigmoid(self._evidence(scores, codes, winners) @ self.weights)
 
-    def unfamiliar(self, scores: Array, vectors: Array, rate: float) -> Array:
+    def unfamiliar(self, scores: Array, vectors: Array | None, rate: float) -> Array:
         """Marks the queries less familiar than all but `rate` of the held-out known items."""
         if not len(self.familiarities):
             raise SimsearchError(
@@ -62,7 +61,9 @@ class Vote:
         threshold = self.familiarities[
             np.clip(int(rate * (len(self.familiarities) + 1)) - 1, 0, len(self.familiarities) - 1)
         ]
-        too_long = np.linalg.norm(vectors, axis=1) > 1.5 * self.longest if self.longest else False
+        too_long = (
+            np.linalg.norm(vectors, axis=1) > 1.5 * self.longest if self.longest and vectors is not None else False
+        )
         return np.asarray((_familiarity(scores) < threshold) | too_long)
 
     def _evidence(self, scores: Array, codes: Array, winners: Array) -> Array:

@@ -98,8 +98,9 @@ class Auto:
 
     metrics = ("l2", "ip", "l1")
 
-    def pick(self, count: int, dimensions: int, metric: Metric) -> IndexKind:
-        if count <= 20_000:
+    def pick(self, count: int, dimensions: int, metric: Metric, total: int) -> IndexKind:
+        """The kind for `count` vectors of a collection that has `total`."""
+        if total <= 20_000 or count <= 2000:
             return Flat()
         return Compressed() if count * dimensions > 1e8 and metric in Compressed.metrics else Ivf()
 

@@ -113,7 +113,7 @@ def check_metric(kind: IndexKind, metric: Metric) -> None:
 
 
 def build_searcher(
-    vectors: Array, metric: Metric, kind: IndexKind, recall: float, probes: Array, own: Array, seed: int
+    vectors: Array, metric: Metric, kind: IndexKind, recall: float, probes: Array, own: Array, seed: int, total: int = 0
 ) -> Searcher:
     """Index the vectors, with the least effort that reaches `recall`.
 
@@ -121,7 +121,7 @@ def build_searcher(
     """
     check_metric(kind, metric)
     pick = getattr(kind, "pick", None)
-    kind = pick(*vectors.shape, metric) if pick else kind
+    kind = pick(*vectors.shape, metric, max(total, len(vectors))) if pick else kind
     if getattr(kind, "exact", False) or len(vectors) < FEWEST_INDEXED or recall >= 1:
         return Searcher(vectors, metric)
     with blaming(kind):

@@ -1,8 +1,10 @@
 """The linear algebra that learners share. Spectra are taken in float64, with tolerances relative to the largest."""
 
 import numpy as np
+from scipy import linalg
 
-from simsearch.arrays import Array, sample
+from simsearch import parallel
+from simsearch.arrays import Array, blocks, sample
 from simsearch.similarities.maps import Affine
 
 _SPECTRUM_ROWS = 8000
@@ -33,25 +35,34 @@ def spectrum(covariance: Array, most: int) -> tuple[Array, Array]:
             basis = _orthonormal(small @ basis)
         values, vectors = spectrum(basis.T @ small @ basis, most)
         return values, basis @ vectors
-    from scipy import linalg
-
     values, vectors = linalg.eigh(covariance.astype(np.float64 if size <= 1024 else np.float32), driver="evd")
     kept = max(1, min(most, int((values > values[-1] * _NOISE).sum())))
     return np.maximum(values[::-1][:kept], 1e-30).astype(np.float64), vectors[:, ::-1][:, :kept]
 
 
 def _orthonormal(columns: Array) -> Array:
-    from scipy import linalg
-
     return np.asarray(linalg.qr(columns, mode="economic", check_finite=False)[0])
+
+
+def moments(features: Array) -> tuple[Array, Array]:
+    """(mean, covariance), from float32 products summed in float64."""
+    mean = features.mean(axis=0, dtype=np.float64)
+
+    def product(block: slice) -> Array:
+        centred = features[block] - mean.astype(np.float32)
+        return np.asarray(centred.T @ centred)
+
+    total, parts = np.zeros((len(mean), len(mean))), list(blocks(len(features), 2048))
+    for group in blocks(len(parts), parallel.thread_count()):
+        for part in parallel.run(product, parts[group]):
+            total += part
+    return mean, total / len(features)
 
 
 def principal(features: Array, most: int) -> tuple[Array, Array, Array]:
     """(mean, variances, directions) of a sample of the rows."""
-    some = features[sample(len(features), _SPECTRUM_ROWS, np.random.default_rng(0))]
-    mean = some.mean(axis=0, dtype=np.float64)
-    some = some - mean.astype(np.float32)
-    return mean, *spectrum(some.T @ some / len(some), most)
+    mean, covariance = moments(features[sample(len(features), _SPECTRUM_ROWS, np.random.default_rng(0))])
+    return mean, *spectrum(covariance, most)
 
 
 def whitener(mean: Array, variances: Array, directions: Array, power: float) -> Affine:
@@ -68,8 +79,6 @@ def spread(vectors: Array) -> float:
 
 def ridge(covariance: Array, cross: Array, penalty: float) -> Array:
     """Solve (C + λI) W = cross, with λ relative to the mean variance. A singular float32 C gets a larger λ."""
-    from scipy import linalg
-
     scale = np.trace(covariance) / len(covariance) or 1
     while True:
         shifted = covariance.astype(np.float64)

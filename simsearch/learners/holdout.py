@@ -82,11 +82,6 @@ class Outcome:
         return float(self.values.mean())
 
 
-def standard_error(values: Array) -> float:
-    """Of a mean of values up to 1. One imagined dissent keeps a few unanimous values from looking certain."""
-    return math.sqrt((float(values.var()) * len(values) + 0.25) / len(values) ** 2)
-
-
 @dataclass(frozen=True, eq=False)
 class Holdout:
     known: Supervision

@@ -7,7 +7,7 @@ import numpy as np
 
 from simsearch.arrays import Array, Features, blocks, dense, is_sparse, sample
 from simsearch.encoders import Encoding
-from simsearch.learners.algebra import principal, ridge, spectrum, whitener
+from simsearch.learners.algebra import moments, principal, ridge, spectrum, whitener
 from simsearch.learners.neighbors import Neighbors, blend, default_rank, learn_projection
 from simsearch.learners.placement import class_means, relevance, text_landmarks, text_products
 from simsearch.learners.supervision import Supervision
@@ -171,12 +171,7 @@ class Landmark:
 
     def _learn(self, psi: Array, known: Supervision, seed: int, sphere: bool) -> tuple[list[tuple[Map, float]], Array]:
         """(the learned maps from Ψ with their weights, the covariance of Ψ)."""
-        mean = psi.mean(axis=0, dtype=np.float64)
-        covariance = np.zeros((len(mean), len(mean)))
-        for block in blocks(len(psi), 4096):
-            centred = psi[block] - mean.astype(np.float32)
-            covariance += centred.T @ centred
-        covariance /= len(psi)
+        mean, covariance = moments(psi)
         steps = self.steps if self.steps is not None else 400 if sphere or len(known.given) else 0
         maps: list[Map] = []
         if known.labelled and not (sphere and steps):

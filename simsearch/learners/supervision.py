@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from simsearch.arrays import Array, Features, dense
+from simsearch.arrays import Array, Features, dense, objects
 from simsearch.learners.labels import Labels
 
 _NEAR_MISS_TRIES = 8
@@ -36,6 +36,10 @@ class Supervision:
     balanced: bool = False
     features: Array | None = None
     """With these, the different rows that must be made up are near misses."""
+
+    @classmethod
+    def none(cls, count: int) -> "Supervision":
+        return cls(Labels(np.full(count, -1), objects([])), Pairs(), count)
 
     def __len__(self) -> int:
         return len(self.labels.codes)

@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from simsearch import parallel, progress
-from simsearch.arrays import Array
-from simsearch.learners.holdout import Holdout, judged_rows, measure_for, standard_error
+from simsearch.arrays import Array, standard_error
+from simsearch.learners.holdout import Holdout, judged_rows, measure_for
 from simsearch.learners.task import Recipe, Task
 
 _FOLDS = 4

@@ -16,6 +16,7 @@ class Edit:
 
     accepts = "text"
     distance = True
+    cheap = True
     normalize: bool = setting(False, "divide by the length of the longer text")
 
     def pairwise(self, queries: Array, items: Array) -> Array:

@@ -1,0 +1,1 @@
+"""Taking a collection's model or vectors elsewhere."""

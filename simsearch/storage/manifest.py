@@ -1,0 +1,56 @@
+"""A state without its tail as plain values, and back. This is the layout of the catalogue's one central record."""
+
+from collections.abc import Callable
+from typing import Any
+
+from simsearch.storage.parts import Part
+from simsearch.storage.shard import Shard
+from simsearch.storage.state import State, Version
+
+Put = Callable[[str, Part[Any]], Any]
+"""From a kind of part, and the part, to what stands for it in the manifest."""
+Get = Callable[[str, Any], Part[Any]]
+
+SHARD_PARTS = ("items", "rows", "vectors", "index")
+
+
+def shard_entry(shard: Shard, put: Put) -> dict[str, Any]:
+    parts = {kind: put(kind, part) for kind in SHARD_PARTS if (part := getattr(shard, kind))}
+    return parts | {"count": shard.count, "tuning": shard.tuning, "depth": shard.depth, "removed": shard.removed}
+
+
+def shard_from(entry: dict[str, Any], get: Get) -> Shard:
+    return Shard(**{key: get(key, value) if key in SHARD_PARTS else value for key, value in entry.items()})
+
+
+def to_manifest(state: State, put: Put) -> dict[str, Any]:
+    def entry(version: Version | None) -> Any:
+        return version and (put("model", version.trained), version.shadow and put("shadow", version.shadow))
+
+    return {
+        "current": entry(state.current),
+        "previous": entry(state.previous),
+        "indexing": state.indexing,
+        "shards": tuple(shard_entry(shard, put) for shard in state.shards),
+        "next_id": state.next_id,
+    }
+
+
+def from_manifest(manifest: dict[str, Any], get: Get, generation: str = "") -> State:
+    def version(entry: Any) -> Version:
+        return Version(get("model", entry[0]), entry[1] and get("shadow", entry[1]))
+
+    return State(
+        version(manifest["current"]),
+        manifest["previous"] and version(manifest["previous"]),
+        manifest["indexing"],
+        tuple(shard_from(entry, get) for entry in manifest["shards"]),
+        manifest["next_id"],
+        generation=generation,
+    )
+
+
+def parts_of(state: State) -> list[Part[Any]]:
+    found: list[Part[Any]] = []
+    to_manifest(state, lambda kind, part: found.append(part))
+    return found

@@ -1,0 +1,109 @@
+"""Immutable files with checksums. Each is mapped when a state is read, and verified and decoded when first used."""
+
+import contextlib
+import hashlib
+import mmap
+import os
+import re
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import faiss
+import numpy as np
+
+from simsearch import serialization
+from simsearch.errors import DamagedFileError
+from simsearch.serialization import storable
+
+_Value = TypeVar("_Value")
+PART_NAME = re.compile(r"[a-z]+-[0-9a-f]{32}\.(npz|faiss)")
+
+
+@storable("file")
+@dataclass(frozen=True)
+class Record:
+    name: str
+    size: int
+    sha256: str
+
+
+class Part(Generic[_Value]):
+    """A value that may still be on disk."""
+
+    def __init__(self, load: Callable[[], _Value], record: Record | None = None) -> None:
+        self._load, self.record, self.loaded = load, record, False
+
+    @classmethod
+    def of(cls, value: _Value) -> "Part[_Value]":
+        return cls(lambda: value)
+
+    @property
+    def value(self) -> _Value:
+        if not self.loaded:
+            self._value, self.loaded = self._load(), True
+        return self._value
+
+
+Keep = Callable[[str, Any], Part[Any]]
+"""Takes a kind of part and its value, and puts it where it is to live."""
+
+
+def keep_in_memory(kind: str, value: Any) -> Part[Any]:
+    return Part.of(value)
+
+
+def write_part(folder: Path, kind: str, value: Any) -> Part[Any]:
+    """Write a new file and make it durable. The result is mapped from the file, so the value's memory can be freed."""
+    path = folder / f"{kind}-{uuid.uuid4().hex}.{'faiss' if kind == 'index' else 'npz'}"
+    with path.open("x+b") as file:
+        if kind == "index":  # FAISS's own file writer misses a failure in its last write
+            faiss.write_index(value, faiss.PyCallbackIOWriter(file.write))
+        else:
+            serialization.dump(value, file)
+        file.flush()
+        os.fsync(file.fileno())
+        file.seek(0)
+        record = Record(path.name, path.stat().st_size, hashlib.file_digest(file, "sha256").hexdigest())
+    return open_part(folder, record, trusted=True)
+
+
+def open_part(folder: Path, record: Record, trusted: bool = False) -> Part[Any]:
+    """Map a file now, so that it stays readable even if a writer deletes it. A fault is raised on first use."""
+    path, buffer, problem = folder / record.name, None, "its name is not one of ours"
+    if PART_NAME.fullmatch(record.name):
+        try:
+            with path.open("rb") as file:
+                buffer = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        except (FileNotFoundError, ValueError):
+            problem = "it is missing or empty"
+
+    def load() -> Any:
+        if buffer is None:
+            raise DamagedFileError(path, problem)
+        if len(buffer) != record.size or not (trusted or hashlib.sha256(buffer).hexdigest() == record.sha256):
+            raise DamagedFileError(path, "its checksum is not the one recorded")
+        return _read_index(buffer) if path.suffix == ".faiss" else serialization.loads(buffer)
+
+    return Part(load, record)
+
+
+def _read_index(buffer: mmap.mmap) -> Any:
+    """The index uses the mapped pages in place, so processes share them."""
+    data = np.frombuffer(buffer, np.uint8)
+    reader = faiss.ZeroCopyIOReader(faiss.swig_ptr(data), len(data))
+    index = faiss.read_index(reader)
+    index.referenced_objects = [data, reader]
+    return index
+
+
+def sync_folder(folder: Path) -> None:
+    """Make the names of new files durable. Windows cannot, and needs not."""
+    with contextlib.suppress(PermissionError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
