@@ -148,6 +148,8 @@ def _settings(recipe: Recipe) -> dict[str, Any]:
         chosen["similarity"] = name_of(recipe.learner.similarity)
     if not isinstance(recipe.learner, Unlearned):
         chosen["scaling"] = recipe.scaling
+    if recipe.partners:
+        chosen["averaged"] = 1 + len(recipe.partners)
     return {name: value for name, value in chosen.items() if value is not None}
 
 

@@ -92,7 +92,7 @@ def _sigmoid(values: Array) -> Array:
 def calibrate(scores: Array, codes: Array, truth: Array, lengths: Array | None) -> Vote:
     """Settle a vote from held-out queries: their hits' scores and label codes, and their own codes."""
     gap = float(np.median(scores[:, 0] - scores[:, :10][:, -1])) or float(scores.std()) or 1.0
-    usual = Vote(10, gap / 2)
+    usual = Vote(10, 2 * gap)
     rivals = [
         Vote(k, temperature) for k in (3, 5, 10, 20, MOST_VOTERS) for temperature in (gap / 8, gap / 2, 2 * gap, None)
     ]

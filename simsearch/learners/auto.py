@@ -8,7 +8,7 @@ import numpy as np
 from simsearch import progress
 from simsearch.arrays import is_sparse
 from simsearch.encoders import Encoding
-from simsearch.learners.landmark import LOCALITIES, PENALTIES, TRIAL_LANDMARKS
+from simsearch.learners.landmark import LOCALITIES, PENALTIES, START, TRIAL_LANDMARKS
 from simsearch.learners.task import Recipe, Scaling, Task
 from simsearch.learners.trials import Trials
 from simsearch.protocols import Similarity
@@ -18,6 +18,8 @@ from simsearch.similarities.served import is_cheap
 
 _TRIAL_SIZES = {"low": (3000, 700), "normal": (8000, 1500), "high": (24_000, 6000)}
 _LANDMARKS = {"low": 1000, "normal": None, "high": 5000}
+_WIDEST_FOR_MANHATTAN = 200
+_MOST_ROWS_FOR_AVERAGES = 40_000
 
 
 def _make(name: str, kind: str = "learner", **settings: Any) -> Any:
@@ -68,31 +70,29 @@ class Auto:
         return [fixed or "standard"] if fixed or not numbers else ["standard", "raw", "tamed"]
 
     def _for_labels(self, trials: Trials, scalings: list[Scaling]) -> list[Recipe]:
-        """Candidates, the cheapest to search first. The regression on landmarks is quick, so it answers most questions."""
-
-        def vary(recipe: Recipe, *changes: dict[str, Any], doubt: float = 0.0) -> Recipe:
-            return trials.best([recipe, *(_with(recipe, **change) for change in changes)], doubt)
-
-        start = _make(
-            "landmark", landmarks=self._trial_landmarks, steps=0, locality=1.0, penalty=PENALTIES[1], rank=self.rank
-        )
+        """Candidates, the cheapest to search first. Regression on landmarks is quick, so it answers most questions."""
+        task = trials.task
+        start = _make("landmark", landmarks=self._trial_landmarks, steps=0, rank=self.rank, **START)
         best = trials.best([Recipe(start, scaling) for scaling in scalings], doubt=0.3)
-        localities, penalties = (
-            [{"locality": value} for value in LOCALITIES],
-            [{"penalty": value} for value in PENALTIES],
-        )
-        best = vary(vary(best, *localities), *penalties)
+        best = trials.climb(trials.climb(best, "penalty", PENALTIES), "locality", LOCALITIES)
         if self.effort != "low":
             changes: list[dict[str, Any]] = [{"before": "linear"}]
-            if not trials.task.encoding.unit:
-                manhattan = {"similarity": _make("manhattan", "similarity")}
-                changes += [{"before": "relevance"}, *([manhattan] if trials.task.raw.shape[1] <= 200 else [])]
-            rivals = [vary(_with(best, **change), *localities) for change in changes]
-            best = vary(trials.best([best, *rivals], doubt=0.5), *penalties)
-            best = vary(best, {"steps": 300}, doubt=0.5)
-        if len(trials.task.known.given):  # the regression cannot hear feedback
-            best = _with(best, steps=300)
-        linear = ["mahalanobis"] * (self.effort == "high" or len(trials.task.known) < 300) + ["neighbors"]
+            if not task.encoding.unit:
+                changes.append({"before": "relevance"})
+                if task.raw.shape[1] <= _WIDEST_FOR_MANHATTAN:
+                    changes.append({"similarity": _make("manhattan", "similarity")})
+            rivals = [best, *(best.with_settings(**change) for change in changes)]
+            trials.merits(rivals)  # side by side
+            rivals = trials.ranked([trials.climb(rival, "locality", LOCALITIES) for rival in rivals])
+            best = trials.climb(rivals[0], "penalty", PENALTIES)
+            best = trials.best([best, best.with_settings(steps=300)], doubt=0.3)
+            # An average is steadier than any one member, but costs each query all of their landmarks.
+            if len(task.known) <= _MOST_ROWS_FOR_AVERAGES or self.effort == "high":
+                averages = [replace(best, partners=tuple(rivals[1:size])) for size in (3, 2)]
+                best = trials.best([*averages, best], doubt=0.7)
+        if len(task.known.given):  # the regression cannot hear feedback
+            best = replace(best.with_settings(steps=300), partners=())
+        linear = ["mahalanobis"] * (self.effort == "high" or len(task.known) < 300) + ["neighbors"]
         return [*(Recipe(_make(name, rank=self.rank), best.scaling) for name in linear), best]
 
     def _for_pairs(self, trials: Trials, scalings: list[Scaling]) -> list[Recipe]:
@@ -129,8 +129,8 @@ class Auto:
 
     def _on_trial(self, recipe: Recipe) -> Recipe:
         assert self.similarity is not None
-        return _with(
-            recipe, rank=self.rank, landmarks=self._trial_landmarks if is_cheap(self.similarity) else self.landmarks
+        return recipe.with_settings(
+            rank=self.rank, landmarks=self._trial_landmarks if is_cheap(self.similarity) else self.landmarks
         )
 
     def _in_full(self, recipe: Recipe) -> Recipe:
@@ -138,8 +138,5 @@ class Auto:
         if not hasattr(recipe.learner, "landmarks"):
             return recipe
         steps = recipe.learner.steps and {"low": 200, "normal": 400, "high": 1200}[self.effort]
-        return _with(recipe, landmarks=self.landmarks or _LANDMARKS[self.effort], steps=steps)
-
-
-def _with(recipe: Recipe, **settings: Any) -> Recipe:
-    return replace(recipe, learner=replace(recipe.learner, **settings))
+        full = recipe.with_settings(landmarks=self.landmarks or _LANDMARKS[self.effort], steps=steps)
+        return replace(full, partners=tuple(map(self._in_full, recipe.partners)))

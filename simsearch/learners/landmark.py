@@ -8,7 +8,8 @@ import numpy as np
 from simsearch.arrays import Array, Features, blocks, dense, is_sparse, sample
 from simsearch.encoders import Encoding
 from simsearch.learners.algebra import moments, principal, ridge, spectrum, whitener
-from simsearch.learners.neighbors import Neighbors, blend, default_rank, learn_projection
+from simsearch.learners.mixing import blend
+from simsearch.learners.neighbors import Neighbors, default_rank, learn_projection
 from simsearch.learners.placement import class_means, relevance, text_landmarks, text_products
 from simsearch.learners.supervision import Supervision
 from simsearch.learners.task import Recipe, Scaling, Task
@@ -22,8 +23,9 @@ from simsearch.similarities.served import Projection, is_cheap
 from simsearch.similarities.vectors import Rbf
 
 TRIAL_LANDMARKS = 1000
-LOCALITIES = (0.25, 1.0, 3.0)
-PENALTIES = (1e-1, 3e-3, 1e-4)
+LOCALITIES = (0.1, 0.3, 1.0, 3.0, 8.0)
+PENALTIES = (3.0, 1e-1, 3e-3, 1e-4)
+START = {"locality": 1.0, "penalty": 3e-3}
 _MOST_CELLS = 150_000_000  # of Ψ, which is held in memory
 _MOST_TARGETS = 256
 
@@ -46,7 +48,7 @@ class Landmark:
     steps: int | None = setting(None, "batches of the neighbors loss; 0 leaves the regression alone", least=0)
     before: Literal["plain", "relevance", "linear"] = setting("plain", "the metric under the similarity, for numbers")
     rank: int | None = setting(None, "dimensions of the result: fewer are quicker to search", least=1)
-    plain: float = setting(0.45, "the weight of the plain distance in the mix", least=0)
+    plain: float = setting(0.6, "the weight of the plain distance in the mix", least=0)
 
     def choose(self, trials: Trials, scaling: Scaling | None) -> Recipe:
         """Settle the locality and the penalty, on fewer landmarks."""
@@ -54,17 +56,14 @@ class Landmark:
         if not self._regresses(trials.task) or not self._cheap:
             return Recipe(self, scaling)
         fades = not self._on_text(trials.task) and (isinstance(self._similarity, Rbf) or is_distance(self._similarity))
-        best = replace(
-            self,
-            landmarks=min(self.landmarks or TRIAL_LANDMARKS, TRIAL_LANDMARKS),
-            steps=0,
-            penalty=self.penalty or 3e-3,
-        )
-        if fades and self.locality is None:
-            best = trials.best([Recipe(replace(best, locality=value), scaling) for value in LOCALITIES]).learner
+        fewer = min(self.landmarks or TRIAL_LANDMARKS, TRIAL_LANDMARKS)
+        unset = {name: value for name, value in START.items() if getattr(self, name) is None}
+        best = Recipe(self, scaling).with_settings(landmarks=fewer, steps=0, **unset)
         if self.penalty is None:
-            best = trials.best([Recipe(replace(best, penalty=value), scaling) for value in PENALTIES]).learner
-        return Recipe(replace(best, landmarks=self.landmarks, steps=self.steps), scaling)
+            best = trials.climb(best, "penalty", PENALTIES)
+        if fades and self.locality is None:
+            best = trials.climb(best, "locality", LOCALITIES)
+        return best.with_settings(landmarks=self.landmarks, steps=self.steps)
 
     def fit(self, task: Task) -> Projection:
         rng = np.random.default_rng(task.seed)
@@ -163,9 +162,9 @@ class Landmark:
             assert isinstance(branch, Chain) and isinstance(first := branch.steps[0], Affine)
             origin = first(np.zeros((1, points.shape[0])))[0]
             fused.append((chain(Affine(points.T @ first.matrix.astype(np.float32), shift=-origin), Unit()), weight))
-        numbers = [(Columns(np.arange(lead), raw.shape[1]), self.plain / 2)] * bool(lead)
+        numbers = [(Columns(np.arange(lead), raw.shape[1]), self.plain / 3)] * bool(lead)
         mixed = blend(
-            [*fused, (Sketch(64, lead), self.plain * 0.7), *numbers], scaled, self.rank or default_rank(known, 48)
+            [*fused, (Sketch(64, lead), self.plain / 2), *numbers], scaled, self.rank or default_rank(known, 48)
         )
         return chain(standard, mixed) if lead else mixed
 

@@ -4,7 +4,6 @@ A batch's loss sees all of its pairs at once, so a step costs the same for any n
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,10 +11,11 @@ import numpy as np
 from simsearch.arrays import Array
 from simsearch.learners.algebra import principal, spread, whitener
 from simsearch.learners.descent import descend
+from simsearch.learners.mixing import blend
 from simsearch.learners.supervision import Supervision
 from simsearch.learners.task import Task
 from simsearch.settings import setting
-from simsearch.similarities.maps import Affine, Map, Stack, Unit, apply, chain
+from simsearch.similarities.maps import Affine, Map, Unit, apply, chain
 from simsearch.similarities.served import Projection
 
 _LEAST_LOGIT = -40.0  # denormal floats are very slow
@@ -66,29 +66,6 @@ def learn_projection(whitened: Array, supervision: Supervision, steps: int, seed
 
     descend([projection], gradients, steps, (0.2 if sphere else 0.3) * float(np.sqrt(np.square(projection).mean())))
     return projection
-
-
-def blend(branches: Sequence[tuple[Map, float]], inputs: Array, rank: int) -> Map:
-    """Maps side by side, each with a total variance of its weight squared, cut to `rank` principal directions.
-
-    This keeps the plain distance in the mix: judged by labels alone, each class would collapse to a point.
-    """
-    branches = [(branch, weight) for branch, weight in branches if weight]
-    some = inputs[:: max(1, inputs.shape[0] // 4000)]
-    outputs = [apply(branch, some) for branch, _ in branches]
-    scales = np.concatenate(
-        [np.full(out.shape[1], weight / spread(out)) for out, (_, weight) in zip(outputs, branches, strict=True)]
-    )
-    mean, _, directions = principal(np.hstack(outputs) * scales.astype(np.float32), rank)
-    return chain(_side_by_side([branch for branch, _ in branches]), Affine(scales), Affine(directions, mean))
-
-
-def _side_by_side(maps: Sequence[Map]) -> Map:
-    linear = [map for map in maps if isinstance(map, Affine) and map.matrix.ndim == 2]
-    if len(linear) < len(maps):
-        return Stack(tuple(maps)) if len(maps) > 1 else maps[0]
-    origins = np.hstack([map(np.zeros((1, len(map.matrix))))[0] for map in linear])
-    return Affine(np.hstack([map.matrix for map in linear]), shift=-origins)
 
 
 def default_rank(supervision: Supervision, plain: int) -> int:

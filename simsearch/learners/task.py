@@ -10,6 +10,7 @@ from simsearch import protocols
 from simsearch.arrays import Array, Features, dense, is_sparse, sample
 from simsearch.encoders import Encoding, View
 from simsearch.learners.algebra import bilinear_factors, psd_root, spectrum, spread
+from simsearch.learners.mixing import blend
 from simsearch.learners.supervision import Supervision
 from simsearch.protocols import Matrix, Similarity
 from simsearch.registry import blaming, fault
@@ -106,8 +107,21 @@ class Recipe:
 
     learner: Any
     scaling: Scaling = "standard"
+    partners: tuple["Recipe", ...] = ()
+    """Other distances to average this one with."""
+
+    def with_settings(self, **settings: Any) -> "Recipe":
+        return replace(self, learner=replace(self.learner, **settings))
 
     def train(self, task: Task) -> Similarity:
+        if not self.partners:
+            return self._train_alone(task)
+        members = [recipe._train_alone(task) for recipe in (self, *self.partners)]
+        maps = [member.query_map for member in members if isinstance(member, Projection)]
+        rank = self.learner.rank or 2 * maps[0](task.raw[:1]).shape[1]
+        return Projection(blend([(map, len(maps) ** -0.5) for map in maps], task.raw, rank))
+
+    def _train_alone(self, task: Task) -> Similarity:
         task = task.scaled(self.scaling)
         with blaming(self.learner):
             learned = self.learner.fit(task)

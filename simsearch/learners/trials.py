@@ -63,6 +63,20 @@ class Trials:
             r for r, own in zip(recipes, merits, strict=True) if (top - own).mean() <= doubt * standard_error(top - own)
         )
 
+    def ranked(self, recipes: Sequence[Recipe]) -> list[Recipe]:
+        means = [merits.mean() for merits in self.merits(recipes)]
+        return [recipes[place] for place in np.argsort(np.negative(means), kind="stable")]
+
+    def climb(self, recipe: Recipe, name: str, ladder: Sequence[float]) -> Recipe:
+        """Move one setting along a ladder of values, a rung at a time, for as long as that helps."""
+        while True:
+            rung = ladder.index(getattr(recipe.learner, name))
+            near = [recipe.with_settings(**{name: value}) for value in ladder[max(rung - 1, 0) : rung + 2]]
+            best = self.best([recipe, *near])
+            if best is recipe:
+                return recipe
+            recipe = best
+
     def helps(self, recipe: Recipe, plain: Recipe) -> bool:
         """Whether a recipe, which was picked for doing well here, beats `plain` beyond doubt."""
         if not self:
