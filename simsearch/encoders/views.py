@@ -11,7 +11,7 @@ import numpy as np
 from simsearch.arrays import Array, Features, is_sparse, objects
 from simsearch.errors import SimsearchError, listed, unknown
 from simsearch.protocols import Encoder, Similarity
-from simsearch.registry import blaming, fault, name_of, registry
+from simsearch.registry import CORE, blaming, fault, name_of, registry
 from simsearch.serialization import storable
 from simsearch.tables.table import Schema, Table
 
@@ -155,7 +155,7 @@ def choose_encoders(schema: Schema, chosen: Mapping[str, Encoder]) -> dict[tuple
         encoders |= dict.fromkeys(groups, encoder)
     numbers = tuple(name for name in left if schema.types[name] == "number")
     groups = [numbers] * bool(numbers) + [(name,) for name in left if schema.types[name] != "number"]
-    return {group: registry().load("encoder", schema.types[group[0]])() for group in groups} | encoders
+    return {group: registry().load("encoder", schema.types[group[0]], CORE)() for group in groups} | encoders
 
 
 def fit_encoding(
