@@ -20,6 +20,8 @@ _NUMBERS = {int, float, type(None)}
 
 def read_queries(data: Any, schema: Schema) -> Table:
     """The schema's features from any data, or from one dict or one flat list of numbers."""
+    if isinstance(data, Table):  # already read
+        return data
     if not isinstance(data, np.ndarray):
         data = _as_rows(data, schema)
     if isinstance(data, list | tuple) and data:
