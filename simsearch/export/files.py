@@ -2,9 +2,7 @@
 
 import json
 import math
-import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
@@ -12,28 +10,14 @@ import faiss
 import numpy as np
 
 from simsearch.arrays import Array
-from simsearch.errors import SimsearchError, StorageError
+from simsearch.errors import SimsearchError
+from simsearch.files import replacing
 from simsearch.index.exact import FAISS_METRICS
 from simsearch.index.finder import Embedded
 from simsearch.learners.metric import LearnedMetric
 from simsearch.similarities.maps import Affine, Chain, Columns, Map
 from simsearch.similarities.served import Projection
 from simsearch.storage.state import State
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A new file that takes the place of `path` once it is complete."""
-    partial = path.parent / f".{path.name}.{uuid.uuid4().hex}"
-    try:
-        with partial.open("xb") as file:
-            yield file
-        partial.replace(path)
-    except OSError as error:
-        raise StorageError(f"{path} cannot be written ({error.strerror}). Choose another place for it.") from error
-    finally:
-        if partial.exists():
-            partial.unlink()
 
 
 def live_vectors(state: State) -> Iterator[tuple[Array, Array]]:
