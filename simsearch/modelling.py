@@ -84,14 +84,18 @@ def goodness(
     columns: Sequence[str] | None = None,
     types: Mapping[str, str] | None = None,
     ids: Any = None,
+    html: str | os.PathLike[str] | None = None,
 ) -> list[dict[str, Any]]:
     """Measure, on held-out rows, how well each similarity suits the labels. Returns plain data, one dict for each.
 
     `similarities` holds names, Collections or collections' folders. The one to use has `"best": True`. A setting
-    reaches every similarity that has it. The other arguments are those of `fit`.
+    reaches every similarity that has it. `html` is a page to plot the curves on. The other arguments are `fit`'s.
     """
     from simsearch.evaluation.goodness import assess, mark_best
+    from simsearch.report import check_target, write_goodness
 
+    if html is not None:
+        check_target(Path(html))
     asked = list(similarities) if isinstance(similarities, list | tuple) else [similarities]
     if not asked or None in asked:
         raise SimsearchError("There is no similarity to assess. Name at least one with --similarity.")
@@ -108,7 +112,10 @@ def goodness(
         name = os.fspath(one) if isinstance(one, str | os.PathLike) else "learned"
         assert isinstance(request.rule, Landmark)
         reports.append({"similarity": name} | assess(request.rule, similarity, view, job, request.sharpness))
-    return mark_best(reports)
+    reports = mark_best(reports)
+    if html is not None:
+        write_goodness(reports, Path(html))
+    return reports
 
 
 @dataclass(frozen=True)

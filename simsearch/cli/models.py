@@ -85,6 +85,7 @@ def goodness(
     types: Types = None,
     settings: Settings = None,
     seed: Seed = 0,
+    html: Annotated[Path | None, Option(metavar="FILE", help="Also plot the curves, as one page.")] = None,
     as_json: Json = False,
 ) -> None:
     """Measure how well each similarity suits the labels, and say which to use."""
@@ -92,7 +93,7 @@ def goodness(
 
     shared = _shared(id_column, columns, types, settings)
     reports = modelling.goodness(
-        data, label=label, similarities=similarity, task=task, group=group, seed=seed, **shared
+        data, label=label, similarities=similarity, task=task, group=group, seed=seed, html=html, **shared
     )
     for report in reports:
         (emit if as_json else _show_goodness)(report)

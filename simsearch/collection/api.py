@@ -170,7 +170,10 @@ class Collection:
     ) -> dict[str, Any]:
         """Figures for the learned similarity and for plain: on labelled rows, on pairs, or else on the held-out rows."""
         from simsearch.collection import evaluating
+        from simsearch.report import check_target, write_evaluation
 
+        if html is not None:
+            check_target(Path(html))
         if (data is not None and pairs is not None) or (queries is not None and pairs is None):
             raise SimsearchError("Evaluate on either a labelled FILE or --pairs. --queries goes with --pairs.")
         k = _whole("k", k, 1)
@@ -188,8 +191,6 @@ class Collection:
             else:
                 found = evaluating.on_held_out(state, self._store.feedback(), k, fan_out)
             if html is not None:
-                from simsearch.report import write_evaluation
-
                 write_evaluation(found, self.info(), Path(html))
             return found if isinstance(found, dict) else dict(found.report())
 

@@ -1,0 +1,53 @@
+"""Reports, each one self-contained page. The libraries that draw them are the extra `report`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from simsearch import progress
+from simsearch.errors import SimsearchError, require
+from simsearch.files import replacing
+
+if TYPE_CHECKING:
+    from simsearch.evaluation.measures import Evidence
+
+
+def check_target(path: Path) -> None:
+    """Refuse, before any long work, a report that could not be written or would replace something else."""
+    require("matplotlib", "report")
+    require("jinja2", "report")
+    if path.is_dir() or (path.exists() and path.suffix.lower() not in (".html", ".htm")):
+        raise SimsearchError(f"{path} exists and is not an .html file, so no report replaces it. Choose another name.")
+    if not path.parent.is_dir():
+        raise SimsearchError(f"{path} cannot be written: there is no folder {path.parent}. Make it first.")
+
+
+def write_evaluation(found: "Evidence | dict[str, Any]", info: dict[str, Any], path: Path) -> None:
+    """`found` is the evidence on labels or the figures on pairs, and `info` describes the collection."""
+    check_target(path)
+    from simsearch.report import evaluation
+
+    with progress.step("Drawing the report"):
+        _write("evaluation.html", evaluation.contents(found, info), path)
+
+
+def write_goodness(reports: list[dict[str, Any]], path: Path) -> None:
+    check_target(path)
+    from simsearch.report import goodness
+
+    _write("goodness.html", goodness.contents(reports), path)
+
+
+def _write(template: str, contents: dict[str, Any], path: Path) -> None:
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__name__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"grouped": "{:,}".format, "share": "{:.1%}".format, "number": "{:.4g}".format}
+    page = environment.get_template(template).render(contents)
+    with replacing(path) as file:
+        file.write(page.encode(errors="backslashreplace"))
