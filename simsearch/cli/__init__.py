@@ -6,7 +6,7 @@ import sys
 import typer
 
 import simsearch
-from simsearch.cli import building, changing, demo, inspecting, models, searching
+from simsearch.cli import building, changing, demo, inspecting, models, plugins, searching, serving
 from simsearch.cli.output import complain, reporting
 from simsearch.errors import SimsearchError, StorageError
 
@@ -28,6 +28,8 @@ for command in (
     models.fit,
     models.predict,
     models.goodness,
+    serving.serve,
+    plugins.plugins,
     demo.demo,
 ):
     app.command()(command)

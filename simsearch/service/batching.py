@@ -1,0 +1,54 @@
+"""Runs work off the event loop, and lets requests that arrive together share one call."""
+
+import asyncio
+from collections.abc import Callable, Hashable
+from typing import Generic, TypeVar
+
+_Job = TypeVar("_Job")
+_Result = TypeVar("_Result")
+_MOST_TOGETHER = 64
+
+
+class Batcher(Generic[_Job, _Result]):
+    """Jobs with one key wait only while an earlier call for that key runs, and then all go in the next.
+
+    A lone job starts at once. Under load, a thread hop and the fixed cost of a search are paid once for many.
+    """
+
+    def __init__(self, work: Callable[[list[_Job]], list[_Result]]) -> None:
+        self._work = work
+        self._waiting: dict[Hashable, list[tuple[_Job, asyncio.Future[_Result]]]] = {}
+        self._tasks: set[asyncio.Task[None]] = set()  # the loop holds tasks only weakly
+
+    def submit(self, key: Hashable, job: _Job) -> asyncio.Future[_Result]:
+        loop = asyncio.get_running_loop()
+        key, future = (loop, key), loop.create_future()
+        if key not in self._waiting:
+            self._waiting[key] = []
+            task = loop.create_task(self._drain(key))
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+        self._waiting[key].append((job, future))
+        return future
+
+    async def _drain(self, key: Hashable) -> None:
+        waiting = self._waiting[key]
+        try:
+            while waiting:
+                taken, waiting[:] = waiting[:_MOST_TOGETHER], waiting[_MOST_TOGETHER:]
+                outcomes = await asyncio.to_thread(self._attempt, [job for job, _ in taken])
+                for (_, future), outcome in zip(taken, outcomes, strict=True):
+                    if future.cancelled():
+                        continue
+                    if isinstance(outcome, Exception):
+                        future.set_exception(outcome)
+                    else:
+                        future.set_result(outcome)
+        finally:
+            del self._waiting[key]
+
+    def _attempt(self, jobs: list[_Job]) -> list[_Result | Exception]:
+        try:
+            return list(self._work(jobs))
+        except Exception as error:  # one job's mistake must not fail the others
+            return [error] if len(jobs) == 1 else [self._attempt([job])[0] for job in jobs]
