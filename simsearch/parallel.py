@@ -82,6 +82,12 @@ def _pools(with_scipy: bool) -> Any:
 def _after_fork() -> None:
     faiss.omp_set_num_threads(1)  # the parent's OpenMP threads are gone, and FAISS would wait for them for ever
     _blas.reset()
+    if sys.version_info < (3, 12):  # each cached property has a lock, which a thread that is gone may have held
+        modules = [module for name, module in list(sys.modules.items()) if name.startswith("simsearch.")]
+        classes = {value for module in modules for value in vars(module).values() if isinstance(value, type)}
+        for member in (member for cls in classes for member in vars(cls).values()):
+            if isinstance(member, functools.cached_property):
+                vars(member)["lock"] = threading.RLock()
 
 
 _blas = _BlasLimit()

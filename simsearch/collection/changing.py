@@ -11,13 +11,15 @@ from simsearch.storage.shard import Batch
 from simsearch.storage.state import Change, State
 from simsearch.storage.stores import Store
 from simsearch.tables import Dataset
+from simsearch.tables.cells import plain, text_of
 
 
 def as_ids(ids: Any) -> Array:
     """One id or several, as an array of strings."""
-    if isinstance(ids, str | bytes) or not hasattr(ids, "__iter__"):
+    if isinstance(ids, str | bytes) or not np.iterable(ids):
         ids = [ids]
-    found = [str(id) for id in (ids.to_pylist() if hasattr(ids, "to_pylist") else ids)]
+    given = ids.to_pylist() if hasattr(ids, "to_pylist") else ids
+    found = [id if isinstance(id, str) else text_of(plain(id)) for id in given]  # as when they were read: 3.0 is "3"
     if any("\0" in id for id in found):  # NumPy would drop one at the end, and find another item
         raise SimsearchError("An id cannot contain a NUL character.")
     return np.array(found, dtype=str)
@@ -30,6 +32,8 @@ def numbered(start: int, count: int) -> Array:
 def add(store: Store, dataset: Dataset) -> tuple[Array, int]:
     """(the rows' ids, how many of them replaced an item)."""
     state, count = store.state(), len(dataset.table)
+    if dataset.schema != state.model.schema:
+        raise SimsearchError("The collection was built again with other columns meanwhile. Add the rows again.")
     ids, next_id = dataset.ids, state.next_id + count
     if ids is None:
         ids, next_id = _unused_ids(state, count)

@@ -1,4 +1,6 @@
-"""The SQLite catalogue: the manifest, the changes since, and the feedback. Every value carries its own checksum.
+"""The SQLite catalogue: the manifest, the changes since, and the feedback.
+
+A record's checksum covers the checksum before it too, so the last one names the whole history: it is the generation.
 
 A connection lasts for one transaction, so none crosses a thread or a fork. The rollback journal, unlike WAL, leaves
 one file at rest, which can be copied, or read from a read-only folder.
@@ -6,7 +8,9 @@ one file at rest, which can be copied, or read from a read-only folder.
 
 import contextlib
 import hashlib
+import os
 import sqlite3
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -16,13 +20,16 @@ from simsearch import serialization
 from simsearch.errors import DamagedFileError, SimsearchError, StorageError
 from simsearch.storage.state import Change, Feedback
 
-_TABLES = {
-    "head": "generation TEXT NOT NULL, changes INTEGER NOT NULL, feedback INTEGER NOT NULL",
-    **dict.fromkeys(
-        ("manifest", "changes", "feedback"), "number INTEGER PRIMARY KEY, sha256 BLOB NOT NULL, value BLOB NOT NULL"
-    ),
-}
-_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
+_LOGS = ("states", "feedback")
+"""The first record of `states` is the manifest, and the others are changes."""
+_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR", "SQLITE_CONSTRAINT")
+
+# SQLite keeps its own account of a process's locks. A child forked in mid-transaction would wait on them for ever.
+_in_transaction = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_in_transaction.acquire, after_in_parent=_in_transaction.release, after_in_child=_in_transaction.release
+    )
 
 
 class Catalog:
@@ -30,17 +37,19 @@ class Catalog:
         self.path = path
 
     def exists(self) -> bool:
-        return self.path.is_file() and self.path.stat().st_size > 0
+        """Whether anything was ever committed."""
+        if os.path.exists(f"{self.path}-journal"):  # noqa: PTH110
+            with contextlib.suppress(SimsearchError), self.reading():  # rolls back what a killed writer left
+                pass
+        return os.path.isfile(self.path) and self.path.stat().st_size > 0  # noqa: PTH113  (Path's may raise)
 
     @contextmanager
-    def _transaction(self, mode: str, begin: str) -> Iterator[sqlite3.Connection]:
+    def _transaction(self, *, write: bool, mode: str = "rw") -> Iterator[sqlite3.Connection]:
+        """A reader also opens with "rw", which can roll back a killed write, and falls back to "ro"."""
+        address = f"{self.path.as_uri()}?mode={mode}"
         try:
-            with closing(
-                sqlite3.connect(f"{self.path.as_uri()}?mode={mode}", 60, isolation_level=None, uri=True)
-            ) as database:
-                if begin == "IMMEDIATE":
-                    database.execute("PRAGMA synchronous = EXTRA")
-                database.execute(f"BEGIN {begin}")
+            with _in_transaction, closing(sqlite3.connect(address, 60, isolation_level=None, uri=True)) as database:
+                database.executescript("PRAGMA synchronous = EXTRA; BEGIN IMMEDIATE" if write else "BEGIN")
                 yield database
                 database.execute("COMMIT")
         except (sqlite3.Error, UnicodeDecodeError) as error:
@@ -51,82 +60,87 @@ class Catalog:
             ) from error
 
     @contextmanager
-    def reading(self) -> Iterator["Reader"]:
-        with self._transaction(
-            "rw", "DEFERRED"
-        ) as database:  # "rw" can roll back a killed write, and falls back to "ro"
+    def reading(self) -> Iterator[tuple["Log", "Log"]]:
+        """(states, feedback). No writer can commit meanwhile."""
+        with self._transaction(write=False) as database:
             serialization.check_format(database.execute("PRAGMA user_version").fetchone()[0], self.path.parent)
-            yield Reader(self.path, database)
+            yield Log(self.path, database, "states"), Log(self.path, database, "feedback")
 
-    def switch(self, generation: str, manifest: dict[str, Any], feedback: Sequence[Feedback] | None) -> None:
-        if feedback is not None and self.exists() and not self._sound():
+    def create(self, manifest: dict[str, Any], feedback: Sequence[Feedback]) -> str:
+        """Replace all that is there. Returns the generation."""
+        if self.exists() and not self._sound():
             self.path.unlink()
-        with self._transaction("rwc", "IMMEDIATE") as database:
-            if feedback is not None:
-                for table, columns in _TABLES.items():
-                    database.execute(f"DROP TABLE IF EXISTS {table}")
-                    database.execute(f"CREATE TABLE {table} ({columns})")
-                database.execute(f"PRAGMA user_version = {serialization.FORMAT}")
-                database.execute("INSERT INTO head VALUES ('', 0, ?)", [len(feedback)])
-                for number, pairs in enumerate(feedback, 1):
-                    _insert(database, "feedback", number, pairs)
-            database.execute("DELETE FROM changes")
-            database.execute("DELETE FROM manifest")
-            _insert(database, "manifest", 1, manifest)
-            database.execute("UPDATE head SET generation = ?, changes = 0", [generation])
+        with self._transaction(write=True, mode="rwc") as database:
+            database.execute(f"PRAGMA user_version = {serialization.FORMAT}")
+            for table in ("lengths", *_LOGS):
+                database.execute(f"DROP TABLE IF EXISTS {table}")
+            database.execute("CREATE TABLE lengths (states INTEGER NOT NULL, feedback INTEGER NOT NULL)")
+            database.execute("INSERT INTO lengths VALUES (0, 0)")
+            for table in _LOGS:
+                database.execute(f"CREATE TABLE {table} (number INTEGER PRIMARY KEY, sha256 TEXT, value BLOB)")
+            for pairs in feedback:
+                Log(self.path, database, "feedback").append(pairs)
+            return Log(self.path, database, "states").append(manifest)
 
     def _sound(self) -> bool:
-        with contextlib.suppress(DamagedFileError), self._transaction("rw", "DEFERRED") as database:
+        with contextlib.suppress(DamagedFileError), self._transaction(write=False) as database:
             return bool(database.execute("PRAGMA quick_check").fetchone()[0] == "ok")
         return False
 
-    def append(self, change: Change, number: int) -> None:
-        with self._transaction("rw", "IMMEDIATE") as database:
-            _insert(database, "changes", number, change)
-            database.execute("UPDATE head SET changes = ?", [number])
+    def switch(self, manifest: dict[str, Any]) -> str:
+        """Replace the manifest and its changes. Returns the generation."""
+        with self._transaction(write=True) as database:
+            database.execute("DELETE FROM states")
+            database.execute("UPDATE lengths SET states = 0")
+            return Log(self.path, database, "states").append(manifest)
 
-    def add_feedback(self, feedback: Feedback) -> None:
-        with self._transaction("rw", "IMMEDIATE") as database:
-            database.execute("UPDATE head SET feedback = feedback + 1")
-            _insert(database, "feedback", database.execute("SELECT feedback FROM head").fetchone()[0], feedback)
-
-
-def _insert(database: sqlite3.Connection, table: str, number: int, value: Any) -> None:
-    data = serialization.dumps(value)
-    if len(data) > database.getlimit(sqlite3.SQLITE_LIMIT_LENGTH):
-        raise SimsearchError(
-            f"This write takes {len(data):,} bytes, more than SQLite holds in one value. Send it in parts."
-        )
-    database.execute(f"INSERT INTO {table} VALUES (?, ?, ?)", [number, hashlib.sha256(data).digest(), data])
+    def append(self, value: Change | Feedback) -> None:
+        with self._transaction(write=True) as database:
+            Log(self.path, database, "states" if isinstance(value, Change) else "feedback").append(value)
 
 
-class Reader:
-    def __init__(self, path: Path, database: sqlite3.Connection) -> None:
-        self._path, self._database = path, database
-        found = database.execute("SELECT generation, changes, feedback FROM head").fetchall()
-        if [tuple(map(type, row)) for row in found] != [(str, int, int)]:
-            raise DamagedFileError(path, "its head record is lost")
-        self._generation, self._changes, self._feedback = found[0]
+class Log:
+    """A table of records numbered from 0, within one transaction. Its length is kept apart, so a lost end shows."""
 
-    def position(self) -> tuple[str, int]:
-        """(which manifest is current, how many changes follow it)."""
-        return self._generation, self._changes
+    def __init__(self, path: Path, database: sqlite3.Connection, table: str) -> None:
+        self._path, self._database, self._table = path, database, table
+        found = database.execute(f"SELECT {table} FROM lengths").fetchall()
+        if len(found) != 1 or not isinstance(found[0][0], int) or found[0][0] < 0:
+            raise self._damaged()
+        self.length: int = found[0][0]
 
-    def manifest(self) -> dict[str, Any]:
-        return dict(self._values("manifest", 0, 1)[0])
+    def _damaged(self) -> DamagedFileError:
+        return DamagedFileError(self._path, f"a record of its {self._table} is lost or altered")
 
-    def changes(self, after: int, last: int) -> list[Change]:
-        return self._values("changes", after, last)
+    def checksum(self, number: int) -> str:
+        """Empty where there is no such record."""
+        found = self._database.execute(f"SELECT sha256 FROM {self._table} WHERE number = ?", [number]).fetchone()
+        return str(found[0]) if found else ""
 
-    def feedback(self) -> list[Feedback]:
-        return self._values("feedback", 0, self._feedback)
+    def read(self, start: int = 0) -> list[Any]:
+        """The values from `start` on, verified."""
+        query = f"SELECT number, sha256, value FROM {self._table} WHERE number >= ? ORDER BY number"
+        rows, last = self._database.execute(query, [start]).fetchall(), self.checksum(start - 1)
+        if start + len(rows) != self.length or (self._table == "states" and not self.length):
+            raise self._damaged()
+        for expected, (number, checksum, data) in enumerate(rows, start):
+            if number != expected or not isinstance(data, bytes) or checksum != (last := _chain(last, data)):
+                raise self._damaged()
+        return [serialization.loads(data) for *_, data in rows]
 
-    def _values(self, table: str, after: int, last: int) -> list[Any]:
-        rows = self._database.execute(
-            f"SELECT sha256, value FROM {table} WHERE number > ? ORDER BY number", [after]
-        ).fetchall()
-        if len(rows) != last - after or any(
-            not isinstance(data, bytes) or hashlib.sha256(data).digest() != sha for sha, data in rows
-        ):
-            raise DamagedFileError(self._path, f"a record of its {table} is lost or altered")
-        return [serialization.loads(data) for _, data in rows]
+    def append(self, value: Any) -> str:
+        """Returns the new record's checksum."""
+        data = serialization.dumps(value)
+        if len(data) + 100 > self._database.getlimit(sqlite3.SQLITE_LIMIT_LENGTH):
+            raise SimsearchError(
+                f"This write takes {len(data):,} bytes, more than SQLite holds in one value. Send it in parts."
+            )
+        checksum = _chain(self.checksum(self.length - 1), data)
+        self._database.execute(f"INSERT INTO {self._table} VALUES (?, ?, ?)", [self.length, checksum, data])
+        self.length += 1
+        self._database.execute(f"UPDATE lengths SET {self._table} = ?", [self.length])
+        return checksum
+
+
+def _chain(last: str, data: bytes) -> str:
+    return hashlib.sha256(last.encode() + data).hexdigest()

@@ -1,6 +1,5 @@
 """Conditions on stored columns. They are evaluated on arrays, and never become SQL."""
 
-import numbers
 import operator
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -9,11 +8,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from simsearch.arrays import Array, factorize
+from simsearch.arrays import Array, factorize, objects
 from simsearch.errors import SimsearchError, unknown
 from simsearch.index.searcher import Selection
 from simsearch.storage.shard import Shard
 from simsearch.tables import Schema, parse_date, parse_number
+from simsearch.tables.cells import is_long, plain, shown, text_of
+from simsearch.tables.conversion import category_of, is_missing, text_cell
 
 Where: TypeAlias = Mapping[str, Any] | Iterable[str] | None
 """{"region": "north", "price": {"<": 20}}, or conditions as the command line spells them."""
@@ -41,7 +42,7 @@ LABELLED = Condition(LABEL, "!=", (None,))
 
 
 def parse_where(where: Where, schema: Schema) -> tuple[Condition, ...]:
-    if not where:
+    if where is None:
         return ()
     columns = {"id": ID, "label": LABEL} | {name: name for name in schema.types}
     columns |= {name: role for name, role in ((schema.id_column, ID), (schema.label_column, LABEL)) if name}
@@ -49,7 +50,7 @@ def parse_where(where: Where, schema: Schema) -> tuple[Condition, ...]:
         tests = [(name, test if isinstance(test, Mapping) else {"=": test}) for name, test in where.items()]
         given = [(str(name), sign, value) for name, test in tests for sign, value in test.items()]
     else:
-        given = [_split(text, columns) for text in ([where] if isinstance(where, str) else where)]
+        given = [_split(text, columns) for text in ([where] if _is_single(where) else where)]
     conditions = []
     for name, sign, value in given:
         matches = [name] if name in columns else [known for known in columns if known.casefold() == name.casefold()]
@@ -57,11 +58,16 @@ def parse_where(where: Where, schema: Schema) -> tuple[Condition, ...]:
             raise unknown("column to filter on named", name, columns)
         if sign not in (*_OPERATORS, "=="):
             raise unknown("comparison", sign, _OPERATORS)
-        column, many = columns[matches[0]], isinstance(value, list | tuple | set) and sign not in _ORDERS
-        kind = schema.types.get(column, "number" if column == LABEL and sign in _ORDERS else "category")
-        values = tuple(_typed(each, kind, name, sign) for each in (value if many else [value]))
+        column = columns[matches[0]]
+        kind = "id" if column == ID else schema.types.get(column, "number" if sign in _ORDERS else "category")
+        several = sign not in _ORDERS and not _is_single(value)
+        values = tuple(_typed(each, kind, name, sign) for each in (value if several else [value]))
         conditions.append(Condition(column, "=" if sign == "==" else sign, values))
     return tuple(conditions)
+
+
+def _is_single(value: Any) -> bool:
+    return isinstance(value, str | bytes | Mapping) or not np.iterable(value)
 
 
 def _split(text: object, columns: Iterable[str]) -> tuple[str, str, str]:
@@ -76,21 +82,27 @@ def _split(text: object, columns: Iterable[str]) -> tuple[str, str, str]:
 
 
 def _typed(value: Any, kind: str, name: str, sign: str) -> Any:
+    """The value as a cell of that kind would hold it."""
     if kind == "vector" or (sign in _ORDERS and kind not in ("number", "date")):
         raise SimsearchError(f"The column {name!r} is read as {kind}, which {sign} cannot compare.")
-    if isinstance(value, Mapping | list | tuple | set):
-        raise SimsearchError(f"The column {name!r} cannot be compared with {value!r}. Give a single value.")
-    if sign not in _ORDERS and (value is None or value == ""):
-        return None
+    try:
+        value = plain(value)
+    except ValueError as error:
+        raise SimsearchError(f"In the condition on {name!r}, {error}") from None
+    if isinstance(value, dict | list):
+        raise SimsearchError(f"The column {name!r} cannot be compared with {shown(value)}. Give a single value.")
+    if kind == "id":
+        return text_of(value)
     if kind not in ("number", "date"):
-        return str(value)
-    typed: Any = (
-        parse_date(str(value))
-        if kind == "date"
-        else parse_number(str(float(value) if isinstance(value, numbers.Real) and abs(value) < 1e300 else value))
-    )  # type: ignore[operator]
+        return text_cell(value) if kind == "text" else category_of(value)
+    if sign not in _ORDERS and is_missing(value):
+        return None
+    if kind == "number" and (isinstance(value, float) or (isinstance(value, int) and not is_long(value))):
+        return float(value)
+    typed = parse_date(text_of(value)) if kind == "date" else parse_number(text_of(value))
     if typed is None:
-        raise SimsearchError(f"The column {name!r} is compared as a {kind}, and {value!r} is not one.")
+        example = "2024-12-31" if kind == "date" else "1234.5"
+        raise SimsearchError(f"The column {name!r} is compared as a {kind}. Write {shown(value)} like {example}.")
     return typed
 
 
@@ -111,15 +123,18 @@ def select(shard: Shard, conditions: tuple[Condition, ...]) -> Selection | None:
 def _test(shard: Shard, condition: Condition) -> Array:
     sign, values = condition.operator, condition.values
     if condition.column == LABEL:
-        items = shard.items.value
-        return np.asarray(_test_objects(items.labels, condition)[items.codes])
+        items, cache = shard.items.value, shard.items.cache
+        if LABEL not in cache:  # labels are stored as they were written, and compared as categories
+            cache[LABEL] = objects(tuple(map(category_of, _members(label))) for label in items.labels)
+        return np.asarray(_test_objects(cache[LABEL], condition)[items.codes])
     if condition.column == ID:
-        return np.isin(shard.items.value.ids, [value or "" for value in values], invert=sign == "!=")
+        rows = shard.items.value.find(np.array([id for id in values if "\0" not in id], str))
+        return np.asarray((np.bincount(rows[rows >= 0], minlength=shard.count) > 0) != (sign == "!="))
     cells = shard.rows.value.column(condition.column)
     if cells.dtype == object:
-        if (condition.column, "codes") not in shard.cache:
-            shard.cache[condition.column, "codes"] = factorize(cells)
-        distinct, codes = shard.cache[condition.column, "codes"]
+        if condition.column not in shard.rows.cache:
+            shard.rows.cache[condition.column] = factorize(cells)
+        distinct, codes = shard.rows.cache[condition.column]
         return np.asarray(_test_objects(distinct, condition)[codes])
     with np.errstate(over="ignore"):
         wanted = np.array([value for value in values if value is not None], cells.dtype)
@@ -129,19 +144,23 @@ def _test(shard: Shard, condition: Condition) -> Array:
     return np.asarray(equal != (sign == "!="))
 
 
+def _members(cell: Any) -> tuple[Any, ...]:
+    return (cell or (None,)) if isinstance(cell, tuple) else (cell,)
+
+
 def _test_objects(cells: Array, condition: Condition) -> Array:
-    """Cells are compared as text. A list of tokens or labels equals a value that it contains."""
+    """A list of tokens or labels equals a value that it contains."""
     wanted = set(condition.values)
 
     def holds(cell: Any) -> bool:
-        members = [
-            None if each is None else str(each) for each in ((cell or [None]) if isinstance(cell, tuple) else [cell])
-        ]
+        members = _members(cell)
         if condition.operator not in _ORDERS:
             return wanted.isdisjoint(members) == (condition.operator == "!=")
         found = [parse_number(member) for member in members if member is not None]
         if None in found:
-            raise SimsearchError(f"The label {cell!r} is not a number, so {condition.operator} cannot compare it.")
+            raise SimsearchError(
+                f"The label {members[0]!r} is not a number, so {condition.operator} cannot compare it."
+            )
         return any(_ORDERS[condition.operator](number, condition.values[0]) for number in found)
 
     return np.fromiter(map(holds, cells), bool, len(cells))

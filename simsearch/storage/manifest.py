@@ -20,7 +20,8 @@ def shard_entry(shard: Shard, put: Put) -> dict[str, Any]:
 
 
 def shard_from(entry: dict[str, Any], get: Get) -> Shard:
-    return Shard(**{key: get(key, value) if key in SHARD_PARTS else value for key, value in entry.items()})
+    fields: dict[str, Any] = entry | {kind: get(kind, entry[kind]) for kind in SHARD_PARTS if kind in entry}
+    return Shard(**fields)
 
 
 def to_manifest(state: State, put: Put) -> dict[str, Any]:

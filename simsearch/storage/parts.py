@@ -15,7 +15,7 @@ import faiss
 import numpy as np
 
 from simsearch import serialization
-from simsearch.errors import DamagedFileError
+from simsearch.errors import DamagedFileError, StorageError
 from simsearch.serialization import storable
 
 _Value = TypeVar("_Value")
@@ -33,8 +33,10 @@ class Record:
 class Part(Generic[_Value]):
     """A value that may still be on disk."""
 
-    def __init__(self, load: Callable[[], _Value], record: Record | None = None) -> None:
-        self._load, self.record, self.loaded = load, record, False
+    def __init__(self, load: Callable[[], _Value], record: Record | None = None, folder: Path | None = None) -> None:
+        self._load, self.record, self.folder, self.loaded = load, record, folder, False
+        self.cache: dict[Any, Any] = {}
+        """For what is worked out from the value."""
 
     @classmethod
     def of(cls, value: _Value) -> "Part[_Value]":
@@ -79,6 +81,8 @@ def open_part(folder: Path, record: Record, trusted: bool = False) -> Part[Any]:
                 buffer = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         except (FileNotFoundError, ValueError):
             problem = "it is missing or empty"
+        except OSError as error:
+            raise StorageError(f"{path} cannot be read ({error.strerror}). Check its permissions.") from None
 
     def load() -> Any:
         if buffer is None:
@@ -87,7 +91,7 @@ def open_part(folder: Path, record: Record, trusted: bool = False) -> Part[Any]:
             raise DamagedFileError(path, "its checksum is not the one recorded")
         return _read_index(buffer) if path.suffix == ".faiss" else serialization.loads(buffer)
 
-    return Part(load, record)
+    return Part(load, record, folder)
 
 
 def _read_index(buffer: mmap.mmap) -> Any:

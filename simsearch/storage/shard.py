@@ -154,7 +154,7 @@ def unindexed(batch: Batch) -> Shard:
 def build_shard(
     batch: Batch, metric: LearnedMetric, indexing: Indexing, keep: Keep, total: int = 0, like: Shard | None = None
 ) -> Shard:
-    """Embed, index and keep some of a collection's `total` rows. The rows' own files are taken from `like`, if given."""
+    """Embed, index and keep some of a collection's `total` rows. `like` may lend the rows' own files."""
     batch, count = batch.embedded(metric), len(batch.ids)
     assert batch.vectors is not None
     own = sample(count, _PROBES, np.random.default_rng(indexing.seed))

@@ -63,6 +63,7 @@ class State:
     changes: int = 0
     """How many were made since the shards were last switched."""
     generation: str = ""
+    """The checksum of the stored history that led here. Empty in memory."""
     cache: dict[Any, Any] = field(default_factory=dict, init=False)
 
     @functools.cached_property

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from simsearch.arrays import Array
+from simsearch.arrays import Array, blocks
 from simsearch.serialization import storable
 
 ColumnType = Literal["number", "category", "text", "date", "tokens", "vector"]
@@ -52,9 +52,23 @@ class Table:
         first = tables[0]
         if len(tables) == 1:
             return first
-        numbers = np.concatenate([table.matrix(first.number_names) for table in tables])
+        matrices = [table.matrix(first.number_names) for table in tables]
+        if len({matrix.dtype for matrix in matrices}) > 1:
+            matrices = [_widened(matrix) if matrix.dtype == np.float32 else matrix for matrix in matrices]
+        numbers = np.concatenate(matrices)
         others = {name: np.concatenate([table.others[name] for table in tables]) for name in first.others}
         return Table(numbers, first.number_names, others)
+
+
+def _widened(matrix: Array) -> Array:
+    """float32 as float64, such that 0.1 stays 0.1 and does not become 0.10000000149."""
+    wide = matrix.astype(np.float64)
+    for rows in blocks(len(wide), 8192):
+        with np.errstate(all="ignore"):
+            scale = 10 ** np.maximum(6 - np.floor(np.log10(np.abs(wide[rows]))), 0)
+            short = np.rint(wide[rows] * scale) / scale
+        np.copyto(wide[rows], short, where=short.astype(np.float32) == matrix[rows])
+    return wide
 
 
 @storable("schema")
