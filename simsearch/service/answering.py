@@ -75,7 +75,7 @@ def feedback(collection: Collection, body: Feedback) -> dict[str, Any]:
 
 
 def works(collection: Collection) -> bool:
-    """Whether it can embed an empty row. If not, its folder, plugin or text model is gone, and no request is to blame."""
+    """Whether it can embed an empty row. If not, its folder, plugin or text model is gone: no request is to blame."""
     try:
         collection.transform([dict.fromkeys(collection._state().model.schema.features)])
     except SimsearchError:

@@ -11,6 +11,7 @@ from typing import Any
 
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.responses import JSONResponse
+from fastapi.routing import APIRoute
 from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.exceptions import HTTPException
 
@@ -43,6 +44,13 @@ class _AnyId(PathConvertor):
 
 register_url_convertor("simsearch_id", _AnyId())
 _ITEM = "/items/{id:simsearch_id}"
+
+
+class _DirectRoute(APIRoute):
+    """Is in OpenAPI like any other, but goes straight from request to endpoint."""
+
+    def get_route_handler(self) -> Callable[..., Any]:
+        return self.endpoint
 
 
 def create_app(
@@ -119,15 +127,17 @@ def _add_reads(app: FastAPI, items: Collection, limits: Limits, writable: bool) 
             [reply] = await asyncio.to_thread(answer, [question])
         return Response(reply, media_type="application/json")
 
-    @app.post("/search", response_model=bodies.Found, openapi_extra=described(bodies.Search))
     async def search(request: Request) -> Response:
         """The k items most like each query, best first."""
         return await ask(await read(request, bodies.Search, limits.max_body))
 
-    @app.post("/classify", response_model=bodies.Classified, openapi_extra=described(bodies.Classify))
     async def classify(request: Request) -> Response:
         """A label for each query, from the vote of its neighbours."""
         return await ask(await read(request, bodies.Classify, limits.max_body))
+
+    direct = functools.partial(app.router.add_api_route, methods=["POST"], route_class_override=_DirectRoute)
+    direct("/search", search, response_model=bodies.Found, openapi_extra=described(bodies.Search))
+    direct("/classify", classify, response_model=bodies.Classified, openapi_extra=described(bodies.Classify))
 
     @app.get("/health")
     def health() -> dict[str, int]:

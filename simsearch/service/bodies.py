@@ -51,6 +51,8 @@ class Question(Body):
     def _one_kind(self) -> Self:
         if (self.queries is None) == (self.ids is None):
             raise ValueError("Give either queries or ids")
+        if self.queries and isinstance(self.queries[0], int | float):  # it would count as many queries, and be one
+            raise ValueError("A query is a row, text or vector, not a number. Put a vector in a list of its own")
         return self
 
     @property

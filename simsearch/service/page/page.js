@@ -2,10 +2,9 @@
 
 const $ = (id) => document.getElementById(id);
 const WIDE = new Set(["text", "tokens", "vector"]);
-const METRICS = { auc: "AUC" };
 
 let info; // the last /info
-let shown = null; // {asked, hits}: the search on screen. `asked` is {ids: [id]} or {queries: [row]}
+let shown = null; // {asked, row, options, hits}: the search on screen. `asked` is {ids: [id]} or {queries: [row]}
 let searches = 0;
 const inputs = new Map();
 const marks = new Map();
@@ -19,7 +18,7 @@ function el(tag, properties, ...children) {
 const fill = (id, ...children) => $(id).replaceChildren(...children.filter(Boolean));
 const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 const percent = (share) => `${Math.round(100 * share)}%`;
-const metric = (name) => METRICS[name] ?? name;
+const words = (value) => String(value ?? "").split(/([\p{L}\p{N}]{3,})/u); // the odd entries are the words
 
 function text(value) {
   if (Array.isArray(value)) return value.slice(0, 12).map(text).join(", ") + (value.length > 12 ? ", …" : "");
@@ -32,7 +31,7 @@ async function call(path, body) {
   const reply = await fetch(path, body && { method: "POST", headers, body: JSON.stringify(body) });
   const answer = await reply.json().catch(() => ({}));
   if (reply.ok) return answer;
-  if (reply.status === 401 && !answer.detail) {
+  if (reply.status === 401 && answer.message) {
     await askForToken();
     return call(path, body);
   }
@@ -90,34 +89,37 @@ function cell(name, typed) {
   return info.columns[name] === "number" ? number(typed) : typed;
 }
 
-const searchRow = () => search({ queries: [Object.fromEntries([...inputs].map(([name, input]) => [name, cell(name, input.value)]))] });
+function searchRow() {
+  const row = Object.fromEntries([...inputs].map(([name, input]) => [name, cell(name, input.value)]));
+  return search({ queries: [row] }, row);
+}
 
 async function searchItem(id) {
   const { fields } = await call(`items/${encodeURIComponent(id)}`);
   for (const [name, input] of inputs) input.value = [fields[name] ?? ""].flat().join(info.columns[name] === "tokens" ? " | " : ", ");
   $("item").value = id;
-  await search({ ids: [id] });
+  await search({ ids: [id] }, fields);
   scrollTo(0, 0);
 }
 
-function search(asked) {
+function search(asked, row) {
   $("outcome").hidden = true;
   const where = $("where").value.split(";").filter((condition) => condition.trim());
-  return showSearch(asked, { k: +$("k").value, where, explain: inputs.size > 1 });
+  return showSearch({ asked, row, options: { k: +$("k").value, where, explain: inputs.size > 1 } });
 }
 
 // The neighbours
 
 /** With `before`, the hits of the previous model, each hit says how it moved. */
-async function showSearch(asked, options, before) {
+async function showSearch({ asked, row, options }, before) {
   const turn = ++searches;
   const [{ hits }] = (await call("search", { ...asked, ...options })).results;
   const [verdict] = hits.some((hit) => hit.label !== null) ? (await call("classify", asked)).results : [];
   if (turn !== searches) return; // a later search has overtaken this one
-  shown = { asked, options, hits };
+  shown = { asked, row, options, hits };
   const title = !hits.length ? "No item matches" : asked.ids ? `Most like item ${asked.ids[0]}` : "Most like your query";
   const vote = verdict && el("p", "quiet", "Classified as ", el("span", "tag", text(verdict.label ?? "unknown")),
-    verdict.label !== null && ` with ${percent(verdict.confidence)} confidence`);
+    verdict.label !== null && ` with ${verdict.confidence > 0.99 ? "over 99%" : percent(verdict.confidence)} confidence`);
   fill("heading", el("h2", "", title), vote);
   const ranks = before && new Map(before.map((hit, rank) => [hit.id, rank]));
   const strongest = hits.flatMap((hit) => Object.values(hit.explanation ?? {})).reduce((most, effect) => Math.max(most, Math.abs(effect)), 0);
@@ -130,14 +132,21 @@ function card(hit, rank, ranks, strongest) {
   const top = el("div", "top",
     el("span", "rank quiet", String(rank + 1)),
     el("button", { className: "id", title: "Search from this item", onclick: acting(() => searchItem(hit.id)) }, hit.id),
-    hit.label !== null && el("span", "tag", text(hit.label)),
+    hit.label !== null && el("span", { className: "tag", title: text(hit.label) }, text(hit.label)),
     ranks && movement(ranks.get(hit.id), rank),
     el("span", "score quiet", `score ${hit.score.toFixed(3)}`),
     ...(info.writable ? markers(hit) : []));
   const cells = Object.entries(hit.fields).filter(([name]) => name !== info.id_column && name !== info.label_column);
   const fields = cells.map(([name, value]) =>
-    el("p", WIDE.has(info.columns[name]) ? "wide" : "", cells.length > 1 && el("span", "quiet", `${name} `), text(value)));
+    el("p", WIDE.has(info.columns[name]) ? "wide" : "", cells.length > 1 && el("span", "quiet", `${name} `), ...marked(name, value)));
   return el("li", hit.explanation ? "hit" : "hit bare", top, el("div", "fields", ...fields), hit.explanation && reasons(hit.explanation, strongest));
+}
+
+/** A cell, with the words that the query's text also has picked out. */
+function marked(name, value) {
+  if (info.columns[name] !== "text" || value === null) return [text(value)];
+  const asked = new Set(words(shown.row[name]).map((word) => word.toLowerCase()));
+  return words(value).map((part, place) => (place % 2 && asked.has(part.toLowerCase()) ? el("mark", "", part) : part));
 }
 
 /** The three columns that draw a hit nearest, and the one that pushes it away most. */
@@ -186,9 +195,9 @@ async function showModel(before) {
 
   const held = info.heldout;
   fill("quality",
-    el("p", "", ...(info.learner === "none" ? ["Nothing is learned yet."] : ["Learned with ", el("b", "", info.learner), "."])),
+    el("p", "", ...(info.learner === "none" ? ["Nothing is learned: this is a plain similarity."] : ["Learned with ", el("b", "", info.learner), "."])),
     held && el("div", "bars", ...bar("plain", held.baseline, "plain", held.baseline.toFixed(3)), ...bar("this model", held.learned, "", held.learned.toFixed(3))),
-    held && el("p", "quiet", `${metric(held.metric)} on ${count(held.count, held.metric === "auc" ? "held-out pair" : "held-out row")}`));
+    held && el("p", "quiet", `${held.metric.toUpperCase()} on ${count(held.count, held.metric === "auc" ? "held-out pair" : "held-out row")}`));
 
   const weights = Object.entries(info.weights).sort((a, b) => b[1] - a[1]).slice(0, 12);
   fill("weights", ...weights.flatMap(([name, share]) => {
@@ -201,7 +210,7 @@ async function showModel(before) {
 
 function showTeaching() {
   fill("teaching", info.writable
-    ? `Mark neighbours as similar or different, then retrain. ${count(info.pairs, "pair")} stored.`
+    ? `${count(info.pairs, "pair")} stored. Mark neighbours as similar or different, then retrain.`
     : "This server is read-only. Start it with --writable to mark neighbours and retrain.");
   $("actions").hidden = !info.writable;
   $("rollback").hidden = !info.can_roll_back;
@@ -215,15 +224,15 @@ async function changeModel(path, body, report) {
   };
   $("retrain").disabled = $("rollback").disabled = true;
   say(el("p", "", "Working… Searches go on meanwhile."));
-  let words = [];
+  let lines = [];
   try {
     const outcome = await call(path, body);
     await showModel(info.weights);
-    if (shown) await showSearch(shown.asked, shown.options, shown.hits);
-    words = report(outcome);
+    if (shown) await showSearch(shown, shown.hits);
+    lines = report(outcome);
   } finally {
     $("retrain").disabled = $("rollback").disabled = false;
-    say(...words);
+    say(...lines);
     scrollTo(0, 0);
   }
 }
@@ -231,7 +240,7 @@ async function changeModel(path, body, report) {
 const retrain = (force) => changeModel("retrain", { force }, ({ switched, comparison: found }) => [
   el("p", "", el("b", "", switched ? "Switched to the new model." : "Kept the old model.")),
   el("p", "", found
-    ? `${metric(found.metric)} went from ${found.old.toFixed(3)} to ${found.new.toFixed(3)} (±${found.margin.toFixed(3)}) on ${found.count.toLocaleString("en")} held out of both.`
+    ? `${found.metric.toUpperCase()} went from ${found.old.toFixed(3)} to ${found.new.toFixed(3)} (±${found.margin.toFixed(3)}) on ${found.count.toLocaleString("en")} held out of both.`
     : "There are too few labels and marks to compare the two on held-out rows."),
   !switched && el("button", { onclick: acting(() => retrain(true)) }, "Switch anyway"),
 ]);

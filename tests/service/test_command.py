@@ -1,0 +1,42 @@
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+
+import httpx
+import pytest
+
+from simsearch.service.bodies import Limits
+
+
+def test_serve_answers_takes_its_token_from_the_environment_and_stops_cleanly(items):
+    command = [sys.executable, "-m", "simsearch", "serve", items.path, "--port", "0", "--writable"]
+    environment = os.environ | {"SIMSEARCH_TOKEN": "secret"}
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as server:
+        try:
+            address = re.search(r"http://127\.0\.0\.1:\d+", server.stderr.readline())[0]
+            with httpx.Client(base_url=address, trust_env=False, timeout=60) as client:
+                items.remove("n/0")
+                assert client.get("/health").json() == {"items": 119}
+                assert client.delete("/items/n/1").status_code == 401
+                assert client.delete("/items/n/1", headers={"authorization": "Bearer secret"}).status_code == 200
+                assert client.get("/info").json()["limits"] == vars(Limits())
+            server.send_signal(signal.SIGINT)
+            assert (server.wait(60), server.stderr.read()) == (0, "")
+        finally:
+            server.kill()
+
+
+@pytest.mark.parametrize("option", [("--host", "0.0.0.0"), ("--host", ""), ("--allow-host", "search.example")])
+def test_writable_beyond_loopback_needs_a_token(cli, tmp_path, monkeypatch, option):
+    monkeypatch.setenv("SIMSEARCH_TOKEN", "")
+    run = cli("serve", tmp_path, "--writable", *option)  # the folder is no collection, so nothing could ever listen
+    assert (run.status, "SIMSEARCH_TOKEN" in run.err) == (2, True)
+
+
+def test_a_taken_port_is_a_plain_error(cli, items):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        run = cli("serve", items.path, "--port", taken.getsockname()[1])
+    assert (run.status, "--port" in run.err) == (2, True)
