@@ -29,7 +29,7 @@ def rescore(queries: Array, vectors: Array, metric: Metric, positions: Array) ->
     else:
         values = np.empty(positions.shape, np.float32)
         compute = faiss.fvec_L2sqr_by_idx if metric == "l2" else faiss.fvec_inner_products_by_idx
-        arrays = [values, queries, vectors, np.ascontiguousarray(positions)]
+        arrays = [values, *map(np.ascontiguousarray, (queries, vectors, positions))]
         compute(*map(faiss.swig_ptr, arrays), vectors.shape[1], *positions.shape)
     return np.where(positions < 0, np.float32(-np.inf), closeness(values, metric))
 
