@@ -7,6 +7,7 @@ from typer import Option
 
 import simsearch
 from simsearch.cli.options import (
+    Cluster,
     Columns,
     Data,
     Folder,
@@ -52,6 +53,10 @@ def build(
     settings: Settings = None,
     seed: Seed = 0,
     force: Force = False,
+    shards: Annotated[
+        int | None, Option(metavar="N", help="Index in N parts. Parquet is then read a part at a time.")
+    ] = None,
+    cluster: Cluster = None,
     as_json: Json = False,
 ) -> None:
     """Learn a similarity from a table, and index its rows."""
@@ -73,7 +78,10 @@ def build(
         seed=seed,
         path=out,
         force=force,
+        shards=shards,
+        cluster=cluster,
     )
+    collection.close()
     show_collection(collection._summary() | {"path": str(out)}, as_json)
 
 
@@ -133,13 +141,17 @@ def show_collection(facts: dict[str, Any], as_json: bool) -> None:
 def describe_heldout(heldout: dict[str, Any], unlearned: bool) -> str:
     gain = heldout["learned"] - heldout["baseline"]
     what = "pairs" if heldout["metric"] == "auc" else "rows"
-    line = f"{heldout['metric']} on {heldout['count']:,} held-out {what}: plain {heldout['baseline']:.3f} ±{heldout['baseline_margin']:.3f}"
+    line = (
+        f"{heldout['metric']} on {heldout['count']:,} held-out {what}: "
+        f"plain {heldout['baseline']:.3f} ±{heldout['baseline_margin']:.3f}"
+    )
     if not heldout["gain_margin"]:
         return f"{line}. The plain distance is kept."
     verdict = (
         "a clear gain" if heldout["helps"] else "worse than plain" if gain < -heldout["gain_margin"] else "within noise"
     )
     return (
-        f"{line}, {'this similarity' if unlearned else 'learned'} {heldout['learned']:.3f} ±{heldout['learned_margin']:.3f}.\n"
+        f"{line}, {'this similarity' if unlearned else 'learned'} "
+        f"{heldout['learned']:.3f} ±{heldout['learned_margin']:.3f}.\n"
         f"The difference is {gain:+.3f} ±{heldout['gain_margin']:.3f} (95% intervals): {verdict}."
     )

@@ -8,7 +8,7 @@ from typer import Argument, Option
 import simsearch
 from simsearch.cli import models
 from simsearch.cli.building import show_collection
-from simsearch.cli.options import Folder, Json, Queries
+from simsearch.cli.options import Cluster, Folder, Json, Queries
 from simsearch.cli.output import emit, say, show_facts, show_table
 from simsearch.errors import SimsearchError
 
@@ -30,14 +30,16 @@ def evaluate(
     queries: Queries = None,
     k: Annotated[int, Option("-k", metavar="N", help="How many hits are judged.")] = 10,
     html: Annotated[Path | None, Option(metavar="FILE", help="Also write a report, as one page.")] = None,
+    cluster: Cluster = None,
     as_json: Json = False,
 ) -> None:
     """Measure a collection beside the plain distance, or a fitted model."""
     if _is_model(folder):
-        if file is None or pairs or queries or html:
+        if file is None or pairs or queries or html or cluster:
             raise SimsearchError(f"{folder} is a fitted model, which is evaluated on a labelled FILE and nothing else.")
         return models.evaluate_model(folder, file, as_json)
-    report = simsearch.Collection.open(folder).evaluate(file, pairs=pairs, queries=queries, k=k, html=html)
+    with simsearch.Collection.open(folder, cluster=cluster) as collection:
+        report = collection.evaluate(file, pairs=pairs, queries=queries, k=k, html=html)
     return emit(report) if as_json else show_evaluation(report)
 
 
@@ -56,7 +58,8 @@ def show_evaluation(report: dict[str, Any]) -> None:
     show_table([what, "plain", "learned"], [*rows, ("index recall", "1.000", f"{report['index_recall']:.3f}")])
     if report.get("held_out"):
         say(
-            "\nThese rows were held out of training, but the vote was tuned on them. Give a FILE for an unbiased accuracy."
+            "\nThese rows were held out of training, but the vote was tuned on them. "
+            "Give a FILE for an unbiased accuracy."
         )
 
 
@@ -81,10 +84,14 @@ def info(folder: Folder, as_json: Json = False) -> None:
 
 def export(
     folder: Folder,
-    format: Annotated[str, Option(metavar="NAME", help="matrix, vectors or faiss.", show_default=False)],
-    out: Annotated[str, Option(metavar="TARGET", help="The file to write.", show_default=False)],
+    format: Annotated[str, Option(metavar="NAME", help="matrix, vectors, faiss or pgvector.", show_default=False)],
+    out: Annotated[
+        str, Option(metavar="TARGET", help="The file to write, or postgresql://USER@HOST/DATABASE.", show_default=False)
+    ],
+    table: Annotated[str | None, Option(metavar="NAME", help="pgvector's table; by default, items.")] = None,
+    force: Annotated[bool, Option("--force", help="Replace that table if it exists.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Write the learned matrix, the vectors or a FAISS index."""
-    facts = simsearch.Collection.open(folder).export(format, out)
+    """Write the learned matrix, the vectors, a FAISS index or a PostgreSQL table."""
+    facts = simsearch.Collection.open(folder).export(format, out, table=table, force=force)
     (emit if as_json else show_facts)(facts)

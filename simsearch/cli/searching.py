@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import simsearch
-from simsearch.cli.options import Folder, Json, Pairs, Queries
+from simsearch.cli.options import Cluster, Folder, Json, Pairs, Queries
 from simsearch.cli.output import cell, emit, say, show_table
 from simsearch.errors import SimsearchError
 
@@ -45,14 +45,16 @@ def query(
     exact: Annotated[bool, Option("--exact", help="Compare with every item.")] = False,
     explain: Annotated[bool, Option("--explain", help="Say which columns made each hit near or far.")] = False,
     fields: Annotated[bool, Option("--fields", help="With --file, print each hit's stored row too.")] = False,
+    cluster: Cluster = None,
     as_json: Json = False,
 ) -> None:
     """Find the most similar items."""
-    queries, collection = _queries(text, id, row, file), simsearch.Collection.open(folder)
-    if queries is None:
-        hits = collection.similar_to([id], k, where=where, exact=exact)
-    else:
-        hits = collection.search(queries, k, where=where, exact=exact)
+    queries = _queries(text, id, row, file)
+    with simsearch.Collection.open(folder, cluster=cluster) as collection:
+        if queries is None:
+            hits = collection.similar_to([id], k, where=where, exact=exact)
+        else:
+            hits = collection.search(queries, k, where=where, exact=exact)
     schema = collection._state().model.schema
     for number, answer in enumerate(hits.to_dicts(fields=fields or file is None, explain=explain)):
         if as_json:
@@ -100,11 +102,13 @@ def classify(
         float | None,
         Option(metavar="RATE", help="Say unknown to queries less familiar than all but this share of known ones."),
     ] = None,
+    cluster: Cluster = None,
     as_json: Json = False,
 ) -> None:
     """Label queries by the vote of their neighbours."""
     queries, ids = _queries(text, id, row, file), None if id is None else [id]
-    answers = simsearch.Collection.open(folder).classify(queries, k, ids=ids, abstain=abstain).to_dicts()
+    with simsearch.Collection.open(folder, cluster=cluster) as collection:
+        answers = collection.classify(queries, k, ids=ids, abstain=abstain).to_dicts()
     if as_json:
         for answer in answers:
             emit(answer)

@@ -1,10 +1,12 @@
 """`Collection`. Each method checks its input, takes one state, and hands both to the module that does the work."""
 
+import contextlib
+import functools
 import numbers
 import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 
@@ -23,6 +25,9 @@ from simsearch.storage.state import State
 from simsearch.storage.stores import FolderStore, MemoryStore, Store
 from simsearch.tables import read_dataset, read_like, read_queries
 
+if TYPE_CHECKING:
+    from simsearch.cluster.connection import Cluster
+
 _Result = TypeVar("_Result")
 _Path = str | os.PathLike[str]
 
@@ -31,11 +36,11 @@ class Collection:
     """Items, a learned similarity and an index. Make one with `build` or `open`.
 
     Rows and queries are a path, a 2-D array, a pandas, Polars or Arrow table, a list of dicts or a list of strings.
-    Threads and processes may share a collection: every call sees one whole state, with all writes that ended before it.
+    Threads and processes may share a collection: a call sees one whole state, with all writes that ended before it.
     """
 
-    def __init__(self, store: Store, fan_out: FanOut | None = None) -> None:
-        self._store, self._fan_out = store, fan_out
+    def __init__(self, store: Store, cluster: "Cluster | None" = None) -> None:
+        self._store, self._cluster = store, cluster
 
     @classmethod
     def build(
@@ -57,10 +62,13 @@ class Collection:
         seed: int = 0,
         path: _Path | None = None,
         force: bool = False,
+        shards: int | None = None,
+        cluster: Any = None,
     ) -> "Collection":
         """Learn a similarity from labels or pairs, and index the rows under it. Without `path`, it lives in memory.
 
         `label` and `ids` are a column's name or a sequence. `settings` is the command line's --set, as a dict.
+        With `shards`, Parquet files are read a shard at a time. `cluster` is as in `open`, and builds them too.
         """
         from simsearch.collection import learning
         from simsearch.evaluation import training
@@ -72,16 +80,43 @@ class Collection:
             learner, similarity, index, dict(encoders or {}), model, dict(settings or {}), _whole("seed", seed, 0)
         )
         plan, store = training.resolve(options), MemoryStore() if path is None else FolderStore(path)
-        with store.creating(force):
-            dataset = read_dataset(data, label=label, ids=ids, columns=columns, types=types, also_in=queries)
-            learning.build(store, store.own(dataset), pairs, queries, plan)
-        return cls(store)
+        shards = None if shards is None else _whole("shards", shards, 1)
+        if cluster is not None and path is None:
+            raise SimsearchError("A cluster's workers share a collection through its folder. Give a path.")
+        reading: dict[str, Any] = {"label": label, "ids": ids, "columns": columns, "types": types}
+        collection, on_failure = cls(store, _connect(cluster, shards)), contextlib.ExitStack()
+        on_failure.push(collection)
+        with on_failure, store.creating(force), on_failure:  # local workers stop before their files are swept
+            if shards is None and cluster is None:
+                learning.build(store, store.own(read_dataset(data, also_in=queries, **reading)), pairs, queries, plan)
+            else:
+                from simsearch.collection.sharding import Build
+
+                Build(store, plan, shards, collection._cluster).run(data, pairs, queries, **reading)
+            on_failure.pop_all()
+        return collection
 
     @classmethod
-    def open(cls, path: _Path) -> "Collection":
-        collection = cls(FolderStore(path))
-        collection._state().model  # noqa: B018  (a damaged model or a missing plugin shows now, not at the first query)
-        return collection
+    def open(cls, path: _Path, *, cluster: Any = None) -> "Collection":
+        """With `cluster`, shards are searched on Dask: "local", a scheduler's address, or a `distributed.Client`."""
+        store = FolderStore(path)
+        store.state().model  # noqa: B018  (a damaged model or a missing plugin shows now, not at the first query)
+        return cls(store, _connect(cluster, len(store.state().sealed) or 1))
+
+    def close(self) -> None:
+        """Stop a local cluster, or leave yours, which runs on. Later calls work in this process."""
+        cluster, self._cluster = self._cluster, None
+        if cluster is not None:
+            cluster.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._store,)  # a connection cannot be copied to another process
 
     def save(self, path: _Path, *, force: bool = False) -> None:
         """Write a copy to a folder. This object stays what it was: use `open` to work on the copy."""
@@ -130,7 +165,7 @@ class Collection:
     ) -> Classification:
         """Label queries, or the items with `ids`, by their neighbours' vote. Training chose the default k.
 
-        With `abstain=0.05`, a query less familiar than all but 5% of held-out known items is unknown: its label is None.
+        With `abstain=0.05`, a query less familiar than all but 5% of held-out known items is unknown: labelled None.
         """
         if abstain is not None and not (isinstance(abstain, numbers.Real) and 0 <= abstain < 1):
             raise SimsearchError(f"abstain is a share from 0 up to 1, such as 0.05, and cannot be {abstain!r}.")
@@ -168,7 +203,7 @@ class Collection:
         k: int = 10,
         html: _Path | None = None,
     ) -> dict[str, Any]:
-        """Figures for the learned similarity and for plain: on labelled rows, on pairs, or else on the held-out rows."""
+        """Figures for the learned similarity and for plain: on labelled rows, on pairs, or else on held-out rows."""
         from simsearch.collection import evaluating
         from simsearch.report import check_target, write_evaluation
 
@@ -234,15 +269,32 @@ class Collection:
             self._store.switch(folding.switch_model(state, state.previous, self._store.keep))
         return self._summary()
 
-    def export(self, format: str, out: _Path) -> dict[str, Any]:
-        """Write the model's "matrix", the items' "vectors", or a "faiss" index of them. Returns what was written."""
-        from simsearch.export.files import WRITERS
+    def export(self, format: str, out: _Path, *, table: str | None = None, force: bool = False) -> dict[str, Any]:
+        """Write the model's "matrix", the items' "vectors", or a "faiss" index of them. Returns what was written.
 
+        For "pgvector", `out` is a connection string. Its `table`, by default items, is replaced only if forced.
+        """
+        from simsearch.export.files import WRITERS
+        from simsearch.export.postgres import is_dsn, write_pgvector
+
+        if format == "pgvector":
+            name = "items" if table is None else table
+            return {"format": format} | self._read(lambda state: write_pgvector(state, os.fspath(out), name, force))
         if format not in WRITERS:
-            raise unknown("export format", format, WRITERS)
+            raise unknown("export format", format, [*WRITERS, "pgvector"])
+        if table is not None or is_dsn(os.fspath(out)):
+            raise SimsearchError(f"A connection string and --table go with --format pgvector; {format} writes a file.")
         if self.path is not None and Path(out).resolve().is_relative_to(self.path.resolve()):
             raise SimsearchError(f"{out} is inside the collection's folder. Export to another place.")
         return {"format": format, "out": os.fspath(out)} | self._read(lambda state: WRITERS[format](state, Path(out)))
+
+    @property
+    def _fan_out(self) -> FanOut | None:
+        if self._cluster is None or not isinstance(self._store, FolderStore):
+            return None
+        from simsearch.cluster.searching import fan_out
+
+        return functools.partial(fan_out, self._cluster, self._store.parts)
 
     def _state(self) -> State:
         return self._store.state()
@@ -281,6 +333,14 @@ class Collection:
             if not error.path.name.startswith(("vectors-", "index-")):
                 raise
         return use(self._store.repair(state))
+
+
+def _connect(cluster: Any, most_workers: int | None) -> "Cluster | None":
+    if cluster is None:
+        return None
+    from simsearch.cluster.connection import Cluster
+
+    return Cluster(cluster, most_workers)
 
 
 def _whole(name: str, value: Any, least: int) -> int:

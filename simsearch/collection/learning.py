@@ -40,11 +40,12 @@ def build(
     plan: Plan,
     make_shards: MakeShards | None = None,
     most_rows: int | None = None,
+    total: int | None = None,
 ) -> None:
-    """Learn from a data set, and store it; or store what `make_shards` makes, of which it is then a sample."""
+    """Learn from a data set, and store it; or store what `make_shards` makes, `total` rows of which it is a sample."""
     table, schema, count = dataset.table, dataset.schema, len(dataset.table)
     ids = numbered(0, count) if dataset.ids is None else dataset.ids
-    progress.note(f"Read {count:,} rows. {describe_columns(schema)}")
+    progress.note(f"Read {total or count:,} rows. {describe_columns(schema)}")
     feedback = [] if pairs is None else [resolve(pairs, queries, schema, Items.of(ids, None)).as_feedback()]
     if feedback and dataset.labels is None and not feedback[0].similar.any():
         raise SimsearchError(
@@ -70,7 +71,7 @@ def build(
     del examples
     check_metric(plan.index, trained.metric.space.metric)
     indexing = Indexing(plan.index, plan.general.recall, plan.options.seed, most_rows)
-    with progress.step("Indexing", quiet=count < 20_000):
+    with progress.step("Indexing", quiet=count < 20_000 or make_shards is not None):
         shards = (
             make_shards(trained.metric, indexing)
             if make_shards
@@ -78,7 +79,9 @@ def build(
         )
     if plan.options.index not in ("auto", "flat") and shards[0].index is None:
         reason = (
-            f"there are fewer than {FEWEST_INDEXED} items" if count < FEWEST_INDEXED else "only that reaches the recall"
+            f"there are fewer than {FEWEST_INDEXED} items{' in a shard' * (len(shards) > 1)}"
+            if shards[0].count < FEWEST_INDEXED
+            else "only that reaches the recall"
         )
         progress.note(f"The index is flat and not {plan.options.index}, because {reason}.")
     state = State(

@@ -10,7 +10,7 @@ import faiss
 import numpy as np
 
 from simsearch.arrays import Array
-from simsearch.errors import SimsearchError
+from simsearch.errors import SimsearchError, warn
 from simsearch.files import replacing
 from simsearch.index.exact import FAISS_METRICS
 from simsearch.index.finder import Embedded
@@ -27,9 +27,15 @@ def live_vectors(state: State) -> Iterator[tuple[Array, Array]]:
         yield start + rows, Embedded(*shard.vectors.value).vectors[slice(None) if shard.alive is None else rows]
 
 
-def _all_vectors(state: State) -> tuple[Array, Array]:
+def check_not_empty(state: State) -> None:
     if not state.live:
         raise SimsearchError("The collection is empty, so it has no vectors to export.")
+
+
+def _all_vectors(state: State) -> tuple[Array, Array]:
+    check_not_empty(state)
+    if state.model.space.to_scores is None:
+        warn("These vectors only approximate the similarity: simsearch re-ranks the hits that they find.")
     positions, vectors = (np.concatenate(halves) for halves in zip(*live_vectors(state), strict=True))
     return state.ids(positions), vectors
 

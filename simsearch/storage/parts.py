@@ -37,6 +37,7 @@ class Part(Generic[_Value]):
         self._load, self.record, self.folder, self.loaded = load, record, folder, False
         self.cache: dict[Any, Any] = {}
         """For what is worked out from the value."""
+        self.mapping: mmap.mmap | None = None
 
     @classmethod
     def of(cls, value: _Value) -> "Part[_Value]":
@@ -47,6 +48,11 @@ class Part(Generic[_Value]):
         if not self.loaded:
             self._value, self.loaded = self._load(), True
         return self._value
+
+    def release(self) -> None:
+        """Stop counting the file's pages as this process's memory. The value stays valid, and finds them again."""
+        if self.mapping is not None and hasattr(mmap, "MADV_DONTNEED"):
+            self.mapping.madvise(mmap.MADV_DONTNEED)
 
 
 Keep = Callable[[str, Any], Part[Any]]
@@ -91,7 +97,9 @@ def open_part(folder: Path, record: Record, trusted: bool = False) -> Part[Any]:
             raise DamagedFileError(path, "its checksum is not the one recorded")
         return _read_index(buffer) if path.suffix == ".faiss" else serialization.loads(buffer)
 
-    return Part(load, record, folder)
+    part = Part(load, record, folder)
+    part.mapping = buffer
+    return part
 
 
 def _read_index(buffer: mmap.mmap) -> Any:

@@ -171,8 +171,12 @@ def _from_series(series: Any) -> Cells:
         return Cells(series.tolist())
 
 
-def read_parquet(path: Path) -> Sheet:
-    """From a file, or a folder of files with the same columns."""
+def damaged_parquet(part: Path, error: Exception) -> SimsearchError:
+    return SimsearchError(f"{part} is not a whole Parquet file ({str(error).strip()}). Export or copy it again.")
+
+
+def open_parquet(path: Path) -> tuple[dict[Path, Any], list[str], Any, dict[str, list[str]]]:
+    """(each file's footer, the columns' names, their Arrow schema, each file's value of the columns that folders hold)."""
     import pyarrow.parquet as pq
 
     parts = (
@@ -188,9 +192,6 @@ def read_parquet(path: Path) -> Sheet:
     if not parts:
         raise SimsearchError(f"{path} is a folder with no Parquet files in it. Name a data file.")
 
-    def damaged(part: Path, error: Exception) -> SimsearchError:
-        return SimsearchError(f"{part} is not a whole Parquet file ({str(error).strip()}). Export or copy it again.")
-
     footers, schemas = {}, []
     for part in parts:
         try:
@@ -198,16 +199,34 @@ def read_parquet(path: Path) -> Sheet:
                 footers[part] = file.metadata
                 schemas.append(file.schema_arrow)
         except (pa.ArrowException, OSError, UnicodeError) as error:
-            raise damaged(part, error) from None
+            raise damaged_parquet(part, error) from None
         if differing := set(schemas[-1].names) ^ set(schemas[0].names):
             raise SimsearchError(
                 f"{part} and {parts[0]} differ in the columns {listed(sorted(differing))}. Make them alike."
             )
     names = column_names(schemas[0].names, str(path))
-    try:
-        schema = pa.unify_schemas(schemas, promote_options="permissive")
-    except pa.ArrowException as error:
-        raise SimsearchError(f"The files in {path} differ in a column's type ({error}). Make them alike.") from None
+    schema = schemas[0]
+    for part, own in zip(parts, schemas, strict=True):
+        try:
+            schema = pa.unify_schemas([schema, own], promote_options="permissive")
+        except pa.ArrowException as error:
+            raise SimsearchError(
+                f"{part} and the files before it differ in a column's type ({error}). Make them alike."
+            ) from None
+    # Folders such as "label=cat" hold a column that the files in them leave out.
+    folders = [dict(name.split("=", 1) for name in part.relative_to(path).parts[:-1] if "=" in name) for part in parts]
+    held = {
+        name: [unquote(folder.get(name, "")).replace("__HIVE_DEFAULT_PARTITION__", "") for folder in folders]
+        for name in sorted(folders[0].keys() - set(names))
+    }
+    return footers, names, schema, held
+
+
+def read_parquet(path: Path) -> Sheet:
+    """From a file, or a folder of files with the same columns."""
+    import pyarrow.parquet as pq
+
+    footers, names, schema, held = open_parquet(path)
 
     def batches(field: Any) -> Iterator[Any]:
         for part, footer in footers.items():
@@ -222,16 +241,13 @@ def read_parquet(path: Path) -> Sheet:
                     if rows != footer.num_rows:
                         raise OSError(f"a column has {rows:,} of its {footer.num_rows:,} rows")
             except (pa.ArrowException, OSError, UnicodeError) as error:
-                raise damaged(part, error) from None
+                raise damaged_parquet(part, error) from None
 
     counts = [footer.num_rows for footer in footers.values()]
     columns: dict[str, Cells] = {
         name: ArrowCells(functools.partial(batches, field), field.type, sum(counts))
         for name, field in zip(names, schema, strict=True)
     }
-    # Folders such as "label=cat" hold a column that the files in them leave out.
-    folders = [dict(name.split("=", 1) for name in part.relative_to(path).parts[:-1] if "=" in name) for part in parts]
-    for name in sorted(folders[0].keys() - columns.keys()):
-        values = [unquote(folder.get(name, "")).replace("__HIVE_DEFAULT_PARTITION__", "") for folder in folders]
+    for name, values in held.items():
         columns[name] = Cells(np.repeat(np.array(values, object), counts).tolist())
     return Sheet(columns, sum(counts), str(path))

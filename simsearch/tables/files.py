@@ -27,6 +27,15 @@ def read_file(path: Path) -> Sheet:
         raise SimsearchError(f"Cannot read {str(path)[:200]!r}: {error.strerror or error}. Check the path.") from None
 
 
+def is_parquet(path: Path) -> bool:
+    """A folder, or a file with Parquet's content or name."""
+    if not path.is_file():
+        return path.is_dir()
+    with path.open("rb") as file:
+        magic = file.read(5)
+    return magic == b"PAR1\x15" or (bool(magic) and path.name.lower().removesuffix(".gz").endswith((".parquet", ".pq")))
+
+
 def _read(path: Path) -> Sheet:
     if "\0" in str(path):
         raise FileNotFoundError
@@ -34,7 +43,7 @@ def _read(path: Path) -> Sheet:
     if path.is_file():  # a pipe can be read only once
         with path.open("rb") as file:
             magic = file.read(8)
-    if path.is_dir() or magic.startswith(b"PAR1\x15") or (magic and suffix in (".parquet", ".pq")):
+    if is_parquet(path):
         from simsearch.tables.arrow import read_parquet
 
         return read_parquet(path)

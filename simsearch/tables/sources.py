@@ -16,6 +16,8 @@ _FORMS = "a path, a 2-D array, a pandas, Polars or Arrow table, a list of dicts 
 
 
 def open_sheet(data: Any) -> Sheet:
+    if isinstance(data, Sheet):
+        return data
     if isinstance(data, str | os.PathLike):
         from simsearch.tables.files import read_file
 

@@ -1,0 +1,89 @@
+import json
+from pathlib import Path
+
+import faiss
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+from simsearch import Collection, SimsearchError, SimsearchWarning
+
+
+@pytest.fixture
+def data(planted):
+    """(rows, labels, queries), in columns of very different units."""
+    rows, labels = planted(620, 5)
+    rows = rows * [1, 100, 0.01, 5, 1] + [0, 1000, 0, -3, 50]
+    return rows[:600], labels[:600], rows[600:]
+
+
+def changed(rows, labels, **options):
+    """Shards with a removed item and a tail. Its ids are the rows' numbers, from 1."""
+    items = Collection.build(rows[:-5], label=labels[:-5], shards=2, **options)
+    items.add(rows[-5:], label=labels[-5:])
+    items.remove(["0"])
+    return items
+
+
+@pytest.mark.parametrize("learner", ["none", "mahalanobis", "bilinear", "weighted-diff"])
+def test_the_matrix_gives_the_scores(learner, data, tmp_path):
+    rows, labels, queries = data
+    items = Collection.build(rows, label=labels, learner=learner)
+    items.export("matrix", tmp_path / "m.npz")
+    saved = np.load(tmp_path / "m.npz")
+    assert saved["form"] == learner.replace("none", "mahalanobis")
+    if learner == "bilinear":
+        scores = (queries - saved["mean"]) @ saved["A"] @ (rows - saved["mean"]).T
+    elif learner == "weighted-diff":
+        scores = -cdist(queries, rows, "cityblock", w=saved["weights"])
+    else:
+        np.testing.assert_allclose(saved["L"].T @ saved["L"], saved["A"])
+        scores = -cdist(queries, rows, "mahalanobis", VI=saved["A"])
+    hits = items.search(queries, exact=True)
+    np.testing.assert_allclose(hits.scores, -np.sort(-scores)[:, :10], rtol=1e-3, atol=1e-4)
+    np.testing.assert_allclose(hits.scores, np.take_along_axis(scores, hits.ids.astype(int), 1), rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["v.npz", "v.npy"])
+def test_the_vectors_give_the_neighbours(name, data, tmp_path):
+    rows, labels, queries = data
+    items = changed(rows, labels, learner="none")
+    facts, saved = items.export("vectors", tmp_path / name), np.load(tmp_path / name)
+    ids = saved["ids"] if name == "v.npz" else np.array(json.loads(Path(facts["ids"]).read_text()))
+    assert ids.tolist() == [str(row) for row in range(1, 600)]
+    distances = cdist(items.transform(queries), saved["vectors"] if name == "v.npz" else saved)
+    np.testing.assert_array_equal(ids[np.argsort(distances)[:, :10]], items.search(queries).ids)
+
+
+@pytest.mark.parametrize(
+    ("learner", "index", "least"),
+    [
+        ("bilinear", "flat", 0.99),
+        ("weighted-diff", "flat", 0.99),
+        ("none", "ivf", 0.9),
+        ("none", "hnsw", 0.9),
+        ("none", "compressed", 0.9),
+    ],
+)
+def test_faiss_finds_the_neighbours(learner, index, least, data, tmp_path):
+    rows, labels, queries = data
+    items = changed(rows, labels, learner=learner, index=index)
+    ids = np.array(json.loads(Path(items.export("faiss", tmp_path / "i.faiss")["ids"]).read_text()))
+    found = ids[faiss.read_index(str(tmp_path / "i.faiss")).search(items.transform(queries), 10)[1]]
+    true = items.search(queries, exact=True).ids
+    assert np.mean([np.isin(ours, theirs) for ours, theirs in zip(true, found, strict=True)]) >= least
+
+
+def test_what_cannot_be_exported(tmp_path):
+    words = Collection.build(["apple", "apply", "pear"], learner="none", similarity="edit", path=tmp_path / "c")
+    for arguments, message in [
+        (("matrix", tmp_path / "m.npz"), "Only a linear model"),
+        (("onnx", tmp_path / "m"), "faiss, pgvector"),
+        (("vectors", tmp_path / "c" / "v.npz"), "inside the collection"),
+        (("vectors", "postgresql://me:secret@127.0.0.1/db"), "^A connection string"),
+    ]:
+        with pytest.raises(SimsearchError, match=message):
+            words.export(*arguments)
+    assert [path.name for path in tmp_path.iterdir()] == ["c"]
+    with pytest.warns(SimsearchWarning, match="only approximate"):
+        words.export("vectors", tmp_path / "v.npz")
