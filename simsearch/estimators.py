@@ -43,8 +43,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         """The arguments that `Collection.build` and `fit` share."""
         if y is None:
             raise SimsearchError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        for stale in ("n_features_in_", "feature_names_in_"):
-            vars(self).pop(stale, None)
+        for stale in {"n_features_in_", "feature_names_in_"}.intersection(vars(self)):  # texts would set neither
+            delattr(self, stale)
         rows = self._rows(X, reset=True)
         y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
         if not isinstance(self, RegressorMixin):
@@ -252,4 +252,5 @@ def _probabilities(shares: Array, confidence: Array) -> Array:
     uneven = voted / voted.sum(axis=1, keepdims=True) * (1 - top) - even
     # Where the runner-up would pass the winner, the losers are evened out until it does not.
     room = 0.99 * (top - even)
-    return np.where(winner, top, even + uneven * room / np.maximum(uneven.max(axis=1, keepdims=True), room))
+    losers = even + uneven * room / np.maximum(uneven.max(axis=1, keepdims=True), room)
+    return np.asarray(np.where(winner, top, losers))

@@ -122,7 +122,7 @@ def _worst_errors(found: Evidence, truth: Array, columns: list[str]) -> list[dic
     for row, query in zip(worst, records(found.queries.take(worst), side.metric.schema), strict=True):
         # The nearest hits, and then the nearest of the right class, which shows what was missed.
         ranks = np.union1d(np.arange(min(_NEIGHBORS, relevant.shape[1])), np.flatnonzero(relevant[row])[:1])
-        positions = side.positions[row, ranks]
+        positions, voters = side.positions[row, ranks], side.codes[row, : side.vote.k]
         neighbors = [
             {
                 "rank": rank + 1,
@@ -139,6 +139,8 @@ def _worst_errors(found: Evidence, truth: Array, columns: list[str]) -> list[dic
                 "truth": truth[row],
                 "answer": _label(found.classes[side.winners[row]]),
                 "confidence": side.confidence[row],
+                "votes": int((voters == side.winners[row]).sum()),
+                "voters": len(voters),
                 "cells": [_cell(query[name]) for name in columns],
                 "neighbors": neighbors,
             }

@@ -60,8 +60,9 @@ def scatter(points: Array, colors: Array, wrong: Array) -> str:
     """A map of points, of shape (rows, 2), with crosses for those that are `wrong`."""
     with _DRAWING, matplotlib.style.context(["default", _STYLE]):
         axes, size = Figure((5.2, 4.4), layout="constrained").subplots(), 18 if len(points) > 200 else 34
-        axes.scatter(*points[~wrong].T, size, colors[~wrong].tolist(), alpha=0.75, linewidths=0)
-        axes.scatter(*points[wrong].T, size * 1.3, colors[wrong].tolist(), marker="x", linewidths=1.4)
+        x, y = points.T
+        axes.scatter(x[~wrong], y[~wrong], size, colors[~wrong].tolist(), alpha=0.75, linewidths=0)
+        axes.scatter(x[wrong], y[wrong], size * 1.3, colors[wrong].tolist(), marker="x", linewidths=1.4)
         axes.set_axis_off()
         return _address(axes)
 

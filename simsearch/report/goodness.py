@@ -23,4 +23,8 @@ def contents(reports: list[dict[str, Any]]) -> dict[str, Any]:
     if "curve" not in reports[0]:
         return page | {"bounds": errors("bound_curve", "bound", "weight bound B")}
     margins = lines("plain_curve", "gamma", "epsilon", dashed=True) + lines("curve", "gamma", "epsilon")
-    return page | {"margins": curves(margins, percent="y", xlabel="margin γ", ylabel="ε", xscale="log", ylim=(0, 1.02))}
+    return page | {
+        "margins": curves(
+            margins, percent="y", xlabel="margin γ", ylabel="share of rows ε", xscale="log", ylim=(0, 1.02)
+        )
+    }

@@ -1,0 +1,188 @@
+import joblib
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import estimator_checks
+
+from simsearch import Collection, SimsearchError
+from simsearch.estimators import (
+    LandmarkClassifier,
+    LandmarkRegressor,
+    SimilarityClassifier,
+    SimilarityTransformer,
+    _probabilities,
+)
+
+# With these settled, there is no search for them, which is most of a fit's time.
+SHORT = {"steps": 30}
+SETTLED = {"scaling": "standard", "ridge": 0.1, "decay": 1.0}
+ESTIMATORS = [
+    SimilarityClassifier("neighbors", settings=SHORT),
+    SimilarityTransformer("neighbors", settings=SHORT),
+    LandmarkClassifier("euclidean", settings=SETTLED),
+    LandmarkRegressor("euclidean", settings=SETTLED),
+]
+CLASSIFIERS = [SimilarityClassifier("none"), LandmarkClassifier(settings={"ridge": 0.1})]
+FRUIT = np.array(["pear", "apple", "fig"])
+
+
+def name(estimator):
+    return type(estimator).__name__
+
+
+def answers(estimator, rows):
+    return estimator.predict(rows) if hasattr(estimator, "predict") else estimator.transform(rows)
+
+
+def tickets(count, seed):
+    """The label is told by the text for two classes, and by the category for the third."""
+    rng = np.random.default_rng(seed)
+    codes = rng.integers(3, size=count)
+    topics = np.where(codes == 2, rng.integers(2, size=count), codes)
+    words = ["my parcel has not arrived after day", "please refund the double charge on bill"]
+    frame = {
+        "text": [f"{words[topic]} {rng.integers(1000)}" for topic in topics],
+        "plan": pd.Categorical(np.where(codes == 2, "gold", "free")),
+        "age": np.where(rng.random(count) < 0.1, np.nan, rng.integers(5, size=count)),
+    }
+    return pd.DataFrame(frame), np.array(["delivery", "billing", "vip"])[codes]
+
+
+@estimator_checks.parametrize_with_checks([*ESTIMATORS, SimilarityClassifier("landmark")])
+def test_scikit_learn_check(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=name)
+def test_column_names_are_checked_as_scikit_learn_does(estimator):
+    estimator_checks.check_dataframe_column_names_consistency(name(estimator), clone(estimator))
+
+
+@pytest.mark.filterwarnings("ignore:X .* feature names")  # the check mixes arrays and frames on purpose
+def test_the_transformer_names_its_columns():
+    for check in ("check_transformer_get_feature_names_out", "check_set_output_transform_pandas"):
+        getattr(estimator_checks, check)("SimilarityTransformer", clone(ESTIMATORS[1]))
+
+
+@pytest.mark.parametrize("kind", [SimilarityClassifier, LandmarkClassifier])
+def test_the_defaults_find_planted_classes(kind, planted):
+    assert kind().fit(*planted(60, width=3)).score(*planted(200, width=3, seed=1)) > 0.85
+
+
+def test_with_nothing_learned_it_is_nearest_neighbour_on_standard_scores(planted):
+    (rows, labels), (queries, _) = planted(), planted(seed=1)
+    oracle = make_pipeline(StandardScaler(), KNeighborsClassifier(1)).fit(rows, labels)
+    assert_array_equal(SimilarityClassifier("none", k=1).fit(rows, labels).predict(queries), oracle.predict(queries))
+
+
+@pytest.mark.parametrize("k", [None, 2])
+def test_the_top_probability_is_the_collections_answer_and_confidence(planted, k):
+    (rows, labels), (queries, _) = planted(), planted(seed=1)
+    first_seen = np.argsort(labels, kind="stable")
+    fitted = SimilarityClassifier("none", k=k).fit(rows[first_seen], FRUIT[labels[first_seen]])
+    chances, answer = fitted.predict_proba(queries), fitted.collection_.classify(queries, k)
+    assert fitted.classes_.tolist() == ["apple", "fig", "pear"]
+    assert fitted.classes_[chances.argmax(axis=1)].tolist() == answer.labels.tolist() == list(fitted.predict(queries))
+    assert_allclose(chances.max(axis=1), np.maximum(answer.confidence, 1 / 3), atol=1e-5)
+
+
+@given(st.lists(st.integers(0, 9), min_size=2, max_size=8).filter(any), st.floats(0, 1))
+def test_probabilities_keep_the_order_of_the_vote(votes, confidence):
+    shares = np.array([votes]) / sum(votes)
+    (chances,) = _probabilities(shares, np.array([confidence]))
+    assert chances.sum() == pytest.approx(1)
+    assert chances.min() >= 0
+    assert (np.delete(chances, shares.argmax()) < chances[shares.argmax()]).all()
+    assert (np.diff(chances[np.argsort(-shares[0], kind="stable")]) <= 1e-12).all()
+
+
+def test_the_transformer_helps_a_pipeline_and_keeps_the_collections_distances(planted):
+    train, test = planted(width=20), planted(width=20, seed=1)
+    ours = make_pipeline(SimilarityTransformer("neighbors", settings={"steps": 100}), KNeighborsClassifier())
+    plain = make_pipeline(StandardScaler(), KNeighborsClassifier())
+    assert ours.fit(*train).score(*test) > plain.fit(*train).score(*test) + 0.05
+    nearest = cdist(ours[0].transform(test[0]), ours[0].transform(train[0])).min(axis=1)
+    assert_allclose(-ours[0].collection_.search(test[0], 1).scores[:, 0], nearest, atol=1e-3)
+
+
+def test_grid_search_reaches_the_parameters(planted):
+    pipeline = make_pipeline(StandardScaler(), SimilarityClassifier())
+    search = GridSearchCV(
+        pipeline, {"similarityclassifier__learner": ["none", "neighbors"]}, cv=2, scoring="neg_log_loss"
+    )
+    assert search.fit(*planted(width=20)).best_estimator_[-1].collection_.info()["learner"] == "neighbors"
+    rows, _ = planted(width=2)
+    search = GridSearchCV(ESTIMATORS[3], {"landmarks": [2, 60]}, cv=2).fit(rows, np.sin(2 * rows[:, 0]) * rows[:, 1])
+    assert search.best_estimator_.model_.info()["landmarks"] == 60
+    assert search.best_score_ > 0.8
+
+
+@pytest.mark.parametrize("estimator", CLASSIFIERS, ids=name)
+@pytest.mark.parametrize("form", [lambda frame: frame, pl.from_pandas, lambda frame: frame.to_dict("records")])
+def test_tables_with_text_categories_and_gaps(estimator, form):
+    (train, labels), (test, truth) = tickets(90, 0), tickets(40, 1)
+    assert clone(estimator).fit(form(train), labels).score(form(test), truth) > 0.9
+
+
+@pytest.mark.parametrize("estimator", CLASSIFIERS, ids=name)
+@pytest.mark.parametrize("form", [list, np.array, pd.Series, lambda texts: np.array(texts)[:, None]])
+def test_texts(estimator, form):
+    texts = [f"{words} {number}" for number in range(8) for words in ("where is my parcel", "refund this charge")]
+    fitted = clone(estimator).fit(np.eye(4), [0, 0, 1, 1]).fit(form(texts), [True, False] * 8)
+    assert fitted.predict(form(["a refund please", "parcel is late"])).tolist() == [False, True]
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=name)
+def test_joblib_keeps_the_answers(estimator, planted, tmp_path):
+    rows, labels = planted(80)
+    fitted = clone(estimator).fit(rows, labels)
+    joblib.dump(fitted, tmp_path / "model.joblib")
+    assert_array_equal(answers(joblib.load(tmp_path / "model.joblib", mmap_mode="r"), rows), answers(fitted, rows))
+
+
+def test_a_saved_classifier_answers_on_the_command_line(cli, tmp_path):
+    (train, labels), (test, _) = tickets(60, 0), tickets(20, 1)
+    fitted = SimilarityClassifier("landmark", settings=SHORT).fit(train, labels)
+    fitted.collection_.save(tmp_path / "tickets")
+    test.to_csv(tmp_path / "test.csv", index=False)
+    lines = cli("classify", tmp_path / "tickets", "--file", tmp_path / "test.csv", "--json").lines
+    assert [line["label"] for line in lines] == fitted.predict(test).tolist()
+
+
+def test_a_collection_is_a_similarity_that_survives_clone(planted):
+    learned = Collection.build(planted()[0], label=planted()[1], learner="neighbors", settings=SHORT)
+    assert clone(LandmarkClassifier(learned)).fit(*planted(60, seed=1)).score(*planted(seed=2)) > 0.85
+
+
+@pytest.mark.parametrize(
+    ("estimator", "rows", "labels", "message"),
+    [
+        (SimilarityClassifier(k=0), np.eye(2), [0, 1], "k must be"),
+        (SimilarityClassifier("nieghbors"), np.eye(2), [0, 1], "Did you mean 'neighbors'"),
+        (SimilarityClassifier(), np.eye(2), ["a", None], "Row 1 has no label"),
+        (SimilarityClassifier(), np.eye(2), ["", "a"], "Row 0 has no label"),
+        (SimilarityClassifier(), ["a", "b"], [0, 1, 1], "3 labels for 2 rows"),
+        (SimilarityClassifier(), "one text", [0], "one string"),
+        (LandmarkRegressor(landmarks=2, settings={"landmarks": 3}), np.eye(2), [0, 1], "both"),
+    ],
+)
+def test_mistakes_are_named(estimator, rows, labels, message):
+    with pytest.raises(SimsearchError, match=message):
+        estimator.fit(rows, labels)
+
+
+def test_a_class_added_behind_the_classifier_is_not_answered_wrongly():
+    fitted = SimilarityClassifier("none").fit(np.eye(2), ["a", "b"])
+    fitted.collection_.add([[5.0, 5.0]], label=["c"])
+    with pytest.raises(SimsearchError, match="changed after fit"):
+        fitted.predict([[5.0, 5.0]])
