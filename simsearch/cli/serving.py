@@ -2,13 +2,14 @@
 
 import contextlib
 import os
+import signal
 import socket
 from typing import Annotated
 
 from typer import Option
 
 import simsearch
-from simsearch.cli.options import Folder
+from simsearch.cli.options import Cluster, Folder
 from simsearch.cli.output import complain
 from simsearch.errors import SimsearchError, require
 
@@ -29,6 +30,7 @@ def serve(
     max_batch: Annotated[int, Option(metavar="N", min=1, help="The most queries, items or pairs at once.")] = 1000,
     max_k: Annotated[int, Option(metavar="N", min=1, help="The largest k.")] = 1000,
     max_hits: Annotated[int, Option(metavar="N", min=1, help="The most hits in a reply: queries times k.")] = 50_000,
+    cluster: Cluster = None,
 ) -> None:
     """Answer over HTTP, with a page at /. Changes to the collection show with no restart."""
     uvicorn = require("uvicorn", "serve")
@@ -41,13 +43,15 @@ def serve(
             f"Put a long random one in the environment variable {TOKEN}."
         )
     limits = {"max_body": max_body, "max_batch": max_batch, "max_k": max_k, "max_hits": max_hits}
-    collection = simsearch.Collection.open(folder)
-    app = simsearch.create_app(collection, writable=writable, token=token, allowed_hosts=allow_host or (), **limits)
-    with _listen(host, port) as listener, contextlib.suppress(KeyboardInterrupt):
+    with simsearch.Collection.open(folder, cluster=cluster) as items, _listen(host, port) as listener:
+        app = simsearch.create_app(items, writable=writable, token=token, allowed_hosts=allow_host or (), **limits)
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
         mode = "read-only" if not writable else "writable with the token" if token else "writable"
-        complain(f"Serving {len(collection):,} items, {mode}, at {address} (Ctrl+C stops).")
-        uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False)).run([listener])
+        complain(f"Serving {len(items):,} items, {mode}, at {address} (Ctrl+C stops).")
+        # uvicorn raises the signal again once it has stopped, which by default would leave a local cluster behind.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        with contextlib.suppress(KeyboardInterrupt):
+            uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False)).run([listener])
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -1,6 +1,5 @@
 import os
 import re
-import signal
 import socket
 import subprocess
 import sys
@@ -23,7 +22,7 @@ def test_serve_answers_takes_its_token_from_the_environment_and_stops_cleanly(it
                 assert client.delete("/items/n/1").status_code == 401
                 assert client.delete("/items/n/1", headers={"authorization": "Bearer secret"}).status_code == 200
                 assert client.get("/info").json()["limits"] == vars(Limits())
-            server.send_signal(signal.SIGINT)
+            server.terminate()
             assert (server.wait(60), server.stderr.read()) == (0, "")
         finally:
             server.kill()

@@ -102,6 +102,12 @@ def test_changes_by_another_handle_show_at_once(client, items, rows):
     assert client.get("/info").json()["weights"] == {"a": 1}
 
 
+def test_a_sharded_collection_answers_like_a_whole_one(items, rows, tmp_path):
+    Collection.build(rows, label="kind", learner="none", shards=3, path=tmp_path / "shards")
+    reply = TestClient(create_app(tmp_path / "shards")).post("/search", json={"queries": [ROW]})
+    assert hit_ids(reply) == items.search([ROW]).ids.tolist()
+
+
 def test_an_emptied_collection_still_answers(client, items, rows):
     items.remove([row["id"] for row in rows])
     assert hit_ids(client.post("/search", json={"queries": [ROW]})) == [[]]

@@ -195,7 +195,7 @@ async function showModel(before) {
 
   const held = info.heldout;
   fill("quality",
-    el("p", "", ...(info.learner === "none" ? ["Nothing is learned: this is a plain similarity."] : ["Learned with ", el("b", "", info.learner), "."])),
+    el("p", "", ...(info.learner === "none" ? ["Nothing is learned."] : ["Learned with ", el("b", "", info.learner), "."])),
     held && el("div", "bars", ...bar("plain", held.baseline, "plain", held.baseline.toFixed(3)), ...bar("this model", held.learned, "", held.learned.toFixed(3))),
     held && el("p", "quiet", `${held.metric.toUpperCase()} on ${count(held.count, held.metric === "auc" ? "held-out pair" : "held-out row")}`));
 
