@@ -125,11 +125,12 @@ def _flatten(value: Any, arrays: list[Array]) -> Any:
     if isinstance(value, Mapping):
         return {"map": [each(pair) for pair in value.items()]}
     if is_sparse(value):
+        value = value.tocsr()
         return {"csr": each([value.data, value.indices, value.indptr, value.shape])}
     if isinstance(value, np.ndarray):
         if value.dtype == object:
-            distinct, codes = factorize(value)
-            return {"objects": [each(distinct), _flatten(codes, arrays)]}
+            distinct, codes = factorize(value.ravel())
+            return {"objects": [each(distinct), _flatten(codes.reshape(value.shape), arrays)]}
         number = next((number for number, known in enumerate(arrays) if known is value), len(arrays))
         arrays[number : number + 1] = [value]
         return {"array": number}
