@@ -1,7 +1,8 @@
 """What plugins implement. This module is public.
 
 A plugin is a frozen dataclass. Its fields of type bool, int, float, str or Literal (or one of these or None) are its
-settings, reached by `--set`. Its docstring is its help. Everywhere, a higher score means more alike.
+settings, reached by `--set`; `setting` gives one help and a range. Its docstring is its help. Everywhere, a
+higher score means more alike. Arrays that a plugin is given may be read-only, and float32 or float64.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -11,6 +12,7 @@ from typing import Any, Literal, Protocol, Self, runtime_checkable
 import numpy as np
 
 from simsearch.arrays import Array, Features
+from simsearch.settings import setting
 
 __all__ = [
     "Adaptive",
@@ -24,6 +26,7 @@ __all__ = [
     "Space",
     "Supervision",
     "Task",
+    "setting",
 ]
 
 Metric = Literal["l2", "ip", "l1"]
@@ -33,8 +36,12 @@ Metric = Literal["l2", "ip", "l1"]
 class Similarity(Protocol):
     """How alike two items are. It need not be symmetric or positive semi-definite.
 
-    It sees the user's own values. Set the class attribute `standardize = True` to get standardised numbers instead
-    wherever a model is learned on top of it.
+    It sees the user's own values. Optional class attributes, all False by default:
+
+    - `standardize`: it gets standardised numbers wherever a model is learned on top of it.
+    - `distance`: its score is minus a distance, so landmarks use exp(−rate · distance) with a fitted rate.
+    - `cheap`: a pair takes about a microsecond, so more landmarks are used and small collections are scanned.
+    - `costly`: a pair takes about a millisecond, so `fit` and `goodness` use fewer landmarks.
     """
 
     @property
@@ -61,7 +68,7 @@ class Space:
     embed_queries: Callable[[Features], Array]
     embed_items: Callable[[Features], Array]
     to_scores: Callable[[Array], Array] | None
-    """Turns FAISS's values into scores, keeping their order. None marks a proxy: its hits are re-ranked by `pairwise`."""
+    """Turns FAISS's values into scores, keeping their order. None marks a proxy, re-ranked by `pairwise`."""
 
 
 @runtime_checkable
@@ -144,7 +151,7 @@ class IndexKind(Protocol):
         """The metrics that it can compute."""
 
     def build(self, vectors: Array, metric: int, seed: int) -> Any:
-        """Return a FAISS index that holds the float32 `vectors` under their row numbers. `metric` is FAISS's constant."""
+        """Return a FAISS index of the float32 `vectors` under their row numbers. `metric` is FAISS's constant."""
 
     def parameters(self, effort: int) -> Any:
         """Return new `faiss.SearchParameters`, or None. Recall should rise with `effort`, which starts at 1."""

@@ -4,9 +4,10 @@ import dataclasses
 import functools
 import importlib
 import importlib.metadata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from types import MemberDescriptorType as _Slot
 from typing import Any
 
 import pluggy
@@ -20,8 +21,20 @@ HOOKS = {
     "encoder": "simsearch_encoders",
     "index": "simsearch_indexes",
 }
+_REQUIRED = {
+    "similarity": ("accepts", "pairwise"),
+    "learner": ("fit",),
+    "encoder": ("accepts", "fit", "encode"),
+    "index": ("metrics", "build", "parameters"),
+}
+# The core reads these as switches, so a setting such as `unit = "km"` would silently change the results.
+_SWITCHES = {
+    "similarity": ("standardize", "distance", "cheap", "costly", "sparse"),
+    "encoder": ("standardize", "unit", "keep"),
+    "index": ("rescore", "exact"),
+}
 CORE = "simsearch"
-IN_PROCESS = "(registered in process)"
+IN_PROCESS = "simsearch.register"
 
 
 @dataclass(frozen=True)
@@ -46,6 +59,12 @@ class Offer:
                 raise SimsearchError(f"The {self} failed to import ({error!r}). Mend or reinstall it.") from error
         if not (isinstance(loaded, type) and dataclasses.is_dataclass(loaded)):
             raise SimsearchError(f"The {self} is not a dataclass. Give it @dataclasses.dataclass(frozen=True).")
+        members = {*dir(loaded), *(field.name for field in dataclasses.fields(loaded))}
+        if missing := [name for name in _REQUIRED[self.kind] if name not in members]:
+            raise SimsearchError(f"The {self} lacks {' and '.join(missing)}. See simsearch.protocols.")
+        for name in _SWITCHES.get(self.kind, ()):
+            if not isinstance(getattr(loaded, name, False), bool | property | functools.cached_property | _Slot):
+                raise SimsearchError(f"The {self} has its own {name!r}, which simsearch reads as a switch. Rename it.")
         return loaded
 
 
@@ -73,14 +92,18 @@ class Registry:
         offers = [
             Offer(kind, entry.name, distribution, entry.target)
             for kind, hook in HOOKS.items()
-            for entries in getattr(manager.hook, hook)()
-            for entry in entries
+            for returned in getattr(manager.hook, hook)()
+            for entry in _entries(hook, returned)
         ]
         if not offers:
             raise SimsearchError("It offers nothing: mark its hooks with @simsearch.hookimpl, and return entries.")
-        # Running a notebook's cell again replaces what the cell registered before.
-        again = {(offer.kind, offer.name, IN_PROCESS) for offer in offers if distribution == IN_PROCESS}
-        self.offers = [old for old in self.offers if (old.kind, old.name, old.distribution) not in again] + offers
+        # Running a notebook's cell again replaces what it registered. It cannot take an installed name, since nothing
+        # short of a restart would undo that clash.
+        names = {(offer.kind, offer.name) for offer in offers if distribution == IN_PROCESS}
+        namesakes = [old for old in self.offers if (old.kind, old.name) in names]
+        if taken := [old for old in namesakes if old.distribution != IN_PROCESS]:
+            raise SimsearchError(f"There is already the {taken[0]}. Choose another name.")
+        self.offers = [old for old in self.offers if old not in namesakes] + offers
 
     def add_installed(self) -> None:
         for point in importlib.metadata.entry_points(group="simsearch"):
@@ -104,11 +127,22 @@ class Registry:
         if found:
             owners = " and ".join(offer.distribution for offer in found)
             raise SimsearchError(f"The {kind} name {name!r} is taken twice, by {owners}. Uninstall or rename one.")
-        broken = "".join(f" The plugin {bad.distribution} failed to load ({bad.error})." for bad in self.failures)
+        broken = self._broken
         if distribution is None:
             raise SimsearchError(f"{unknown(kind, name, self.names(kind))}{broken}")
-        fix = "Call simsearch.register with it first" if distribution == IN_PROCESS else f"Install {distribution}"
+        fix = "Register it first" if distribution == IN_PROCESS else f"Install {distribution}"
         raise SimsearchError(f"This needs the {kind} {name!r} from {distribution}, which is missing. {fix}.{broken}")
+
+    def named(self, name: str) -> list[Offer]:
+        """The entries of every kind with this name: at least one."""
+        if found := [offer for offer in self.offers if offer.name == name]:
+            return found
+        known = dict.fromkeys(offer.name for offer in self.offers)
+        raise SimsearchError(f"{unknown('plugin', name, known)}{self._broken}")
+
+    @property
+    def _broken(self) -> str:
+        return "".join(f" The plugin {bad.distribution} failed to load ({bad.error})." for bad in self.failures)
 
     def load(self, kind: str, name: str, distribution: str | None = None) -> Any:
         """The class behind a name."""
@@ -122,6 +156,13 @@ class Registry:
         cls = type(plugin)
         targets = (cls, f"{cls.__module__}:{cls.__qualname__}")
         return self._loaded.get(cls) or next((offer for offer in self.offers if offer.target in targets), None)
+
+
+def _entries(hook: str, returned: object) -> list[hookspecs.Entry]:
+    entries = list(returned) if isinstance(returned, Iterable) else [None]
+    if not all(isinstance(entry, hookspecs.Entry) and isinstance(entry.name, str) and entry.name for entry in entries):
+        raise SimsearchError(f'{hook} must return a list of simsearch.Entry("name", "module:Class").')
+    return entries
 
 
 @functools.cache

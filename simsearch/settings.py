@@ -1,8 +1,10 @@
 """Routes `--set KEY=VALUE` to the dataclasses that have such a field, checked by type."""
 
 import dataclasses
+import inspect
 import math
 import numbers
+import sys
 import types
 import typing
 from collections.abc import Iterable, Mapping
@@ -19,7 +21,7 @@ _TYPE_NAMES = {bool: "true or false", int: "a whole number", float: "a number", 
 def setting(
     default: Any, help: str, *, least: float | None = None, above: float | None = None, most: float | None = None
 ) -> Any:
-    """Declare a dataclass field with its help and its range."""
+    """Declare a dataclass field with its help and its range. `least` and `most` are allowed values; `above` is not."""
     return dataclasses.field(default=default, metadata={"help": help, "least": least, "above": above, "most": most})
 
 
@@ -54,14 +56,14 @@ class Setting:
     def _cast(self, given: Any) -> Any:
         if self.type is bool:
             return _WORDS[str(given).strip().lower()]
-        if self.type is str:
+        if self.type is str and given is not None:
             return str(given)
         if isinstance(given, bool) or not isinstance(given, str | numbers.Real):
             raise ValueError(given)
         number = float(given)
         if not math.isfinite(number) or (self.type is int and not number.is_integer()):
             raise ValueError(given)
-        return self.type(number)
+        return int(given) if self.type is int and str(given).isdecimal() else self.type(number)  # exact past 2⁵³
 
     def _allows(self, value: Any) -> bool:
         least, above, most = (self.metadata.get(key) for key in ("least", "above", "most"))
@@ -75,16 +77,32 @@ class Setting:
 
 def settings_of(cls: type) -> dict[str, Setting]:
     """A dataclass's settings: its public fields of a simple type. Other fields hold what it has fitted."""
-    hints, found = typing.get_type_hints(cls), {}
+    found = {}
     for field in dataclasses.fields(cls):
-        hint = hints[field.name]
+        if not field.init or field.name.startswith("_") or field.name == "accepts":
+            continue
+        default = field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
+        hint = _annotation(cls, field)
+        hint = type(default) if hint in (Any, object) else hint
         options = typing.get_args(hint) if typing.get_origin(hint) in (typing.Union, types.UnionType) else (hint,)
-        kind, *others = [option for option in options if option is not type(None)]
+        kind, *others = [option for option in options if option is not type(None)] or [None]
         choices = typing.get_args(kind) if typing.get_origin(kind) is Literal else ()
         kind = type(choices[0]) if choices else kind
-        if kind in _TYPE_NAMES and not others and field.init and not field.name.startswith("_"):
-            found[field.name] = Setting(field.name, kind, choices, len(options) > 1, field.default, field.metadata)
+        kind, others = (float, []) if (kind, *others) in ((int, float), (float, int)) else (kind, others)
+        if kind in _TYPE_NAMES and not others:
+            optional = type(None) in options or default is None
+            found[field.name] = Setting(field.name, kind, choices, optional, default, field.metadata)
     return found
+
+
+def _annotation(cls: type, field: "dataclasses.Field[Any]") -> Any:
+    """One field's type, or Any. Each is resolved alone, since another may name what only a type checker imports."""
+    owner = next((base for base in cls.__mro__ if field.name in inspect.get_annotations(base)), cls)
+    alone = types.SimpleNamespace(__annotations__={"type": field.type})
+    try:
+        return typing.get_type_hints(alone, vars(typing) | vars(sys.modules.get(owner.__module__, typing)))["type"]
+    except Exception:
+        return Any
 
 
 def parse_assignments(assignments: Iterable[str], flag: str = "--set") -> dict[str, str]:
@@ -108,12 +126,21 @@ def configure(classes: Mapping[str, type], given: Mapping[str, object] | None) -
         owners = [owner for owner, settings in known.items() if name in settings and prefix in ("", owner)]
         if not owners:
             valid = [f"{owner}.{name}" if prefix else name for owner, settings in known.items() for name in settings]
-            raise unknown("setting", key, dict.fromkeys(valid))
+            raise SimsearchError(f"{unknown('setting', key, dict.fromkeys(valid))}{_unannotated(name, classes)}")
         if len(owners) > 1:
             spelt = " or ".join(f"{owner}.{name}" for owner in owners)
             raise SimsearchError(f"The setting {key!r} is ambiguous here. Write {spelt}.")
         values[owners[0]][name] = known[owners[0]][name].convert(value)
     return {prefix: _instantiate(cls, known[prefix], values[prefix]) for prefix, cls in classes.items()}
+
+
+def _unannotated(name: str, classes: Mapping[str, type]) -> str:
+    """A hint for the author who wrote `scale = 10.0`, which a dataclass does not take as a field."""
+    for cls in classes.values():
+        value = getattr(cls, name, None)
+        if type(value) in (int, float, str) and name != "accepts" and not name.startswith("_"):
+            return f" To make it one, annotate it in {cls.__name__}: `{name}: {type(value).__name__} = {value!r}`."
+    return ""
 
 
 def _instantiate(cls: type, known: Mapping[str, Setting], values: Mapping[str, Any]) -> Any:

@@ -1,0 +1,94 @@
+import io
+import json
+import sys
+import zipfile
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from simsearch import SimsearchError
+from simsearch.arrays import objects
+from simsearch.registry import registry
+from simsearch.serialization import dumps, loads
+
+
+def stored(tree, array=None):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr("value.json", json.dumps(tree))
+        if array is not None:
+            with archive.open("0.npy", "w") as stream:
+                np.save(stream, array)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    "value",
+    [None, True, 2**70, -0.1, float("inf"), "é\0\ud800", (1, [2, ("3",)]), frozenset("a"), {1: {"array": 0}, (2,): []}],
+    ids=ascii,
+)
+def test_plain_values_keep_their_types(value):
+    assert repr(loads(dumps(value))) == repr(value)
+
+
+@pytest.mark.parametrize(
+    "array",
+    [
+        np.arange(6, dtype=np.float32).reshape(2, 3).T,
+        np.arange(10)[::3],
+        np.zeros((0, 4)),
+        np.array(1.5),
+        np.array(["2020-01-01", "NaT"], "datetime64[ms]"),
+        np.array(["a", "bc"]),
+        objects(["007", None, ("a", "b"), "007"]),
+        objects([]),
+        np.array([["a", "b"], ["c", None]], object),
+    ],
+)
+def test_arrays_come_back_whole(array):
+    np.testing.assert_array_equal(loads(dumps(array)), array, strict=True)
+
+
+def test_sparse_arrays_come_back_whole():
+    np.testing.assert_array_equal(loads(dumps(sparse.csr_array(np.eye(3, 5)))).toarray(), np.eye(3, 5))
+
+
+def test_a_sparse_matrix_by_columns_is_not_turned_over():
+    np.testing.assert_array_equal(loads(dumps(sparse.csc_array(np.tri(3)))).toarray(), np.tri(3))
+
+
+def test_arrays_are_stored_once_aligned_and_readable_by_numpy():
+    array = np.arange(7.0)
+    data = dumps(("odd", array, array, np.ones(3, np.int8)))
+    file = np.load(io.BytesIO(data), allow_pickle=False)
+    assert sorted(file) == ["0", "1", "value.json"] and file["0"].tolist() == array.tolist()
+    loaded = loads(data)[1]
+    assert not loaded.flags.writeable and (loaded.ctypes.data - np.frombuffer(data, np.uint8).ctypes.data) % 64 == 0
+
+
+def test_a_plugin_is_stored_by_name_and_not_by_path():
+    sigmoid = registry().load("similarity", "sigmoid")(gamma=2.0)
+    assert loads(dumps(sigmoid)) == sigmoid and b"simsearch.similarities" not in dumps(sigmoid)
+    with pytest.raises(SimsearchError, match=r"'sigmoid' from simsearch has a field that is not plain data"):
+        dumps(replace(sigmoid, gamma=print))
+
+
+@pytest.mark.parametrize(
+    ("tree", "message"),
+    [
+        ({"plugin": ["similarity", "this:s", "this", {}]}, "Install this"),
+        ({"plugin": ["similarity", "dot", "simsearch", {"later": 1}]}, "version that it was built with"),
+        ({"core": ["this:s", {}]}, "Upgrade simsearch"),
+    ],
+)
+def test_what_cannot_be_restored_is_explained_and_imports_nothing(tree, message):
+    with pytest.raises(SimsearchError, match=message):
+        loads(stored(tree))
+    assert "this" not in sys.modules
+
+
+def test_a_pickled_array_is_refused():
+    with pytest.raises(ValueError, match="OBJECT"):
+        loads(stored({"array": 0}, objects([{}])))

@@ -1,0 +1,151 @@
+"""Every built-in passes the checks, and each check fails on a plugin that is broken in its way."""
+
+import itertools
+from dataclasses import dataclass, field, replace
+from types import SimpleNamespace
+
+import faiss
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+import simsearch
+from simsearch.protocols import Matrix, Space
+from simsearch.registry import CORE, HOOKS, registry
+from simsearch.testing import check_plugin, checks
+
+# text-model needs a download.
+BUILT_INS = [offer for offer in registry().offers if offer.distribution == CORE and offer.name != "text-model"]
+
+
+@pytest.mark.parametrize("offer", BUILT_INS, ids=lambda offer: f"{offer.kind}-{offer.name}")
+def test_built_ins_conform(offer):
+    results = checks.run(offer, {"effort": "low"} if (offer.kind, offer.name) == ("learner", "auto") else None)
+    assert len(results) >= 7 and not any(results.values()), results
+
+
+@dataclass(frozen=True)
+class Similarity:
+    accepts = "vector"
+    factor: float = 1.0
+    lost: float = field(default=1.0, init=False)
+
+    def pairwise(self, queries, items):
+        return -self.factor * self.lost * cdist(queries, items)
+
+
+@dataclass(frozen=True)
+class Learner:
+    def fit(self, task):
+        return Matrix(np.eye(task.features.shape[1]), "mahalanobis")
+
+
+@dataclass(frozen=True)
+class Encoder:
+    accepts = "number"
+
+    def fit(self, values):
+        return {}
+
+    def encode(self, values, state):
+        return np.nan_to_num(values)
+
+
+@dataclass(frozen=True)
+class Index:
+    metrics = ("l2", "ip")
+
+    def build(self, vectors, metric, seed):
+        return index_of(vectors, metric)
+
+    def parameters(self, effort):
+        return None
+
+
+def index_of(vectors, metric, factory="Flat"):
+    index = faiss.index_factory(vectors.shape[1], factory, metric)
+    index.train(vectors)
+    index.add(vectors)
+    return index
+
+
+def keeps_state_outside_its_fields(self, items):
+    object.__setattr__(adapted := replace(self), "lost", 2.0)
+    return adapted
+
+
+def matrix(make, form="mahalanobis"):
+    return {"fit": lambda self, task: Matrix(make(np.eye(task.features.shape[1])), form)}
+
+
+def draw(counter=itertools.count(1)):  # noqa: B008
+    return next(counter)
+
+
+BROKEN = [
+    ("protocol", Similarity, {"accepts": "image"}),
+    ("protocol", Similarity, {"examples": lambda self: np.ones((2, 2))}),
+    ("shape", Similarity, {"pairwise": lambda self, queries, items: -cdist(items, queries)}),
+    ("finite", Similarity, {"pairwise": lambda self, queries, items: -cdist(queries, items, "cosine")}),
+    ("direction", Similarity, {"pairwise": lambda self, queries, items: cdist(queries, items)}),
+    ("direction", Similarity, {"distance": True, "pairwise": lambda self, queries, items: 1 - cdist(queries, items)}),
+    ("batch", Similarity, {"pairwise": lambda self, queries, items: -cdist(queries, items) / len(queries)}),
+    ("batch", Similarity, {"pairwise": lambda self, queries, items: -cdist(queries, items) / len(items)}),
+    ("input", Similarity, {"pairwise": lambda self, queries, items: -cdist(queries, np.abs(items, out=items))}),
+    ("seed", Similarity, {"adapt": lambda self, items: replace(self, factor=draw())}),
+    ("reload", Similarity, {"adapt": keeps_state_outside_its_fields}),
+    ("space", Similarity, {"space": lambda self: Space("l2", np.asarray, np.asarray, np.negative)}),
+    (
+        "space",
+        Similarity,
+        {"space": lambda self: Space("ip", np.negative, lambda items: items - items.mean(axis=0), None)},
+    ),
+    ("shape", Learner, matrix(lambda eye: eye[1:])),
+    ("shape", Learner, {"fit": lambda self, task: np.eye(4)}),
+    ("finite", Learner, matrix(lambda eye: eye * np.nan)),
+    ("form", Learner, matrix(np.negative)),
+    ("form", Learner, matrix(np.asarray, "quadratic")),
+    ("direction", Learner, matrix(np.negative, "bilinear")),
+    ("seed", Learner, matrix(lambda eye: eye * draw())),
+    ("shape", Encoder, {"encode": lambda self, values, state: np.nan_to_num(values[:, 0])}),
+    ("finite", Encoder, {"encode": lambda self, values, state: values}),
+    ("batch", Encoder, {"encode": lambda self, values, state: np.nan_to_num(values) / len(values)}),
+    ("features", Encoder, {"encode": lambda self, values, state: np.ones((len(values), 2))}),
+    ("features", Encoder, {"unit": True}),
+    ("reload", Encoder, {"fit": lambda self, values: {"function": print}}),
+    ("protocol", Index, {"metrics": ("cosine",)}),
+    ("shape", Index, {"build": lambda self, vectors, metric, seed: index_of(vectors[1:], metric)}),
+    ("recall", Index, {"build": lambda self, vectors, metric, seed: index_of(vectors, faiss.METRIC_L2)}),
+    ("recall", Index, {"build": lambda self, vectors, metric, seed: index_of(vectors, metric, "IVF16,Flat")}),
+    ("recall", Index, {"build": lambda self, vectors, metric, seed: index_of(vectors, metric, "SQ6")}),
+    ("seed", Index, {"build": lambda self, vectors, metric, seed: index_of(vectors * (1 + draw() % 7 / 1e5), metric)}),
+]
+
+
+@pytest.fixture
+def register():
+    def register(base, members):
+        entries = [simsearch.Entry("mine", type("Mine", (base,), members))]
+        simsearch.register(SimpleNamespace(**{HOOKS[base.__name__.lower()]: simsearch.hookimpl(lambda: entries)}))
+        return registry().named("mine")[0]
+
+    yield register
+    registry.cache_clear()
+
+
+@pytest.mark.parametrize(("check", "base", "members"), BROKEN)
+def test_a_fault_fails_its_own_check_and_no_other(register, check, base, members):
+    assert [name for name, problem in checks.run(register(base, members)).items() if problem] == [check]
+
+
+def test_check_plugin_takes_settings_and_names_what_failed(register):
+    register(Similarity, {})
+    check_plugin("mine")
+    with pytest.raises(AssertionError, match=r"similarity 'mine' from .* fails the direction check"):
+        check_plugin("mine", settings={"factor": -1})
+
+
+def test_an_exception_is_shown_with_its_line(register):
+    register(Similarity, {"__module__": __name__, "pairwise": lambda self, queries, items: {}["key"]})
+    with pytest.raises(AssertionError, match=r"KeyError: 'key' \(test_testing.py, line \d+\)"):
+        check_plugin("mine")
