@@ -29,9 +29,11 @@ def merge(parts: Sequence[Found], k: int) -> Found:
     """The best k of several ordered results, which come in ascending ranges of position."""
     if len(parts) == 1:
         return parts[0]
-    values, positions = (np.hstack(halves) for halves in zip(*parts, strict=True))
-    ranks = np.arange(len(values))[:, None], np.argsort(-values, axis=1, kind="stable")[:, :k]
-    return values[ranks], positions[ranks]
+    values, positions = (np.concatenate(halves, axis=1) for halves in zip(*parts, strict=True))
+    ranks = (-values).argsort(axis=1, kind="stable")[:, :k]
+    if len(values) > 1:
+        ranks += np.arange(len(values))[:, None] * values.shape[1]
+    return values.take(ranks), positions.take(ranks)
 
 
 def top(values: Array, k: int) -> Found:

@@ -58,6 +58,7 @@ class Searcher:
     def __init__(self, vectors: Array, metric: Metric, tuning: Tuning = Tuning(), index: Any = None) -> None:  # noqa: B008
         self.vectors, self.metric, self.tuning, self.index = vectors, metric, tuning, index
         self._rescores = getattr(tuning.kind, "rescore", False)
+        self._overfetch = getattr(tuning.kind, "overfetch", 2 if self._rescores else 1)
         self._local = threading.local()
 
     def search(self, queries: Array, k: int, among: Selection | None = None, exact: bool = False) -> Found:
@@ -75,10 +76,14 @@ class Searcher:
         return self._deepen(queries, k, among, math.ceil((k + 3 * math.sqrt(k * (1 - share))) / share))
 
     def _deepen(self, queries: Array, k: int, among: Selection | None, depth: int) -> Found:
-        values, positions = found = self._probe(queries, depth)
-        if among is None and depth == k and positions[:, -1].min() >= 0:
+        # Under a light mask, the spare hits are seldom used and are not worth more effort.
+        light = among is not None and among.count > 0.9 * len(self.vectors) and depth < 2 * k
+        values, positions = found = self._probe(queries, depth, k if light else depth)
+        if among is None and depth == k and not np.count_nonzero(positions < 0):
             return found
-        allowed = positions >= 0 if among is None else among.mask[positions] & (positions >= 0)
+        allowed = positions >= 0 if among is None else among.mask.take(positions) & (positions >= 0)
+        if len(queries) == 1 and len(columns := allowed.nonzero()[1][:k]) == k:  # far fewer NumPy calls
+            return values.take(columns, axis=1), positions.take(columns, axis=1)
         short = np.count_nonzero(allowed, axis=1) < k
         allowed[short] = True
         values, positions = ranking.first(found, allowed, k)
@@ -90,18 +95,20 @@ class Searcher:
             )
         return values, positions
 
-    def _probe(self, queries: Array, k: int) -> Found:
-        """Ask the index. Hits that it could not find come last, at position -1."""
-        effort = self.tuning.effort if k <= TUNED_K + 1 else math.ceil(self.tuning.effort * (k / TUNED_K) ** 0.6)
+    def _probe(self, queries: Array, k: int, needed: int) -> Found:
+        """Ask the index for k hits, with the effort for those `needed`. Any that it lacks come last, at position -1."""
+        effort = self.tuning.effort
+        if needed > TUNED_K + 1:
+            effort = math.ceil(effort * (needed / TUNED_K) ** 0.6)
         cache = self._local.__dict__  # FAISS may write to its parameters, so each thread has its own
         if cache.get("effort") != effort:
             with blaming(self.tuning.kind):
                 cache.update(effort=effort, parameters=self.tuning.kind.parameters(effort))
-        values, positions = self.index.search(queries, 2 * k if self._rescores else k, params=cache["parameters"])
+        values, positions = self.index.search(queries, k * self._overfetch, params=cache["parameters"])
         if not self._rescores:
             return ranking.order(closeness(values, self.metric), positions)
         values, positions = ranking.order(rescore(queries, self.vectors, self.metric, positions), positions)
-        return values[:, :k], positions[:, :k]
+        return (values, positions) if self._overfetch == 1 else (values[:, :k], positions[:, :k])
 
 
 def check_metric(kind: IndexKind, metric: Metric) -> None:
@@ -137,8 +144,12 @@ def build_searcher(
         return np.concatenate(parallel.run(search, blocks(len(probes), 256)))
 
     truth = values(Searcher(vectors, metric))
-    # Past an eighth of the lists, a BLAS scan of everything is as quick.
-    most = getattr(index, "nlist", _MOST_EFFORT) // 8 if pick else _MOST_EFFORT
+    # Past an eighth of the lists, a BLAS scan of a batch is as quick. A lone query has no BLAS, and must not spend
+    # longer on a small shard than on the large one beside it.
+    share = 3 if len(vectors) < total / 4 else 8
+    most = getattr(index, "nlist", _MOST_EFFORT) // share if pick else min(_MOST_EFFORT, max(len(vectors) // 16, 32))
+    if not hasattr(index, "nlist"):  # in a graph, a probe's own node links straight to its answer, which flatters it
+        recall = (1 + recall) / 2
     effort = 1
     while effort <= most:
         tuning = Tuning(kind, effort)

@@ -49,7 +49,9 @@ def search(state: State, queries: Table, request: Request, fan_out: FanOut | Non
         found = fan_out(state, embedded, request) if fan_out else []
         found += [search_shard(shard, metric, embedded, request) for shard in state.shards[len(found) :]]
         if len(found) > 1:
-            found = [(values, rows + start) for (values, rows), start in zip(found, state.starts, strict=False)]
+            found = [
+                (values, rows + start) for (values, rows), start in zip(found, state.starts.tolist(), strict=False)
+            ]
         values, positions = ranking.merge(found, request.k)
         return to_scores(metric.space, values), positions, state.ids(positions)
 

@@ -158,6 +158,8 @@ def build_shard(
     batch, count = batch.embedded(metric), len(batch.ids)
     assert batch.vectors is not None
     own = sample(count, _PROBES, np.random.default_rng(indexing.seed))
+    # Copies of one row find each other with no effort, and would make the recall look better than it is.
+    own = np.sort(own[np.unique(batch.vectors[own], axis=0, return_index=True)[1]])
     reranks, probes = batch.features is not None, Embedded(batch.vectors, batch.features).take(own)
     if metric.space.embed_queries != metric.space.embed_items:
         probes = metric.embed(batch.table.take(own))

@@ -3,6 +3,7 @@
 An item's position counts through the shards and then the tail, in the order that items were added.
 """
 
+import bisect
 import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -18,6 +19,8 @@ from simsearch.serialization import storable
 from simsearch.storage.parts import Part
 from simsearch.storage.shard import Batch, Indexing, Shard, unindexed
 from simsearch.tables import Table, records
+
+_FEW = 16
 
 
 @dataclass(frozen=True)
@@ -140,6 +143,11 @@ class State:
         return result.reshape(positions.shape)
 
     def ids(self, positions: Array) -> Array:
+        if len(self.shards) > 1 and positions.size <= _FEW:  # one query's hits, for which grouping costs too much
+            starts, flat = self.starts.tolist(), positions.ravel().tolist()
+            owners = [bisect.bisect(starts, position) - 1 for position in flat]
+            ids = [self.shards[n].items.value.ids.item(p - starts[n]) for n, p in zip(owners, flat, strict=True)]
+            return np.array(ids, str).reshape(positions.shape)
         return self._gather(positions, lambda number, rows: self.shards[number].items.value.ids.take(rows), "U1")
 
     @functools.cached_property
