@@ -131,7 +131,7 @@ class _SentenceEncoder:
 
         with progress.step("Embedding text", len(tokens), quiet=len(tokens) < 200) as advance:
             vectors = np.concatenate(parallel.run(run, batches))[np.argsort(np.concatenate(batches))]
-        return unit(vectors[: len(texts)].astype(np.float32)) * np.array([bool(text) for text in texts])[:, None]
+        return unit(vectors[: len(texts)].astype(np.float32) * np.array([bool(text) for text in texts], bool)[:, None])
 
     def _run(self, tokens: Array) -> Array:
         offered = {"input_ids": tokens, "attention_mask": np.ones_like(tokens), "token_type_ids": np.zeros_like(tokens)}

@@ -35,7 +35,7 @@ class EncodedColumns:
         return _KEPT + self.columns[0] if getattr(self.encoder, "keep", False) else None
 
     def encode(self, table: Table) -> Features:
-        if self.kept_name in table.others:
+        if self.kept_name and self.kept_name in table.others:
             return table.others[self.kept_name]
         with blaming(self.encoder):
             features = self.encoder.encode(_values(table, self.columns, self.encoder), self.state)

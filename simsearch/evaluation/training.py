@@ -125,7 +125,7 @@ def train(
 
     tasks = [task_for(rows)]
     recipe = _choose(plan, tasks[0], draws[rows])
-    if judged and len(rows) < _ENOUGH_ROWS:
+    if judged and (len(rows) < _ENOUGH_ROWS or isinstance(recipe.learner, Unlearned)):
         tasks.append(task_for(np.arange(len(table))))
     with progress.step(f"Training {name_of(recipe.learner)}", quiet=isinstance(recipe.learner, Unlearned)):
         shadow, *refitted = parallel.run(learn, tasks)

@@ -110,13 +110,21 @@ def calibrate(scores: Array, codes: Array, truth: Array, lengths: Array | None) 
 
 
 def _logistic(evidence: Array, outcomes: Array) -> Array:
-    """Newton's method, with a pull towards the prior that matters only when the rows are few."""
+    """Newton's method, with a pull towards the prior that matters only when the rows are few.
+
+    Evidence may only raise confidence. The shares are nearly collinear, and weights of opposite sign would not carry
+    over to the whole collection, where each class has more items.
+    """
     weights, pull = np.zeros(len(_PRIOR)), np.diag([0.5, 4.0, 4.0, 4.0])
     for _ in range(30):
         chances = _sigmoid(evidence @ weights)
         curvature = evidence.T @ (evidence * (chances * (1 - chances))[:, None]) + pull
         step = np.linalg.solve(curvature, evidence.T @ (chances - outcomes) + pull @ (weights - _PRIOR))
         weights -= step / max(1.0, math.hypot(*step))
+    worst = 1 + int(weights[1:].argmin())
+    if weights[worst] < -1e-9:
+        used = np.arange(len(weights)) != worst
+        return np.asarray(_logistic(evidence * used, outcomes) * used)
     return weights
 
 

@@ -26,12 +26,12 @@ def rescore(queries: Array, vectors: Array, metric: Metric, positions: Array) ->
     """The closeness of each query to its own positions, computed directly. A position of -1 gets -inf."""
     if metric == "l1":
         values = np.stack([np.abs(queries - vectors[column]).sum(axis=1) for column in positions.T], axis=1)
-    else:
-        values = np.empty(positions.shape, np.float32)
-        compute = faiss.fvec_L2sqr_by_idx if metric == "l2" else faiss.fvec_inner_products_by_idx
-        arrays = [values, *map(np.ascontiguousarray, (queries, vectors, positions))]
-        compute(*map(faiss.swig_ptr, arrays), vectors.shape[1], *positions.shape)
-    return np.where(positions < 0, np.float32(-np.inf), closeness(values, metric))
+        return np.where(positions < 0, np.float32(-np.inf), -values)
+    values = np.empty(positions.shape, np.float32)
+    compute = faiss.fvec_L2sqr_by_idx if metric == "l2" else faiss.fvec_inner_products_by_idx  # both mind the -1
+    arrays = [values, *map(np.ascontiguousarray, (queries, vectors, positions))]
+    compute(*map(faiss.swig_ptr, arrays), vectors.shape[1], *positions.shape)
+    return closeness(values, metric)
 
 
 def scan(queries: Array, vectors: Array, metric: Metric, k: int, rows: Array | None = None) -> Found:

@@ -81,12 +81,13 @@ def tune_depth(finder: Finder, probes: Embedded, own: Array, recall: float) -> t
     A costly similarity is not computed for every item: the truth is taken from a pool at least twice as deep.
     """
     total, cheap = len(finder.searcher.vectors), is_cheap(finder.similarity)
-    if recall >= 1 or total <= (_MOST_CHEAP_SCAN if cheap else 2 * _UNTUNED_DEPTH):
+    if recall >= 1 or total <= (_MOST_CHEAP_SCAN if cheap else 4 * _UNTUNED_DEPTH + 4):
         return 0, 1.0
     some = slice(None, None, math.ceil(len(own) / (200 if cheap else 60)))
     probes, own = probes.take(some), own[some]
     truth = ranking.without(finder.find(probes, TUNED_K + 1, exact=True), own)[0] if cheap else None
-    pool, depth = _FIRST_POOL, 2 * TUNED_K
+    # A costly similarity affords few probes, so their verdict may only raise the depth.
+    pool, depth = _FIRST_POOL, 2 * TUNED_K if cheap else _UNTUNED_DEPTH
     while depth < total // 4 and pool <= 64 * _FIRST_POOL:
         candidates = finder.searcher.search(probes.vectors, pool)[1]
         parts = parallel.run(lambda rows: finder.score(probes.take(rows), candidates[rows]), blocks(len(own), 16))  # noqa: B023

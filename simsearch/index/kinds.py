@@ -11,6 +11,7 @@ from simsearch.arrays import Array, blocks, sample
 from simsearch.protocols import IndexKind, Metric
 from simsearch.settings import setting
 
+_ALL_METRICS: tuple[Metric, ...] = ("l2", "ip", "l1")
 _POINTS_PER_LIST = 40
 _ADD_ROWS = 1 << 16
 
@@ -19,7 +20,7 @@ _ADD_ROWS = 1 << 16
 class Flat:
     """Compares a query with every item. Always exact."""
 
-    metrics = ("l2", "ip", "l1")
+    metrics = _ALL_METRICS
     exact = True
 
     def build(self, vectors: Array, metric: int, seed: int) -> Any:
@@ -56,17 +57,21 @@ class _Lists:
 class Ivf(_Lists):
     """Clusters the items, and searches the clusters nearest to the query."""
 
-    metrics = ("l2", "ip", "l1")
+    metrics = _ALL_METRICS
+    rescore = True
+    overfetch = 1
 
     def build(self, vectors: Array, metric: int, seed: int) -> Any:
-        return self._fill("Flat", vectors, metric, seed)
+        """Half-precision offsets from the centres are scanned 1.4 times as fast, where they can hold the values."""
+        halves = metric != faiss.METRIC_L1 and 0.1 < max(vectors.max(), -vectors.min()) < 1e4
+        return self._fill("SQfp16" if halves else "Flat", vectors, metric, seed)
 
 
 @dataclass(frozen=True)
 class Compressed(_Lists):
-    """Like ivf with one byte a dimension. The best hits are scored again from the exact vectors on disk."""
+    """Like ivf with one byte a dimension, not two. The best hits are scored again from the exact vectors on disk."""
 
-    metrics = ("l2", "ip")
+    metrics = _ALL_METRICS[:2]
     rescore = True
 
     def build(self, vectors: Array, metric: int, seed: int) -> Any:
@@ -77,7 +82,7 @@ class Compressed(_Lists):
 class Hnsw:
     """A graph of near neighbours. Slow to build, and quick on long vectors."""
 
-    metrics = ("l2", "ip", "l1")
+    metrics = _ALL_METRICS
     links: int = setting(16, "the neighbours that each item is linked to", least=2, most=512)
 
     def build(self, vectors: Array, metric: int, seed: int) -> Any:
@@ -96,7 +101,7 @@ class Hnsw:
 class Auto:
     """flat for up to 20,000 items, then ivf, and compressed past 400 MB of vectors; flat again where these save little."""
 
-    metrics = ("l2", "ip", "l1")
+    metrics = _ALL_METRICS
 
     def pick(self, count: int, dimensions: int, metric: Metric, total: int) -> IndexKind:
         """The kind for `count` vectors of a collection that has `total`."""

@@ -22,7 +22,7 @@ _WIDEST_FOR_MANHATTAN = 200
 _MOST_ROWS_FOR_AVERAGES = 40_000
 
 
-def _make(name: str, kind: str = "learner", **settings: Any) -> Any:
+def _make(name: str, kind: str = "learner", /, **settings: Any) -> Any:
     return registry().load(kind, name, CORE)(**settings)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simsearch.arrays import Array, blocks, dense
+from simsearch.arrays import Array, dense
 from simsearch.encoders import Encoding
 from simsearch.index.finder import nearest
 from simsearch.learners.descent import descend
@@ -32,7 +32,7 @@ class Fields:
         anchors, candidates = anchors[distinct], np.column_stack([partners, strangers])[distinct]
         pool = np.sort(rng.permutation(task.known.items)[:_MOST_CANDIDATES])
         # Numbers start low beside text, or the first near misses would be alike in price and in nothing else.
-        weights = np.where(cosine, 1.0, 0.05 if cosine.any() else 1.0)
+        weights = start = np.where(cosine, 1.0, 0.05 if cosine.any() else 1.0)
         evidence = _evidence(task, sections, cosine, anchors, candidates)
         for _ in range(self.rounds):
             rivals = pool[nearest(weighted(task, weights[sections]), task.raw[anchors], task.raw[pool], _RIVALS)[1]]
@@ -40,7 +40,7 @@ class Fields:
             evidence = np.hstack([evidence, _evidence(task, sections, cosine, anchors, rivals)])
             ignored = task.known.alike(anchors[:, None], candidates) | (candidates == anchors[:, None])
             ignored[:, 0] = False
-            weights = _fit_weights(evidence, ignored, weights)
+            weights = _fit_weights(evidence, ignored, start)
         return weighted(task, (weights / weights.max())[sections])
 
 
@@ -61,17 +61,17 @@ def _evidence(task: Task, sections: Array, cosine: Array, anchors: Array, candid
     from scipy import sparse
 
     into_sections = sparse.csr_array((np.ones(len(sections), np.float32), sections, np.arange(len(sections) + 1)))
-    firsts, seconds, parts = np.repeat(anchors, candidates.shape[1]), candidates.ravel(), []
-    for block in blocks(len(firsts), 4096):
-        first, second = task.standard(task.raw[firsts[block]]), task.standard(task.raw[seconds[block]])
-        gap = first - second
-        parts.append(np.where(cosine, dense((first * second) @ into_sections), -dense((gap * gap) @ into_sections) / 2))
-    return np.concatenate(parts).reshape(*candidates.shape, -1)
+    rows, places = np.unique(np.column_stack([anchors, candidates]), return_inverse=True)
+    places, scaled = places.reshape(len(anchors), -1), task.standard(task.raw[rows])
+    halves = dense((scaled * scaled) @ into_sections) * ~cosine / 2
+    own = scaled[places[:, 0]]
+    parts = [dense((own * scaled[other]) @ into_sections) - halves[other] for other in places[:, 1:].T]
+    return np.asarray(np.stack(parts, axis=1) - halves[places[:, :1]])
 
 
 def _fit_weights(evidence: Array, ignored: Array, start: Array) -> Array:
     """Weights under which a softmax over each anchor's candidates picks the first. Logarithms keep them positive."""
-    origin = np.log(10 * start / start.max())
+    origin = np.log(10 * start)
     logs = origin.copy()
 
     def gradients() -> list[Array]:

@@ -53,7 +53,7 @@ class Labels:
     @functools.cached_property
     def sizes(self) -> Array:
         """The number of rows in each class."""
-        return np.diff(self._by_class.indptr)
+        return np.asarray(np.diff(self._by_class.indptr))
 
     def alike(self, first: Array, second: Array) -> Array:
         """Whether rows share a label. The two arrays of row numbers are broadcast."""

@@ -28,6 +28,7 @@ PENALTIES = (3.0, 1e-1, 3e-3, 1e-4)
 START = {"locality": 1.0, "penalty": 3e-3}
 _MOST_CELLS = 150_000_000  # of Ψ, which is held in memory
 _MOST_TARGETS = 256
+_FEW_TEXTS = 2000
 
 
 @dataclass(frozen=True)
@@ -53,9 +54,12 @@ class Landmark:
     def choose(self, trials: Trials, scaling: Scaling | None) -> Recipe:
         """Settle the locality and the penalty, on fewer landmarks."""
         scaling = scaling or "standard"
-        if not self._regresses(trials.task) or not self._cheap:
+        task = trials.task
+        if self._on_text(task) and self.steps is None and task.known.labelled and len(task.known) < _FEW_TEXTS:
+            return trials.best([Recipe(replace(self, steps=steps, penalty=self.penalty or 0.1)) for steps in (0, 150)])
+        if not self._regresses(task) or not self._cheap:
             return Recipe(self, scaling)
-        fades = not self._on_text(trials.task) and (isinstance(self._similarity, Rbf) or is_distance(self._similarity))
+        fades = not self._on_text(task) and (isinstance(self._similarity, Rbf) or is_distance(self._similarity))
         fewer = min(self.landmarks or TRIAL_LANDMARKS, TRIAL_LANDMARKS)
         unset = {name: value for name, value in START.items() if getattr(self, name) is None}
         best = Recipe(self, scaling).with_settings(landmarks=fewer, steps=0, **unset)

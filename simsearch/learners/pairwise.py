@@ -126,12 +126,14 @@ class _FromPairs:
     loss: Literal["hinge", "logistic"] = setting("logistic", "the cost of a pair on the wrong side of the margin")
     margin: float = setting(1.0, "how far from zero a pair's score should be", least=0)
     steps: int = setting(600, "batches of 512 pairs", least=1)
-    decay: float = setting(1e-4, "the pull back towards the plain distance", least=0)
+    decay: float | None = setting(None, "the pull towards the plain distance; by default, 2 / pairs", least=0)
 
     def _descend(
         self, task: Task, features: Array, score: Callable[[Array, Array, Array], Scored], weights: Weights
     ) -> None:
         rng, start = np.random.default_rng(task.seed), weights.value().copy()
+        evidence = len(task.known.given) + 5 * len(task.known.labels.rows)
+        decay = float(np.clip(2 / evidence, 1e-4, 1e-2)) if self.decay is None else self.decay
         first, second, _ = task.supervision.pairs(_BATCH, rng)
         bias = -score(start, features[first], features[second])[0].mean(keepdims=True)
 
@@ -140,7 +142,7 @@ class _FromPairs:
             current = weights.value()
             scores, backward = score(current, features[first], features[second])
             slopes = loss_slopes(self.loss, self.margin, signs, scores + bias)
-            return [*weights.gradients(backward(slopes) + self.decay * (current - start)), slopes.sum(keepdims=True)]
+            return [*weights.gradients(backward(slopes) + decay * (current - start)), slopes.sum(keepdims=True)]
 
         descend(
             [*weights.parameters, bias],

@@ -1,6 +1,7 @@
 """The forms that a collection's similarity takes. Each offers a Space, which is all that the index needs."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,7 +38,13 @@ class Projection:
         return Space(self.metric, self.query_map, self.item_map or self.query_map, to_scores)
 
     def pairwise(self, queries: Features, items: Features) -> Array:
-        left, right = apply(self.query_map, queries), apply(self.item_map or self.query_map, items)
+        return self.against(items)(queries)
+
+    def against(self, items: Features) -> Callable[[Features], Array]:
+        right = apply(self.item_map or self.query_map, items)
+        return lambda queries: self._scores(apply(self.query_map, queries), right)
+
+    def _scores(self, left: Array, right: Array) -> Array:
         if self.metric == "l2":
             return minus_root(squared_distances(left, right))
         return products(left, right) if self.metric == "ip" else Manhattan().pairwise(left, right)

@@ -1,0 +1,72 @@
+"""What the benchmarks share: timing side by side, fresh processes, and the data."""
+
+import gzip
+import json
+import os
+import platform
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+FASHION = Path("/usr/share/datasets/fashion-mnist")
+
+
+def hardware():
+    import faiss
+
+    info = Path("/proc/cpuinfo")
+    names = (
+        [line.split(":")[1].strip() for line in info.read_text().splitlines() if "model name" in line]
+        if info.exists()
+        else []
+    )
+    cpu = names[0] if names else platform.processor()
+    return f"{os.cpu_count()} cores of {cpu}, Python {platform.python_version()}, NumPy {np.__version__}, FAISS {faiss.__version__}"
+
+
+def race(*runners, rounds=5):
+    """Each runner's best time. They take turns, so that a busy moment costs all alike."""
+    best = [float("inf")] * len(runners)
+    for _ in range(rounds):
+        for place, runner in enumerate(runners):
+            start = time.perf_counter()
+            runner()
+            best[place] = min(best[place], time.perf_counter() - start)
+    return best
+
+
+def data_folder():
+    if not os.environ.get("SIMSEARCH_DATA"):
+        print("Skipped: SIMSEARCH_DATA does not name the folder of real data sets.")
+        sys.exit()
+    return Path(os.environ["SIMSEARCH_DATA"])
+
+
+def fashion(part):
+    """(float32 pixels, labels) of "train" or "t10k"."""
+    if not FASHION.is_dir():
+        print("Skipped: install Debian's dataset-fashion-mnist.")
+        sys.exit()
+
+    def read(name, header):
+        return np.frombuffer(
+            gzip.decompress((FASHION / f"{part}-{name}-ubyte.gz").read_bytes()), np.uint8, offset=header
+        )
+
+    return read("images-idx3", 16).reshape(-1, 784).astype(np.float32), read("labels-idx1", 8).astype(int)
+
+
+def in_new_process(script, *arguments, python=sys.executable):
+    """The JSON that a script prints last. A process of its own gives a true peak of memory."""
+    done = subprocess.run([python, script, *map(str, arguments)], stdout=subprocess.PIPE, text=True, check=True)
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def peak_bytes():
+    """This process's peak resident memory, on Linux."""
+    return 1024 * next(
+        int(line.split()[1]) for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("VmHWM")
+    )

@@ -1,0 +1,175 @@
+"""The command line's contract: JSON keys, exit statuses, and text that stays text."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from simsearch.cli import app
+
+
+@pytest.fixture
+def table(tmp_path, planted):
+    rows, labels = planted(120, width=3)
+    ids = ["0007", "1e5", "NA", "é/1", *(f"r{i}" for i in range(116))]
+    lines = [
+        f"{id},{a:.4f},{b:.4f},{c:.4f},{['007', 'NA', 'yes'][label]}"
+        for id, (a, b, c), label in zip(ids, rows, labels, strict=True)
+    ]
+    (tmp_path / "birds.csv").write_text("\n".join(["ID,a,b,c,kind", *lines]), encoding="utf-8")
+    return tmp_path / "birds.csv"
+
+
+@pytest.fixture
+def built(cli, table):
+    folder = table.parent / "c"
+    assert (
+        cli("build", table, "--label", "kind", "--out", folder, "--learner", "neighbors", "--set", "steps=40").status
+        == 0
+    )
+    return folder
+
+
+def test_build_reports_what_it_read_and_gained(cli, table, monkeypatch):
+    monkeypatch.chdir(table.parent)
+    run = cli("build", table, "--label", "kind", "--set", "effort=low", "--json")
+    (facts,) = run.lines
+    assert facts["columns"] == {"a": "number", "b": "number", "c": "number"} and "number: a, b, c" in run.err
+    assert (facts["items"], facts["index"], facts["format"], facts["heldout"]["metric"]) == (120, "flat", 1, "p@10")
+    (again,) = cli("info", "indexes/birds", "--json").lines
+    assert all(again[key] == facts[key] for key in ("items", "learner", "dimensions", "heldout"))
+
+
+def test_ids_and_labels_come_back_as_written(cli, built, table):
+    answers = cli("query", built, "--file", table, "-k", 1, "--json").lines
+    written = [line.split(",") for line in table.read_text(encoding="utf-8").splitlines()[1:]]
+    assert [(a["hits"][0]["id"], a["hits"][0]["label"]) for a in answers] == [(row[0], row[-1]) for row in written]
+    assert "fields" not in answers[0]["hits"][0]
+
+
+def test_a_query_by_id_leaves_it_out_and_shows_fields(cli, built):
+    (answer,) = cli("query", built, "--id", "0007", "-k", 500, "--json").lines
+    assert len(answer["hits"]) == 119 and "0007" not in [hit["id"] for hit in answer["hits"]]
+    assert list(answer["hits"][0]["fields"]) == ["ID", "a", "b", "c", "kind"]
+    assert np.all(np.diff([hit["score"] for hit in answer["hits"]]) <= 0)
+
+
+def test_columns_are_matched_by_name(cli, built):
+    answers = [
+        cli("classify", built, "--row", row, "--json").lines
+        for row in ('{"a":1,"b":0,"c":2}', '{"C":2,"a":1,"b":0}', "[1,0,2]")
+    ]
+    assert answers[0] == answers[1] == answers[2] and answers[0][0]["label"] == "007"
+    missing = cli("query", built, "--row", '{"a":1,"c":2}')
+    assert missing.status == 2 and "'b'" in missing.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "named"),
+    [
+        ("query {c} --id nobody", "nobody"),
+        ("query {c} --id NA -k 0", "k must"),
+        ("query {c}", "exactly one"),
+        ("query {c} --row {{", "not JSON"),
+        ("query {c} words", "text"),
+        ("query {c} --id NA --where size=3", "size"),
+        ("query {c}/none --id NA", "not a collection"),
+        ("classify {c} --id NA --abstain 2", "abstain"),
+        ("remove {c} NA nobody", "nobody"),
+        ("rollback {c}", "no previous"),
+        ("export {c} --format pdf --out {c}.pdf", "matrix"),
+        ("build {t} --out {c}", "--force"),
+        ("build {t} --out {t}/.. --force", "--out"),
+        ("build {t} --out {c}2/deep --label sort", "sort"),
+        ("build {t} --out {c}2 --learner neighbours", "neighbors"),
+        ("build {t} --out {c}2 --set rnak=2", "rank"),
+        ("build {t} --out {c}2 --set rank=0", "at least 1"),
+        ("build {t} --out {c}2 --set rank", "NAME=VALUE"),
+        ("build {t}.missing --out {c}2", "birds.csv.missing"),
+    ],
+)
+def test_a_mistake_is_named_and_changes_nothing(cli, built, table, arguments, named):
+    def contents():
+        return {path: path.is_file() and path.read_bytes() for path in table.parent.rglob("*")}
+
+    before, run = contents(), cli(*arguments.format(c=built, t=table).split(), "--json")
+    assert (run.status, run.out) == (2, "") and named in run.err and "Traceback" not in run.err
+    assert contents() == before
+
+
+def test_every_command_prints_for_people_and_for_programs(cli, built, table):
+    pairs = table.with_name("pairs.csv")
+    pairs.write_text("id_a,id_b,label\n0007,NA,1\n1e5,r3,-1\n")
+    commands = {
+        "query --id NA --explain --where a>-9": "near by",
+        "classify --id NA": "confidence",
+        f"compare {pairs}": "verdict",
+        f"evaluate {table}": "precision@10",
+        f"evaluate --pairs {pairs}": "auc",
+        "info": "counts",
+        f"add {table}": "replaced 120",
+        f"feedback {pairs}": "2 pairs",
+        "retrain --force": "Switched",
+        "rollback": "neighbors",
+        f"export --format vectors --out {table.with_name('v.npz')}": "120",
+    }
+    for command, expected in commands.items():
+        name, *rest = command.split()
+        assert expected in cli(name, built, *rest).out
+        assert cli(name, built, *rest, "--json").lines
+
+
+def test_cell_text_cannot_drive_the_terminal(cli, tmp_path):
+    rows = [{"id": "\x1b[2Jone", "text": "[bold]red\x1b]0;title\x07 apple\nline"}, {"id": "two", "text": "green pear"}]
+    (tmp_path / "t.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    cli("build", tmp_path / "t.jsonl", "--out", tmp_path / "c")
+    out = cli("query", tmp_path / "c", "apple").out
+    assert "\x1b" not in out and "[bold]red\\x1b]0;title\\x07 apple\\nline" in out
+
+
+@pytest.mark.parametrize("command", [command.callback.__name__ for command in app.registered_commands])
+def test_help(cli, command):
+    run = cli(command, "--help")
+    assert run.status == 0 and ("--json" in run.out) == (command != "serve")
+
+
+def test_queries_import_nothing_heavy(cli, built, tmp_path):
+    (tmp_path / "t.csv").write_text(
+        "text,label\n" + "".join(f"a {word} number {i},{word}\n" for i in range(20) for word in ("cat", "dog"))
+    )
+    assert (
+        cli(
+            "build",
+            tmp_path / "t.csv",
+            "--label",
+            "label",
+            "--out",
+            tmp_path / "t",
+            "--learner",
+            "landmark",
+            "--set",
+            "steps=5",
+        ).status
+        == 0
+    )
+
+    def imported(*arguments):
+        run = subprocess.run(
+            [sys.executable, "-X", "importtime", "-m", "simsearch", "query", *arguments],
+            capture_output=True,
+            text=True,
+            check=True,
+        )
+        return {line.split("|")[-1].strip().split(".")[0] for line in run.stderr.splitlines()}
+
+    numeric = imported(built, "--id", "NA")
+    assert "faiss" in numeric and not numeric & {"sklearn", "scipy", "pyarrow", "pandas", "rich"}
+    assert not imported(tmp_path / "t", "a cat") & {"sklearn", "pyarrow", "pandas"}
+
+
+def test_the_demo_shows_a_gain(cli):
+    run = cli("demo")
+    plain, learned = next(line for line in run.out.splitlines() if line.startswith("precision@10")).split()[1:]
+    assert float(learned) > float(plain) and "query" in run.out

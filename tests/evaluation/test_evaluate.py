@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+from sklearn.metrics import roc_auc_score
+
+from simsearch import Collection, SimsearchError
+from simsearch.evaluation.measures import calibration_error, retrieval
+from simsearch.evaluation.voting import Vote
+
+
+@pytest.fixture(scope="module")
+def overlapping():
+    """Classes that overlap, so that confidence has something to say."""
+    rng = np.random.default_rng(0)
+    labels = rng.integers(4, size=9000)
+    rows = rng.normal(size=(9000, 6)) + 1.6 * np.eye(6)[labels]
+    collection = Collection.build(rows[:5000], label=labels[:5000], learner="neighbors", settings={"steps": 60})
+    return collection, rows, labels
+
+
+def test_figures_agree_with_the_answers_and_with_brute_force(overlapping):
+    collection, rows, labels = overlapping
+    queries, truth = rows[5000:5500], labels[5000:5500]
+    report = collection.evaluate(queries, label=truth)
+    assert report["learned"]["accuracy"] == (collection.classify(queries).labels == truth).mean()
+    assert report["learned"]["precision@10"] == (collection.search(queries).labels == truth[:, None]).mean()
+    relevant = (
+        labels[cdist(queries, rows[:5000], "seuclidean", V=rows[:5000].var(axis=0)).argsort()[:, :10]] == truth[:, None]
+    )
+    assert report["baseline"]["precision@10"] == pytest.approx(relevant.mean())
+    assert report["baseline"]["recall@10"] == pytest.approx(
+        (relevant.sum(axis=1) / np.bincount(labels[:5000])[truth]).mean()
+    )
+    assert report["index_recall"] == 1
+
+
+def test_with_no_file_the_held_out_rows_give_the_figure_of_the_build(overlapping):
+    report, heldout = overlapping[0].evaluate(), overlapping[0].info()["heldout"]
+    assert report["learned"]["precision@10"] == pytest.approx(heldout["learned"])
+    assert report["baseline"]["precision@10"] == pytest.approx(heldout["baseline"])
+
+
+def test_confidence_is_calibrated_on_new_rows(overlapping):
+    collection, rows, labels = overlapping
+    answers = collection.classify(rows[5000:])
+    right, sure = answers.labels == labels[5000:], answers.confidence > 0.85
+    assert calibration_error(answers.confidence, right) < 0.04
+    assert right[sure].mean() > right[~sure].mean() + 0.2
+
+
+@pytest.mark.parametrize("rate", [0.05, 0.2])
+def test_abstaining_turns_away_about_that_rate_of_known_queries(overlapping, rate):
+    collection, rows, _ = overlapping
+    assert np.equal(collection.classify(rows[5000:], abstain=rate).labels, None).mean() == pytest.approx(rate, rel=0.4)
+
+
+@pytest.mark.parametrize("learner", ["none", "neighbors", "bilinear", "landmark"])
+def test_a_far_query_is_unknown_only_when_abstaining(learner, planted):
+    rows, labels = planted()
+    collection, far = Collection.build(rows, label=labels, learner=learner), rows[:5] * 100
+    assert collection.classify(far, abstain=0.05).labels.tolist() == [None] * 5
+    assert None not in collection.classify(far).labels.tolist()
+
+
+def test_an_empty_query_is_unknown():
+    collection = Collection.build(
+        ["red apple", "green apple", "fast car", "slow car"], label=["fruit", "fruit", "car", "car"]
+    )
+    assert collection.classify(["", "  ", "apple"], k=1).labels.tolist() == [None, None, "fruit"]
+
+
+def test_a_tied_vote_goes_to_the_nearest():
+    assert Vote(4).winners(np.array([[-1.0, -2, -3, -4]]), np.array([[7, 2, 2, 7]])).tolist() == [7]
+
+
+def test_average_precision_by_hand():
+    assert retrieval(np.array([[True, False, True]]), np.array([8])) == pytest.approx((2 / 3, 2 / 8, (1 + 2 / 3) / 3))
+
+
+def test_pairs_get_verdicts_accuracy_and_auc(planted):
+    rows, labels = planted(400)
+    ends = np.random.default_rng(0).integers(400, size=(2000, 2))
+    pairs = [(a, b, bool(labels[a] == labels[b])) for a, b in ends if a != b]
+    collection = Collection.build(rows, pairs=pairs[:1500], learner="mahalanobis", settings={"steps": 150})
+    truth, verdicts = [pair[2] for pair in pairs[1500:]], collection.compare(pairs[1500:])
+    report = collection.evaluate(pairs=pairs[1500:])
+    assert report["learned"]["auc"] == pytest.approx(roc_auc_score(truth, verdicts.scores))
+    assert report["learned"]["accuracy"] == (verdicts.similar == truth).mean() > 0.85 > report["baseline"]["accuracy"]
+    assert collection.evaluate()["learned"]["auc"] == pytest.approx(collection.info()["heldout"]["learned"])
+
+
+def test_rows_without_labels_cannot_be_evaluated_on(overlapping):
+    with pytest.raises(SimsearchError, match="no labels"):
+        overlapping[0].evaluate(overlapping[1][:5])

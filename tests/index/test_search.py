@@ -1,0 +1,111 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from rapidfuzz.distance import Levenshtein
+from scipy.spatial.distance import cdist
+from sklearn.datasets import load_digits
+
+from simsearch import Collection, SimsearchError
+from simsearch.index.exact import rescore, scan
+from simsearch.similarities.emd import EarthMover
+
+
+def clusters(count, width=12, seed=0):
+    rng = np.random.default_rng(seed)
+    return rng.normal(size=(40, width))[rng.integers(40, size=count)] * 2 + rng.normal(size=(count, width))
+
+
+def overlap(found, true):
+    return np.mean([len(set(a) & set(b)) / len(b) for a, b in zip(found.tolist(), true.tolist(), strict=True)])
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(st.sampled_from(["l2", "ip", "l1"]), st.integers(1, 300), st.integers(1, 400), st.integers(1, 30), st.booleans())
+def test_a_scan_is_a_stable_sort_of_the_true_values(metric, count, queries, k, filtered):
+    rng = np.random.default_rng(count)
+    vectors, asked = (rng.integers(-2, 3, size=(n, 4)).astype(np.float32) for n in (count, queries))  # full of ties
+    rows = np.arange(0, count, 1 + filtered)
+    true = (
+        asked @ vectors.T
+        if metric == "ip"
+        else -cdist(asked, vectors, {"l2": "sqeuclidean", "l1": "cityblock"}[metric])
+    )
+    values, positions = scan(asked, vectors, metric, k, rows if filtered else None)
+    assert np.array_equal(positions, rows[np.argsort(-true[:, rows], kind="stable")[:, :k]])
+    assert np.array_equal(values, np.take_along_axis(true, positions, 1))
+
+
+def test_tight_clusters_far_apart_keep_their_order():
+    rng = np.random.default_rng(0)
+    vectors = (rng.normal(size=(2000, 16)) * 0.1 + rng.choice([-1000, 1000], size=(2000, 1))).astype(np.float32)
+    assert overlap(scan(vectors[:300], vectors, "l2", 10)[1], cdist(vectors[:300], vectors).argsort()[:, :10]) == 1
+
+
+@pytest.mark.parametrize("recall", [0.95, 0.99])
+@pytest.mark.parametrize("index", ["ivf", "hnsw", "compressed"])
+def test_an_index_reaches_its_recall_on_new_queries(index, recall):
+    rows = clusters(6000)
+    collection = Collection.build(rows[:5000], index=index, settings={"recall": recall})
+    scaled = (rows - rows[:5000].mean(axis=0)) / rows[:5000].std(axis=0)
+    assert collection.info()["index"] == index
+    assert (
+        overlap(collection.search(rows[5000:]).ids.astype(int), cdist(scaled[5000:], scaled[:5000]).argsort()[:, :10])
+        >= recall - 0.005
+    )
+
+
+def test_auto_scans_few_items_and_indexes_many():
+    assert [Collection.build(clusters(count, 6)).info()["index"] for count in (2000, 25_000)] == ["flat", "ivf"]
+
+
+def test_an_index_that_lacks_the_metric_is_refused():
+    with pytest.raises(SimsearchError, match=r"compressed.*l1"):
+        Collection.build(clusters(300), learner="none", similarity="manhattan", index="compressed")
+
+
+@pytest.mark.parametrize(
+    ("similarity", "oracle"),
+    [
+        ("euclidean", lambda a, b: -cdist(a, b)),
+        ("manhattan", lambda a, b: -cdist(a, b, "cityblock")),
+        ("cosine", lambda a, b: 1 - cdist(a, b, "cosine")),
+        ("dot", lambda a, b: a @ b.T),
+    ],
+)
+def test_an_unlearned_similarity_ranks_the_users_own_values(similarity, oracle):
+    rows = clusters(220) * np.arange(1, 13) + 5
+    hits = Collection.build(rows[:200], learner="none", similarity=similarity).search(rows[200:])
+    np.testing.assert_allclose(hits.scores, -np.sort(-oracle(rows[200:], rows[:200]))[:, :10], rtol=1e-5)
+
+
+def test_edit_distance_is_found_through_its_proxy():
+    rng = np.random.default_rng(0)
+    stems = rng.choice(list("abcdefgh"), size=(300, 14))[rng.integers(300, size=6040)]
+    words = [
+        "".join(row)
+        for row in np.where(rng.random(stems.shape) < 0.15, rng.choice(list("abcdefgh"), stems.shape), stems)
+    ]
+    collection = Collection.build(words[:6000], learner="none", similarity="edit")
+    true = -np.sort([[Levenshtein.distance(query, word) for word in words[:6000]] for query in words[6000:]])[:, :10]
+    assert 0 < collection._state().shards[0].depth < 1000
+    assert np.array_equal(collection.search(words[6000:], exact=True).scores, true)
+    assert (collection.search(words[6000:]).scores >= true[:, -1:]).mean() >= 0.93
+
+
+def test_emd_search_on_the_digits_needs_a_tenth_of_the_evaluations(monkeypatch):
+    images = load_digits().data
+    collection = Collection.build(images[:1697], learner="none", similarity="emd", settings={"grid": "8x8"})
+    queries, counts, pairwise = images[1697::2], [], EarthMover.pairwise
+    true = collection.search(queries, exact=True)
+    monkeypatch.setattr(
+        EarthMover, "pairwise", lambda self, a, b: counts.append(len(a) * len(b)) or pairwise(self, a, b)
+    )
+    assert overlap(collection.search(queries).ids, true.ids) >= 0.95
+    assert 0 < sum(counts) <= len(queries) * 1697 / 10
+
+
+@pytest.mark.parametrize("metric", ["l2", "ip", "l1"])
+def test_a_missing_hit_scores_below_all_others(metric):
+    vectors = np.ones((3, 4), np.float32)
+    assert np.isneginf(rescore(vectors[:1], vectors, metric, np.array([[2, -1]]))).tolist() == [[False, True]]
