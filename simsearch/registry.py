@@ -159,7 +159,7 @@ class Registry:
 
 
 def _entries(hook: str, returned: object) -> list[hookspecs.Entry]:
-    entries = list(returned) if isinstance(returned, Iterable) else [None]
+    entries: list[Any] = list(returned) if isinstance(returned, Iterable) else [None]
     if not all(isinstance(entry, hookspecs.Entry) and isinstance(entry.name, str) and entry.name for entry in entries):
         raise SimsearchError(f'{hook} must return a list of simsearch.Entry("name", "module:Class").')
     return entries

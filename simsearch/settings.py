@@ -63,7 +63,8 @@ class Setting:
         number = float(given)
         if not math.isfinite(number) or (self.type is int and not number.is_integer()):
             raise ValueError(given)
-        return int(given) if self.type is int and str(given).isdecimal() else self.type(number)  # exact past 2⁵³
+        # A float would round a whole number past 2⁵³.
+        return int(str(given)) if self.type is int and str(given).isdecimal() else self.type(number)
 
     def _allows(self, value: Any) -> bool:
         least, above, most = (self.metadata.get(key) for key in ("least", "above", "most"))

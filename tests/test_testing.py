@@ -118,7 +118,12 @@ BROKEN = [
     ("recall", Index, {"build": lambda self, vectors, metric, seed: index_of(vectors, faiss.METRIC_L2)}),
     ("recall", Index, {"build": lambda self, vectors, metric, seed: index_of(vectors, metric, "IVF16,Flat")}),
     ("recall", Index, {"build": lambda self, vectors, metric, seed: index_of(vectors, metric, "SQ6")}),
-    ("seed", Index, {"build": lambda self, vectors, metric, seed: index_of(vectors * (1 + draw() % 7 / 1e5), metric)}),
+    (
+        "seed",
+        Index,
+        {"build": lambda self, vectors, metric, seed: index_of(vectors * (1 + draw() % 7 / 1e5), metric)}
+        | {"rescore": True},
+    ),
 ]
 
 

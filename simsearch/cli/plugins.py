@@ -20,7 +20,7 @@ Record = dict[str, Any]
 
 def plugins(
     name: Annotated[
-        str | None, Argument(metavar="[NAME]", help="A similarity, learner, encoder or index; by default, all.")
+        str | None, Argument(metavar="NAME", help="A similarity, learner, encoder or index; by default, all.")
     ] = None,
     check: Annotated[bool, Option("--check", help="Run the conformance checks. Exits with 2 if one fails.")] = False,
     settings: Annotated[

@@ -13,10 +13,9 @@ import numpy as np
 from simsearch.arrays import Array, dense
 from simsearch.encoders.views import fit_encoding
 from simsearch.errors import SimsearchError
-from simsearch.index.exact import FAISS_METRICS, rescore, scan
+from simsearch.index.exact import FAISS_METRICS, closeness, rescore, scan
 from simsearch.index.finder import embed, to_scores
 from simsearch.index.ranking import recalls
-from simsearch.index.searcher import Searcher, Tuning
 from simsearch.learners.labels import Labels
 from simsearch.learners.supervision import Pairs, Supervision
 from simsearch.learners.task import Recipe, Task
@@ -220,37 +219,38 @@ class Indexing(Subject):
         super().__init__(plugin, rows[:20])
         self.vectors, self.metric = rows[20:], metric
 
-    def fit(self) -> Searcher:
+    def fit(self) -> Any:
         index = self.plugin.build(self.vectors, FAISS_METRICS[self.metric], 0)
         expect(isinstance(index, faiss.Index), f"build returned {type(index).__name__}, not a FAISS index.")
-        return Searcher(self.vectors, self.metric, Tuning(self.plugin, _FULL_EFFORT), index)
+        return self.plugin, index
 
-    def answer(self, model: Searcher, inputs: Array) -> Array:
+    def answer(self, model: Any, inputs: Array) -> Array:
         # The least effort shows most of how the index was built. Hits that it does not find count as 0.
-        values, positions = model.index.search(inputs, _K, params=model.tuning.kind.parameters(1))
+        values, positions = model[1].search(inputs, _K, params=model[0].parameters(1))
         return np.where(positions < 0, 0, values)
 
     def output(self) -> tuple[Array, tuple[int, ...]]:
         return self.answers, (len(self.inputs), _K)
 
-    def reloaded(self) -> Searcher:
-        index = faiss.deserialize_index(faiss.serialize_index(self.model.index))
-        return Searcher(self.vectors, self.metric, loads(dumps(self.model.tuning)), index)
+    def reloaded(self) -> Any:
+        return loads(dumps(self.plugin)), faiss.deserialize_index(faiss.serialize_index(self.model[1]))
 
     def check_shape(self) -> None:
-        held = self.model.index.ntotal, self.model.index.d
+        held = self.model[1].ntotal, self.model[1].d
         expect(held == self.vectors.shape, f"The index holds shape {held} where {self.vectors.shape} was due.")
         super().check_shape()
 
     def check_recall(self) -> None:
-        ids = self.model.index.search(self.inputs, 2 * _K, params=self.plugin.parameters(_FULL_EFFORT))[1]
-        expect(ids.max() < len(self.vectors), "Its ids are not the vectors' row numbers.")
-        values, positions = self.model._probe(self.inputs, _K)  # `search` would make up for missing hits by a scan
+        approximate = getattr(self.plugin, "rescore", False)
+        parameters = self.plugin.parameters(_FULL_EFFORT)
+        values, positions = self.model[1].search(self.inputs, 2 * _K if approximate else _K, params=parameters)
+        expect(positions.max() < len(self.vectors), "Its ids are not the vectors' row numbers.")
         true = rescore(self.inputs, self.vectors, self.metric, positions)
-        recall = recalls(true, scan(self.inputs, self.vectors, self.metric, _K)[0]).mean()
+        recall = recalls(-np.sort(-true)[:, :_K], scan(self.inputs, self.vectors, self.metric, _K)[0]).mean()
         expect(recall >= 0.9, f"At effort {_FULL_EFFORT}, its recall under {self.metric} is only {recall:.2f}.")
-        found = positions >= 0
-        expect_close(values[found], true[found], "Without rescore = True its distances must be exact, but they differ")
+        if not approximate:
+            told = closeness(values, self.metric)[positions >= 0]
+            expect_close(told, true[positions >= 0], "Without rescore = True distances must be exact, but they differ")
 
 
 def subjects_of(kind: str, plugin: Any) -> Iterator[Subject]:
