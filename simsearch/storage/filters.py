@@ -102,7 +102,10 @@ def _typed(value: Any, kind: str, name: str, sign: str) -> Any:
     typed = parse_date(text_of(value)) if kind == "date" else parse_number(text_of(value))
     if typed is None:
         example = "2024-12-31" if kind == "date" else "1234.5"
-        raise SimsearchError(f"The column {name!r} is compared as a {kind}. Write {shown(value)} like {example}.")
+        raise SimsearchError(
+            f"The column {name!r} is compared as a {kind}, and {shown(value)} cannot be read as one. "
+            f"Write it like {example}."
+        )
     return typed
 
 
