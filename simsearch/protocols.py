@@ -40,8 +40,7 @@ class Similarity(Protocol):
 
     - `standardize`: it gets standardised numbers wherever a model is learned on top of it.
     - `distance`: its score is minus a distance, so landmarks use exp(−rate · distance) with a fitted rate.
-    - `cheap`: a pair takes about a microsecond, so more landmarks are used and small collections are scanned.
-    - `costly`: a pair takes about a millisecond, so `fit` and `goodness` use fewer landmarks.
+    - `costly`: a pair takes 0.1 ms or more, so fewer landmarks are used, and even a small collection is not scanned.
     """
 
     @property

@@ -29,7 +29,7 @@ _REQUIRED = {
 }
 # The core reads these as switches, so a setting such as `unit = "km"` would silently change the results.
 _SWITCHES = {
-    "similarity": ("standardize", "distance", "cheap", "costly", "sparse"),
+    "similarity": ("standardize", "distance", "costly", "sparse"),
     "encoder": ("standardize", "unit", "keep"),
     "index": ("rescore", "exact"),
 }

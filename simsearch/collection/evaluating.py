@@ -18,7 +18,7 @@ from simsearch.index import ranking
 from simsearch.index.ranking import Found
 from simsearch.learners.holdout import Holdout, measure_for, placements, row_draws
 from simsearch.learners.metric import LearnedMetric
-from simsearch.similarities.served import is_cheap
+from simsearch.similarities.landmarks import is_costly
 from simsearch.storage.filters import LABELLED
 from simsearch.storage.parts import Part
 from simsearch.storage.searching import FanOut, Request, search
@@ -46,7 +46,7 @@ def _search_with(metric: LearnedMetric, state: State, queries: Table, request: R
 
 def index_recall(state: State, queries: Table, k: int, fan_out: FanOut | None) -> float:
     """The share of the exact hits that an ordinary search finds, on a sample of the queries."""
-    most = 1000 if state.model.space.to_scores or is_cheap(state.model.similarity) else 20
+    most = 20 if is_costly(state.model.similarity) else 1000
     some = queries.take(slice(None, None, -(-len(queries) // most)))
     found, true = (search(state, some, Request(k, exact=exact), fan_out)[0] for exact in (False, True))
     return float(ranking.recalls(found, true).mean())

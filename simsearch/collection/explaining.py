@@ -5,7 +5,7 @@ import numpy as np
 from simsearch.arrays import Array, blocks
 from simsearch.encoders.views import kept_with
 from simsearch.similarities.calls import pairwise
-from simsearch.similarities.served import is_cheap
+from simsearch.similarities.landmarks import is_costly
 from simsearch.storage.state import State
 from simsearch.tables import Table
 
@@ -22,7 +22,7 @@ def _swapped(rows: Table, donors: Table, columns: tuple[str, ...]) -> Table:
 
 
 def _donors(state: State, most: int) -> Table:
-    return state.table(state.sample(most if is_cheap(state.model.similarity) else most // 4))
+    return state.table(state.sample(most // 8 if is_costly(state.model.similarity) else most))
 
 
 def explain(state: State, query: Table, hits: Array) -> list[dict[str, float]]:

@@ -11,14 +11,14 @@ from simsearch import progress
 from simsearch.arrays import Array, sample
 from simsearch.encoders import View
 from simsearch.errors import SimsearchError
-from simsearch.predictors.kernels import is_costly, is_psd, title
+from simsearch.predictors.kernels import is_psd, title
 from simsearch.predictors.linear import LeastSquares
 from simsearch.predictors.rules import RIDGES, ROUNDS, Job, Landmark
 from simsearch.predictors.scaling import scalings
 from simsearch.predictors.tasks import Classify, Examples, Rank, margins
 from simsearch.predictors.tuning import choose, some, split
 from simsearch.protocols import Similarity
-from simsearch.similarities.landmarks import choose_landmarks
+from simsearch.similarities.landmarks import choose_landmarks, is_costly
 from simsearch.similarities.maps import Landmarks, apply
 
 GAMMAS = np.array([0, *(float(f"{10 ** (step / 10):.3g}") for step in range(-40, 4))])

@@ -29,7 +29,7 @@ from simsearch.learners.trials import Trials
 from simsearch.protocols import Encoder, IndexKind, Similarity
 from simsearch.registry import name_of, registry
 from simsearch.settings import configure, setting, settings_of
-from simsearch.similarities.served import is_cheap
+from simsearch.similarities.landmarks import is_costly
 from simsearch.tables import Schema, Table
 
 _HELD_SHARE, _MOST_HELD, _MOST_HELD_IF_COSTLY = 0.2, 2000, 200
@@ -155,7 +155,7 @@ def _settings(recipe: Recipe) -> dict[str, Any]:
 
 def _split_at(draws: Array, plan: Plan) -> float:
     """The draw below which about a fifth of the rows fall."""
-    costly = plan.similarity is not None and not is_cheap(plan.similarity)
+    costly = plan.similarity is not None and is_costly(plan.similarity)
     count = min(round(_HELD_SHARE * len(draws)), _MOST_HELD_IF_COSTLY if costly else _MOST_HELD)
     return float(np.partition(draws, count)[count]) if count else 0.0
 

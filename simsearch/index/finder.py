@@ -15,8 +15,9 @@ from simsearch.index.ranking import Found
 from simsearch.index.searcher import TUNED_K, Searcher, Selection, reaches
 from simsearch.protocols import Similarity, Space
 from simsearch.similarities.calls import pairwise
+from simsearch.similarities.landmarks import is_costly
 from simsearch.similarities.maps import apply
-from simsearch.similarities.served import is_cheap, space_of
+from simsearch.similarities.served import space_of
 
 _MOST_CHEAP_SCAN = 5000
 _FIRST_POOL = 512
@@ -80,7 +81,7 @@ def tune_depth(finder: Finder, probes: Embedded, own: Array, recall: float) -> t
 
     A costly similarity is not computed for every item: the truth is taken from a pool at least twice as deep.
     """
-    total, cheap = len(finder.searcher.vectors), is_cheap(finder.similarity)
+    total, cheap = len(finder.searcher.vectors), not is_costly(finder.similarity)
     if recall >= 1 or total <= (_MOST_CHEAP_SCAN if cheap else 4 * _UNTUNED_DEPTH + 4):
         return 0, 1.0
     some = slice(None, None, math.ceil(len(own) / (200 if cheap else 60)))
@@ -106,7 +107,7 @@ def nearest(similarity: Similarity, queries: Features, items: Features, k: int) 
     """(scores, positions, the embedded queries) with no index to build. Exact, but for a costly similarity."""
     space = space_of(similarity)
     asked, stored = embed(space, queries), embed(space, items, items=True)
-    depth = 0 if is_cheap(similarity) else _UNTUNED_DEPTH
+    depth = _UNTUNED_DEPTH if is_costly(similarity) else 0
     finder = Finder(similarity, Searcher(stored.vectors, space.metric), stored.features, depth)
     found = parallel.run(lambda block: finder.find(asked.take(block), k), blocks(len(asked.vectors), 500))
     values, positions = (np.concatenate(halves) for halves in zip(*found, strict=True))

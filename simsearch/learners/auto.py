@@ -14,7 +14,7 @@ from simsearch.learners.trials import Trials
 from simsearch.protocols import Similarity
 from simsearch.registry import CORE, registry
 from simsearch.settings import setting
-from simsearch.similarities.served import is_cheap
+from simsearch.similarities.landmarks import is_costly
 
 _TRIAL_SIZES = {"low": (3000, 700), "normal": (8000, 1500), "high": (24_000, 6000)}
 _LANDMARKS = {"low": 1000, "normal": None, "high": 5000}
@@ -130,7 +130,7 @@ class Auto:
     def _on_trial(self, recipe: Recipe) -> Recipe:
         assert self.similarity is not None
         return recipe.with_settings(
-            rank=self.rank, landmarks=self._trial_landmarks if is_cheap(self.similarity) else self.landmarks
+            rank=self.rank, landmarks=self.landmarks if is_costly(self.similarity) else self._trial_landmarks
         )
 
     def _in_full(self, recipe: Recipe) -> Recipe:

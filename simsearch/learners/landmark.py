@@ -17,9 +17,9 @@ from simsearch.learners.trials import Trials
 from simsearch.protocols import Similarity
 from simsearch.settings import setting
 from simsearch.similarities.calls import adapt
-from simsearch.similarities.landmarks import Decay, choose_landmarks, is_distance
+from simsearch.similarities.landmarks import Decay, choose_landmarks, is_costly, is_distance
 from simsearch.similarities.maps import Affine, Chain, Columns, Landmarks, Map, Rescale, Sketch, Unit, apply, chain
-from simsearch.similarities.served import Projection, is_cheap
+from simsearch.similarities.served import Projection
 from simsearch.similarities.vectors import Rbf
 
 TRIAL_LANDMARKS = 1000
@@ -57,7 +57,7 @@ class Landmark:
         task = trials.task
         if self._on_text(task) and self.steps is None and task.known.labelled and len(task.known) < _FEW_TEXTS:
             return trials.best([Recipe(replace(self, steps=steps, penalty=self.penalty or 0.1)) for steps in (0, 150)])
-        if not self._regresses(task) or not self._cheap:
+        if not self._regresses(task) or is_costly(self._similarity):
             return Recipe(self, scaling)
         fades = not self._on_text(task) and (isinstance(self._similarity, Rbf) or is_distance(self._similarity))
         fewer = min(self.landmarks or TRIAL_LANDMARKS, TRIAL_LANDMARKS)
@@ -71,13 +71,9 @@ class Landmark:
 
     def fit(self, task: Task) -> Projection:
         rng = np.random.default_rng(task.seed)
-        total, cheap = task.raw.shape[0], self._cheap
-        count = (
-            self.landmarks or (3000 if total > 8000 else 2000)
-            if cheap or self.landmarks
-            else int(np.clip(1e5 / total, 48, 300))
-        )
-        rows = _training_rows(task.known, _MOST_CELLS // max(count, 1000) if cheap else 10_000, rng)
+        total, costly = task.raw.shape[0], is_costly(self._similarity)
+        count = self.landmarks or (int(np.clip(1e5 / total, 48, 300)) if costly else 3000 if total > 8000 else 2000)
+        rows = _training_rows(task.known, 10_000 if costly else _MOST_CELLS // max(count, 1000), rng)
         known = task.known.take(rows) if len(rows) < total else task.known
         if self._on_text(task):
             return Projection(self._fit_text(task, task.raw[rows], known, count, rng))
@@ -89,10 +85,6 @@ class Landmark:
     @property
     def _similarity(self) -> Similarity:
         return self.similarity or Rbf()
-
-    @property
-    def _cheap(self) -> bool:
-        return is_cheap(self._similarity) or getattr(self._similarity, "standardize", False)
 
     def _on_text(self, task: Task) -> bool:
         return self.similarity is None and is_sparse(task.raw)

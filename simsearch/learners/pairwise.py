@@ -50,6 +50,12 @@ def loss_slopes(loss: str, margin: float, signs: Array, scores: Array) -> Array:
     return np.asarray(-signs * active / len(signs))
 
 
+def _best_scale(scores: Array, signs: Array, margin: float) -> float:
+    """The multiple of the identity with the least loss. Started lower, noise would outgrow what plain gets right."""
+    leads = signs * (scores - scores.mean())
+    return min((1.0, 2.0, 4.0, 8.0, 16.0, 32.0), key=lambda scale: np.logaddexp(0, margin - scale * leads).mean())
+
+
 class Weights(Protocol):
     """The weights of a score, as a function of free parameters."""
 
@@ -79,8 +85,8 @@ class NonNegative:
 class Full:
     """A itself. Projecting onto the PSD cone costs d³, so it is done now and then, and at the end."""
 
-    def __init__(self, size: int, symmetric: bool, psd: bool) -> None:
-        self.parameters, self._symmetric, self._psd = [np.eye(size, dtype=np.float32)], symmetric or psd, psd
+    def __init__(self, start: Array, symmetric: bool, psd: bool) -> None:
+        self.parameters, self._symmetric, self._psd = [start], symmetric or psd, psd
 
     def value(self) -> Array:
         return self.parameters[0]
@@ -174,9 +180,12 @@ class _Quadratic(_FromPairs):
         basis = np.eye(width) if width <= _MOST_DIMENSIONS else principal(task.features, _MOST_DIMENSIONS)[2]
         basis = basis / spread(task.features)
         features = task.features @ basis.astype(np.float32)
-        weights: Weights = Full(features.shape[1], symmetric, psd)
+        identity = np.eye(features.shape[1], dtype=np.float32)
+        first, second, signs = task.supervision.pairs(8 * _BATCH, np.random.default_rng(task.seed))
+        scale = _best_scale(score(identity, features[first], features[second])[0], signs, self.margin)
+        weights: Weights = Full(scale * identity, symmetric, psd)
         if self.rank is not None:
-            weights = LowRank(principal(features, self.rank)[2].astype(np.float32), symmetric, psd)
+            weights = LowRank((scale**0.5 * principal(features, self.rank)[2]).astype(np.float32), symmetric, psd)
         self._descend(task, features, score, weights)
         if isinstance(weights, LowRank):  # multiplied in float64, so that the rank stays exact
             left, right = (basis @ factor for factor in weights.factors())

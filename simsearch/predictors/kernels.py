@@ -32,11 +32,6 @@ def is_psd(matrix: Array) -> bool:
     return bool(np.abs(matrix - matrix.T).max() <= rounding and np.linalg.eigvalsh(matrix)[0] >= -rounding)
 
 
-def is_costly(kernel: Similarity) -> bool:
-    """Whether the similarity declares `costly = True`: a pair takes so long that landmarks should be few."""
-    return bool(getattr(_core(kernel), "costly", False))
-
-
 def title(kernel: Similarity) -> str:
     return name_of(_core(kernel)) if registry().offer_of(_core(kernel)) else "learned"
 

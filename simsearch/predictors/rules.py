@@ -11,13 +11,13 @@ from scipy import sparse
 from simsearch.arrays import Array, Features, dense, is_sparse, sample
 from simsearch.errors import SimsearchError, unknown
 from simsearch.predictors.expansion import Expansion
-from simsearch.predictors.kernels import Scaling, is_costly, is_psd, title
+from simsearch.predictors.kernels import Scaling, is_psd, title
 from simsearch.predictors.linear import LeastSquares
 from simsearch.predictors.tasks import Classify, Examples, Rank, Regress, Task
 from simsearch.protocols import Similarity
 from simsearch.settings import setting
 from simsearch.similarities.calls import pairwise
-from simsearch.similarities.landmarks import choose_landmarks
+from simsearch.similarities.landmarks import choose_landmarks, is_costly
 from simsearch.similarities.maps import Landmarks, apply
 from simsearch.similarities.vectors import Rbf
 

@@ -13,14 +13,14 @@ from simsearch import parallel, progress
 from simsearch.arrays import Array, Features
 from simsearch.encoders import View
 from simsearch.predictors.expansion import Expansion
-from simsearch.predictors.kernels import Scaling, is_costly, make_kernel, title
+from simsearch.predictors.kernels import Scaling, make_kernel, title
 from simsearch.predictors.rules import Effort, Job, Nearest, Rule, Svm, UnsuitableError
 from simsearch.predictors.scaling import Scaler, scalings
 from simsearch.predictors.tasks import Examples
 from simsearch.protocols import Similarity
 from simsearch.serialization import dumps
 from simsearch.similarities.calls import pairwise
-from simsearch.similarities.landmarks import Decay, is_distance
+from simsearch.similarities.landmarks import Decay, is_costly, is_distance
 from simsearch.similarities.maps import Map, apply
 from simsearch.similarities.vectors import Rbf
 

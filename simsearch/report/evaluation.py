@@ -9,7 +9,7 @@ from simsearch.arrays import Array, objects, sample
 from simsearch.evaluation.measures import Evidence, Side
 from simsearch.report.figures import COLORS, LEARNED, PLAIN, Line, curves, scatter
 from simsearch.similarities.calls import pairwise
-from simsearch.similarities.served import is_cheap
+from simsearch.similarities.landmarks import is_costly
 from simsearch.tables import Table, records
 
 _CONFUSIONS, _WEIGHTS, _ERRORS, _NEIGHBORS, _COLUMNS, _CELL = 12, 12, 8, 3, 5, 240
@@ -69,7 +69,7 @@ def _map(found: Evidence, truth: Array, confusions: Counter[tuple[str, str]]) ->
     names = sorted(list(dict.fromkeys(ranked + [name for name, _ in sizes.most_common()]))[: len(COLORS)])
     colors = dict(zip(names, COLORS, strict=False))
     rows = np.flatnonzero([name in colors for name in truth])
-    most = _MAPPED if is_cheap(found.learned.metric.similarity) else _MAPPED_IF_COSTLY
+    most = _MAPPED_IF_COSTLY if is_costly(found.learned.metric.similarity) else _MAPPED
     rows = rows[sample(len(rows), most, np.random.default_rng(0))]
     if len(rows) < _FEWEST_MAPPED:
         return None

@@ -16,7 +16,6 @@ class Edit:
 
     accepts = "text"
     distance = True
-    cheap = True
     normalize: bool = setting(False, "divide by the length of the longer text")
 
     def pairwise(self, queries: Array, items: Array) -> Array:

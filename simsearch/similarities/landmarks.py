@@ -50,6 +50,10 @@ class Decay:
     def accepts(self) -> str:
         return self.similarity.accepts
 
+    @property
+    def costly(self) -> bool:
+        return is_costly(self.similarity)
+
     @classmethod
     def fit(cls, similarity: Similarity, items: Features, sharpness: float, rng: np.random.Generator) -> "Decay":
         """The kernel whose exponent is `sharpness` at the mean distance."""
@@ -67,3 +71,8 @@ class Decay:
 def is_distance(similarity: Similarity) -> bool:
     """Whether the class declares `distance = True`: its score is minus a distance."""
     return bool(getattr(similarity, "distance", False))
+
+
+def is_costly(similarity: Similarity) -> bool:
+    """Whether the class declares `costly = True`: a pair takes so long that few should be scored."""
+    return bool(getattr(similarity, "costly", False))

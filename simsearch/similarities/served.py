@@ -11,8 +11,8 @@ from simsearch.protocols import Metric, Similarity, Space
 from simsearch.registry import blaming, fault
 from simsearch.serialization import storable
 from simsearch.similarities import calls
-from simsearch.similarities.landmarks import choose_landmarks
-from simsearch.similarities.maps import Affine, Landmarks, Map, Rescale, Sketch, apply, chain
+from simsearch.similarities.landmarks import choose_landmarks, is_costly
+from simsearch.similarities.maps import Affine, Chain, Landmarks, Map, Rescale, Sketch, apply, chain
 from simsearch.similarities.vectors import Manhattan, minus, minus_root, products, same, squared_distances
 
 _SKETCH_WIDTH = 512
@@ -32,6 +32,11 @@ class Projection:
     @property
     def distance(self) -> bool:
         return self.metric != "ip"
+
+    @property
+    def costly(self) -> bool:
+        first = self.query_map.steps[0] if isinstance(self.query_map, Chain) else self.query_map
+        return isinstance(first, Landmarks) and is_costly(first.similarity)
 
     def space(self) -> Space:
         to_scores = {"l2": minus_root, "l1": minus, "ip": same}[self.metric]
@@ -66,7 +71,6 @@ class Blend:
     """The greatest weighted sum of cosines."""
     accepts = "vector"
     sparse = True
-    cheap = True
 
     @functools.cached_property
     def distance(self) -> bool:
@@ -110,8 +114,8 @@ class Proxied:
         return self.similarity.accepts
 
     @property
-    def cheap(self) -> bool:
-        return is_cheap(self.similarity)
+    def costly(self) -> bool:
+        return is_costly(self.similarity)
 
     @property
     def distance(self) -> bool:
@@ -124,11 +128,6 @@ class Proxied:
         return Space("l2", self.proxy, self.proxy, None)
 
 
-def is_cheap(similarity: Similarity) -> bool:
-    """Whether the class declares `cheap = True`: about a microsecond a pair, so thousands of items can be scanned."""
-    return bool(getattr(similarity, "cheap", False) or getattr(similarity, "sparse", False))
-
-
 def servable(similarity: Similarity, items: Features, seed: int) -> Similarity:
     """The similarity itself if it has a Space for these items, else the same with a proxy."""
     if is_sparse(items):
@@ -137,7 +136,7 @@ def servable(similarity: Similarity, items: Features, seed: int) -> Similarity:
         if getattr(similarity, "space", lambda: None)() is not None:
             return similarity
     rng = np.random.default_rng(seed)
-    points = items[choose_landmarks(similarity, items, 128 if is_cheap(similarity) else 32, rng)]
+    points = items[choose_landmarks(similarity, items, 32 if is_costly(similarity) else 128, rng)]
     landmarks = Landmarks(similarity, points)
     center = landmarks(points).mean(axis=0)
     return Proxied(similarity, chain(landmarks, Affine(np.ones(len(center)), center)))

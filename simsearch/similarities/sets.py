@@ -14,7 +14,6 @@ class _Shared:
     """The number of shared tokens, over a size that the subclass chooses."""
 
     accepts = "set"
-    cheap = True
 
     def pairwise(self, queries: Array, items: Array) -> Array:
         return self.against(items)(queries)
