@@ -14,7 +14,8 @@ _BLOCK_CELLS = 1 << 22
 _SPARE_HITS = 4
 
 # FAISS turns to BLAS once queries × dimensions reaches this. Its own default leaves most batches 3 to 10 times slower.
-faiss.cvar.distance_compute_blas_threshold = min(faiss.cvar.distance_compute_blas_threshold, 1024)
+_BLAS_CELLS = faiss.cvar.distance_compute_blas_threshold = min(faiss.cvar.distance_compute_blas_threshold, 1024)
+_BLAS_QUERIES = 8  # from here on BLAS is ahead, however few the dimensions
 
 
 def closeness(values: Array, metric: Metric) -> Array:
@@ -58,10 +59,21 @@ def _by_blocks(
     return best[0] if best else nothing(queries)
 
 
+def _candidates(queries: Array, vectors: Array, metric: Metric, depth: int) -> Array:
+    narrow = len(queries) >= _BLAS_QUERIES and queries.size < _BLAS_CELLS
+    if narrow:  # process-wide, but another thread that meets it only takes FAISS's other route
+        faiss.cvar.distance_compute_blas_threshold = queries.size
+    try:
+        return np.asarray(faiss.knn(queries, vectors, depth, FAISS_METRICS[metric])[1])
+    finally:
+        if narrow:
+            faiss.cvar.distance_compute_blas_threshold = _BLAS_CELLS
+
+
 def _scan(queries: Array, vectors: Array, metric: Metric, k: int) -> Found:
     """BLAS finds candidates, whose closeness is then computed directly, free of its rounding."""
     depth = min(k + _SPARE_HITS, len(vectors))
-    positions = faiss.knn(queries, vectors, depth, FAISS_METRICS[metric])[1]
+    positions = _candidates(queries, vectors, metric, depth)
     values, positions = order(rescore(queries, vectors, metric, positions), positions)
     if depth < len(vectors):
         # Where even the spare hits are within rounding of the kth, a better or an earlier one may have been missed.
