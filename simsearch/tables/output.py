@@ -13,7 +13,8 @@ def records(table: Table, schema: Schema) -> list[dict[str, Any]]:
     """One dict per row, with the table's columns in the schema's order."""
     columns = dict(zip(table.number_names, _numbers(table.numbers.T), strict=True))
     for name, cells in table.others.items():
-        kind = schema.types[name]
+        if (kind := schema.types.get(name)) is None:  # an encoder's kept output
+            continue
         if kind == "vector":
             columns[name] = [None if row[0] is None else row for row in _numbers(cells)]
         elif kind == "date":
