@@ -4,6 +4,7 @@ import contextlib
 import importlib.metadata
 import logging
 import os
+import signal
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
@@ -12,6 +13,11 @@ from simsearch.errors import SimsearchError, StorageError, require
 
 _Result = TypeVar("_Result")
 WAIT_SECONDS = 30
+
+
+def _ignore_interrupts() -> None:
+    """Ctrl-C reaches local workers too, and each would print a traceback. Their owner stops them."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 class Cluster:
@@ -29,6 +35,8 @@ class Cluster:
             else:
                 raise SimsearchError(f'cluster is "local", an address or a distributed.Client, and not {given!r}.')
             self._check_versions()
+            if given == "local":
+                self._client.run(_ignore_interrupts)
             self.close = stack.pop_all().close
 
     def _start(self, stack: contextlib.ExitStack, most_workers: int | None) -> Any:
@@ -40,21 +48,29 @@ class Cluster:
                 stack.callback(os.environ.__setitem__, name, os.environ[name])
             else:
                 stack.callback(os.environ.pop, name, None)
-        local = self._dask.LocalCluster(
-            n_workers=min(CPU_COUNT, most_workers or CPU_COUNT),
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",  # with no dashboard, there is still a health page
-            scheduler_kwargs={"dashboard": False},
-            memory_limit=0,  # it would count mapped pages, which the system takes back by itself
-            local_directory=stack.enter_context(tempfile.TemporaryDirectory(prefix="simsearch-")),
-            silence_logs=logging.CRITICAL,  # a task's error is raised here, and needs no traceback there
-        )
+        try:
+            local = self._dask.LocalCluster(
+                n_workers=min(CPU_COUNT, most_workers or CPU_COUNT),
+                threads_per_worker=1,
+                host="127.0.0.1",
+                dashboard_address="127.0.0.1:0",  # with no dashboard, there is still a health page
+                scheduler_kwargs={"dashboard": False},
+                memory_limit=0,  # it would count mapped pages, which the system takes back by itself
+                local_directory=stack.enter_context(tempfile.TemporaryDirectory(prefix="simsearch-")),
+                silence_logs=logging.CRITICAL,  # a task's error is raised here, and needs no traceback there
+            )
+        except RuntimeError as error:
+            raise SimsearchError(
+                "The local workers did not start. They import your script, so put its work under "
+                '`if __name__ == "__main__":`.'
+            ) from error
         return stack.enter_context(local)
 
     @contextlib.contextmanager
     def _connect(self, address: Any) -> Iterator[Any]:
         try:
+            if isinstance(address, str):  # a Client that fails on a malformed one hangs when it is collected
+                self._dask.comm.get_address_host_port(address)
             client = self._dask.Client(address, timeout=WAIT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise SimsearchError(

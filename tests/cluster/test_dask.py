@@ -2,10 +2,12 @@
 
 import contextlib
 import dataclasses
+import importlib.metadata
 import os
 import pickle
 import signal
 import socket
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -165,6 +167,29 @@ def test_a_worker_that_lacks_a_plugin_is_named(client, table, tmp_path, monkeypa
     Collection.build(table, **options)
     with pytest.raises(SimsearchError, match=message):
         Collection.open(tmp_path / "c", cluster=client).search(table[:1])
+
+
+def test_a_worker_with_another_version_is_named(client, built):
+    def pretend(version):
+        real = importlib.metadata.Distribution.from_name
+        importlib.metadata.distribution = (lambda name: SimpleNamespace(version=version)) if version else real
+
+    address = min(client.nthreads())
+    client.run(pretend, "0.0.1", workers=[address])
+    try:
+        with pytest.raises(SimsearchError, match=f"worker {address} has simsearch 0.0.1"):
+            Collection.open(built.path, cluster=client)
+    finally:
+        client.run(pretend, None, workers=[address])
+
+
+def test_a_worker_that_does_not_see_the_folder_is_named(client, built, table, monkeypatch):
+    def elsewhere(entry, folder, *rest):
+        return searching.find(entry, folder / "not mounted", *rest)
+
+    replace_task(monkeypatch, searching.find, elsewhere)
+    with pytest.raises(SimsearchError, match=r"worker tcp://.* Mount it"):
+        Collection.open(built.path, cluster=client).search(table[:1])
 
 
 def test_the_commands_with_a_cluster(client, cli, table, write, tmp_path):
