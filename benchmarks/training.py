@@ -58,7 +58,7 @@ def main():
         (PEERS / "ready").touch()
     results = {name: in_new_process(__file__, name, python=PEERS / "bin/python") for name in ("LMNN", "NCA")}
     results["landmark: a whole build, with tuning and the held-out comparison"] = run_ours({})
-    results["landmark: one fit, as the peers do"] = run_ours({"holdout": False, "locality": 1, "penalty": 3e-3})
+    results["landmark: one fit, as the peers do"] = run_ours({"holdout": False, "locality": 1, "ridge": 3e-3})
     for name, (seconds, precision) in results.items():
         print(f"{name:66} {seconds:7.2f} s  {results['LMNN'][0] / seconds:6.1f}x  P@10 {precision:.3f}")
 

@@ -1,5 +1,7 @@
 """Writing a file whole or not at all."""
 
+import contextlib
+import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,9 +18,24 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
     try:
         with partial.open("xb") as file:
             yield file
+            file.flush()
+            os.fsync(file.fileno())
         partial.replace(path)
+        sync_folder(path.parent)
     except OSError as error:
-        raise StorageError(f"{path} cannot be written ({error.strerror}). Choose another place for it.") from error
+        raise StorageError(
+            f"{path} cannot be written ({error.strerror}). Free space, or choose another place."
+        ) from error
     finally:
         if partial.exists():
             partial.unlink()
+
+
+def sync_folder(folder: Path) -> None:
+    """Make the names of new files durable. Windows cannot, and needs not."""
+    with contextlib.suppress(PermissionError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from simsearch import progress
-from simsearch.collection.learning import examples_of
+from simsearch.collection import examples
 from simsearch.collection.pairs import Resolved, threshold_of
 from simsearch.errors import SimsearchError
 from simsearch.evaluation import measures
@@ -128,7 +128,7 @@ def on_pairs(state: State, pairs: Resolved, k: int, fan_out: FanOut | None) -> d
 def on_held_out(state: State, feedback: list[Feedback], k: int, fan_out: FanOut | None) -> Evidence | dict[str, Any]:
     """The rows that training held out, against the others, under the version of the model that never saw them."""
     trained, metric = state.trained, state.current.unbiased
-    table, known, positions = examples_of(state, feedback)
+    table, known, positions = examples.of_state(state, feedback)
     holdout = Holdout(known, row_draws(table, trained.split_columns, trained.options.seed) < trained.split_at)
     if not holdout.usable():
         raise SimsearchError("No labelled rows or pairs were held out of training. Give a labelled FILE, or --pairs.")

@@ -1,4 +1,4 @@
-"""Building a collection, and retraining it. Both learn from a bounded sample of its rows, with all of its pairs."""
+"""Building a collection, and retraining it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -7,27 +7,22 @@ from typing import Any
 import numpy as np
 
 from simsearch import progress
-from simsearch.arrays import Array, sample
+from simsearch.arrays import sample
+from simsearch.collection import examples
 from simsearch.collection.changing import numbered
 from simsearch.collection.pairs import resolve
-from simsearch.errors import SimsearchError, listed, warn
+from simsearch.errors import SimsearchError, listed
 from simsearch.evaluation.trained import Trained
 from simsearch.evaluation.training import Plan, compare_fairly, train
 from simsearch.evaluation.training import resolve as resolve_options
 from simsearch.index.searcher import FEWEST_INDEXED, check_metric
-from simsearch.learners.holdout import row_draws
-from simsearch.learners.labels import Labels
 from simsearch.learners.metric import LearnedMetric
-from simsearch.learners.supervision import Pairs, Supervision
 from simsearch.storage import folding
 from simsearch.storage.parts import Keep
 from simsearch.storage.shard import Batch, Indexing, Items, Shard, build_shard
-from simsearch.storage.state import Feedback, State, Version
+from simsearch.storage.state import State, Version
 from simsearch.storage.stores import Store
-from simsearch.tables import Dataset, Schema, Table
-
-MOST_TRAINING_ROWS = 62_000
-_MOST_PAIRED_ROWS = 200_000
+from simsearch.tables import Dataset, Schema
 
 MakeShards = Callable[[LearnedMetric, Indexing], Sequence[Shard]]
 
@@ -56,19 +51,10 @@ def build(
         view = plan.view(table.take(sample(count, 1000, np.random.default_rng(0))), schema, None)
         table = view.keep(table)
         feedback = [replace(each, queries=each.queries and view.keep(each.queries)) for each in feedback]
-    batch, rng = Batch(ids, dataset.labels, table), np.random.default_rng(plan.options.seed)
-    labelled = np.flatnonzero(dataset.labels != None) if dataset.labels is not None else np.zeros(0, int)  # noqa: E711
-    rows = _training_rows(
-        labelled[sample(len(labelled), MOST_TRAINING_ROWS, rng)], sample(count, MOST_TRAINING_ROWS, rng)
-    )
-    find = Items.of(ids, None).find if feedback else lambda ids: np.zeros(0, int)
-
-    def take(rows: Array) -> tuple[Table, Array | None]:
-        return table if len(rows) == count else table.take(rows), None if batch.labels is None else batch.labels[rows]
-
-    examples, known, _ = _supervised(rows, take, find, feedback, schema)
-    trained, shadow = train(examples, schema, known, plan, view)
-    del examples
+    batch = Batch(ids, dataset.labels, table)
+    rows, known, _ = examples.of_batch(batch, schema, feedback, plan.options.seed)
+    trained, shadow = train(rows, schema, known, plan, view)
+    del rows  # a copy of the sample, which indexing should not have to hold
     check_metric(plan.index, trained.metric.space.metric)
     indexing = Indexing(plan.index, plan.general.recall, plan.options.seed, most_rows)
     with progress.step("Indexing", quiet=count < 20_000 or make_shards is not None):
@@ -99,100 +85,8 @@ def describe_columns(schema: Schema) -> str:
     return "Columns: " + "; ".join(f"{kind}: {listed(names, 8)}" for kind, names in by_type.items())
 
 
-def _training_rows(labelled: Array, others: Array) -> Array:
-    return (
-        labelled
-        if len(labelled) >= MOST_TRAINING_ROWS
-        else np.union1d(labelled, others[:: 1 + len(others) // max(MOST_TRAINING_ROWS + 1 - len(labelled), 1)])
-    )
-
-
 def _version(trained: Trained, shadow: LearnedMetric, keep: Keep) -> Version:
     return Version(keep("model", trained), None if shadow is trained.metric else keep("shadow", shadow))
-
-
-def _supervised(
-    positions: Array,
-    take: Callable[[Array], tuple[Table, Array | None]],
-    find: Callable[[Array], Array],
-    feedback: Sequence[Feedback],
-    schema: Schema,
-) -> tuple[Table, Supervision, Array]:
-    """(rows, what is known of them, the items' positions): some items, those that pairs name, then the query rows."""
-    first, second, similar, queries = _merged(feedback, find, schema)
-    if len(np.union1d(first, second)) > _MOST_PAIRED_ROWS:
-        some = sample(len(first), _MOST_PAIRED_ROWS // 2, np.random.default_rng(0))
-        first, second, similar = first[some], second[some], similar[some]
-    positions = np.union1d(positions, np.concatenate([first[first >= 0], second]))
-    table, labels = take(positions)
-    labels = np.full(len(table), None) if labels is None else labels
-    if queries is not None:
-        table, labels = (
-            Table.concatenate([queries.take(slice(0)), table, queries]),
-            np.concatenate([labels, np.full(len(queries), None)]),
-        )
-    pairs = Pairs(
-        np.where(first < 0, len(positions) - 1 - first, np.searchsorted(positions, first)),
-        np.searchsorted(positions, second),
-        similar,
-    )
-    if len(pairs):
-        draws = row_draws(table, schema.features, 0)
-        equal = draws[pairs.first] == draws[pairs.second]
-        if (equal & ~similar).any():
-            warn(
-                f"{equal.sum():,} pairs join rows with equal features, and {(equal & ~similar).sum():,} of them are "
-                "labelled different. No similarity can part those; check their labels, or add a column."
-            )
-    return table, Supervision(Labels.of(labels), pairs, len(positions)), positions
-
-
-def _merged(
-    feedback: Sequence[Feedback], find: Callable[[Array], Array], schema: Schema
-) -> tuple[Array, Array, Array, Table | None]:
-    """(first, second, similar, queries): all pairs whose items still exist. A first of −1 − i is the ith query row.
-
-    Where a pair was judged in several batches, the latest batch counts.
-    """
-    if not feedback:
-        return np.zeros(0, int), np.zeros(0, int), np.zeros(0, bool), None
-    tables = [each.queries for each in feedback if each.queries is not None]
-    queries, rows = Table.concatenate(tables) if tables else None, np.zeros(0, int)
-    if queries is not None:  # a query that came again is the same query
-        _, distinct, rows = np.unique(row_draws(queries, schema.features, 0), return_index=True, return_inverse=True)
-        queries = queries.take(distinct)
-    columns = []
-    for number, each in enumerate(feedback):
-        second = find(each.second)
-        if each.queries is None:
-            first = find(each.first)
-            exists = (first >= 0) & (second >= 0)
-        else:
-            first, rows, exists = -1 - rows[each.first], rows[len(each.queries) :], second >= 0
-        columns.append(np.column_stack([first, second, each.similar, np.full(len(first), number)])[exists])
-    first, second, similar, batches = np.concatenate(columns).T
-    latest = np.ones(len(first), bool)
-    if len(feedback) > 1 and len(first):
-        same = np.unique(
-            np.column_stack([np.minimum(first, second), np.maximum(first, second)]), axis=0, return_inverse=True
-        )[1].ravel()
-        newest = np.zeros(len(first), int)
-        np.maximum.at(newest, same, batches)
-        latest = batches == newest[same]
-    return first[latest], second[latest], similar[latest] > 0, queries
-
-
-def examples_of(state: State, feedback: Sequence[Feedback]) -> tuple[Table, Supervision, Array]:
-    """What a retrain learns from."""
-    candidates = state.sample(20 * MOST_TRAINING_ROWS, state.indexing.seed)
-    labelled = candidates[(state.classes != None)[state.codes(candidates)]]  # noqa: E711
-    rng = np.random.default_rng(state.indexing.seed)
-    positions = _training_rows(
-        labelled[sample(len(labelled), MOST_TRAINING_ROWS, rng)], state.sample(MOST_TRAINING_ROWS, state.indexing.seed)
-    )
-    return _supervised(
-        positions, lambda rows: (state.table(rows), state.labels(rows)), state.find, feedback, state.model.schema
-    )
 
 
 def retrain(store: Store, force: bool) -> dict[str, Any]:
@@ -201,13 +95,11 @@ def retrain(store: Store, force: bool) -> dict[str, Any]:
     if not state.live:
         raise SimsearchError("The collection is empty, so there is nothing to learn from. Add items first.")
     old = state.trained
-    table, known, _ = examples_of(state, store.feedback())
+    table, known, _ = examples.of_state(state, store.feedback())
     columns = old.split_columns if old.learner != "none" else ()
     new = train(table, old.metric.schema, known, resolve_options(old.options), old.metric.view, columns)
     comparison = compare_fairly(table, known, (old, state.current.unbiased), new)
-    if (
-        comparison is None
-    ):  # with nothing to judge by, only a model that learned nothing is safe to replace, and by its like
+    if comparison is None:  # with nothing to judge by, only a plain model is safe to replace, and by its like
         no_worse = old.learner == new[0].learner == "none"
     else:
         no_worse = comparison["new"] >= comparison["old"]

@@ -19,6 +19,7 @@ from simsearch.cluster.building import Piece, as_batch
 from simsearch.cluster.connection import Cluster
 from simsearch.cluster.parquet import ParquetRows
 from simsearch.collection import learning
+from simsearch.collection.examples import MOST_TRAINING_ROWS
 from simsearch.errors import SimsearchError
 from simsearch.evaluation.training import Plan
 from simsearch.learners.metric import LearnedMetric
@@ -58,7 +59,7 @@ class Build:
         """`reading` holds the options of `read_dataset`."""
         source = _parquet(data, reading) or self.store.own(read_dataset(data, also_in=queries, **reading))
         count = len(source.table if isinstance(source, Dataset) else source)
-        positions = sample(count, learning.MOST_TRAINING_ROWS, np.random.default_rng(self.plan.options.seed))
+        positions = sample(count, MOST_TRAINING_ROWS, np.random.default_rng(self.plan.options.seed))
         spans = self._spans(count)
         if isinstance(source, Dataset):
             dataset, batch = source, as_batch(source, positions, positions)

@@ -8,7 +8,7 @@ import numpy as np
 from simsearch import progress
 from simsearch.arrays import is_sparse
 from simsearch.encoders import Encoding
-from simsearch.learners.landmark import LOCALITIES, PENALTIES, START, TRIAL_LANDMARKS
+from simsearch.learners.landmark import LOCALITIES, RIDGES, START, TRIAL_LANDMARKS
 from simsearch.learners.task import Recipe, Scaling, Task
 from simsearch.learners.trials import Trials
 from simsearch.protocols import Similarity
@@ -74,7 +74,7 @@ class Auto:
         task = trials.task
         start = _make("landmark", landmarks=self._trial_landmarks, steps=0, rank=self.rank, **START)
         best = trials.best([Recipe(start, scaling) for scaling in scalings], doubt=0.3)
-        best = trials.climb(trials.climb(best, "penalty", PENALTIES), "locality", LOCALITIES)
+        best = trials.climb(trials.climb(best, "ridge", RIDGES), "locality", LOCALITIES)
         if self.effort != "low":
             changes: list[dict[str, Any]] = [{"before": "linear"}]
             if not task.encoding.unit:
@@ -84,14 +84,15 @@ class Auto:
             rivals = [best, *(best.with_settings(**change) for change in changes)]
             trials.merits(rivals)  # side by side
             rivals = trials.ranked([trials.climb(rival, "locality", LOCALITIES) for rival in rivals])
-            best = trials.climb(rivals[0], "penalty", PENALTIES)
+            best = trials.climb(rivals[0], "ridge", RIDGES)
             best = trials.best([best, best.with_settings(steps=300)], doubt=0.3)
             # An average is steadier than any one member, but costs each query all of their landmarks.
             if len(task.known) <= _MOST_ROWS_FOR_AVERAGES or self.effort == "high":
                 averages = [replace(best, partners=tuple(rivals[1:size])) for size in (3, 2)]
                 best = trials.best([*averages, best], doubt=0.7)
         if len(task.known.given):  # the regression cannot hear feedback
-            best = replace(best.with_settings(steps=300), partners=())
+            partners = tuple(partner.with_settings(steps=300) for partner in best.partners)
+            best = replace(best.with_settings(steps=300), partners=partners)
         linear = ["mahalanobis"] * (self.effort == "high" or len(task.known) < 300) + ["neighbors"]
         return [*(Recipe(_make(name, rank=self.rank), best.scaling) for name in linear), best]
 
@@ -118,7 +119,7 @@ class Auto:
             return [Recipe(_make("fields")), *([] if two_tables else [Recipe(landmark)])]
         learners = [landmark]
         if not len(task.known.given):
-            learners.append(replace(landmark, steps=0, penalty=0.1))
+            learners.append(replace(landmark, steps=0, ridge=0.1))
         if not task.encoding.unit:  # the numbers may matter more than the text, and not linearly
             learners.append(replace(landmark, similarity=_make("rbf", "similarity"), steps=None, before="linear"))
         return [Recipe(learner) for learner in learners]

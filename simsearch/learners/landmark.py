@@ -24,8 +24,8 @@ from simsearch.similarities.vectors import Rbf
 
 TRIAL_LANDMARKS = 1000
 LOCALITIES = (0.1, 0.3, 1.0, 3.0, 8.0)
-PENALTIES = (3.0, 1e-1, 3e-3, 1e-4)
-START = {"locality": 1.0, "penalty": 3e-3}
+RIDGES = (3.0, 1e-1, 3e-3, 1e-4)
+START = {"locality": 1.0, "ridge": 3e-3}
 _MOST_CELLS = 150_000_000  # of Ψ, which is held in memory
 _MOST_TARGETS = 256
 _FEW_TEXTS = 2000
@@ -43,9 +43,9 @@ class Landmark:
     landmarks: int | None = setting(
         None, "how many; by default up to 3,000, and fewer for a costly similarity", least=1
     )
-    diverse: bool = setting(False, "spread the landmarks out, where they are rows and not class means")
+    choice: Literal["random", "diverse"] = setting("random", "diverse draws each landmark far from those before")
     locality: float | None = setting(None, "how fast rbf, or a distance, fades: higher looks closer", above=0)
-    penalty: float | None = setting(None, "the ridge of the regression from landmarks to labels", above=0)
+    ridge: float | None = setting(None, "the penalty of the regression from landmarks to labels", above=0)
     steps: int | None = setting(None, "batches of the neighbors loss; 0 leaves the regression alone", least=0)
     before: Literal["plain", "relevance", "linear"] = setting("plain", "the metric under the similarity, for numbers")
     rank: int | None = setting(None, "dimensions of the result: fewer are quicker to search", least=1)
@@ -56,15 +56,15 @@ class Landmark:
         scaling = scaling or "standard"
         task = trials.task
         if self._on_text(task) and self.steps is None and task.known.labelled and len(task.known) < _FEW_TEXTS:
-            return trials.best([Recipe(replace(self, steps=steps, penalty=self.penalty or 0.1)) for steps in (0, 150)])
+            return trials.best([Recipe(replace(self, steps=steps, ridge=self.ridge or 0.1)) for steps in (0, 150)])
         if not self._regresses(task) or is_costly(self._similarity):
             return Recipe(self, scaling)
         fades = not self._on_text(task) and (isinstance(self._similarity, Rbf) or is_distance(self._similarity))
         fewer = min(self.landmarks or TRIAL_LANDMARKS, TRIAL_LANDMARKS)
         unset = {name: value for name, value in START.items() if getattr(self, name) is None}
         best = Recipe(self, scaling).with_settings(landmarks=fewer, steps=0, **unset)
-        if self.penalty is None:
-            best = trials.climb(best, "penalty", PENALTIES)
+        if self.ridge is None:
+            best = trials.climb(best, "ridge", RIDGES)
         if fades and self.locality is None:
             best = trials.climb(best, "locality", LOCALITIES)
         return best.with_settings(landmarks=self.landmarks, steps=self.steps)
@@ -85,6 +85,10 @@ class Landmark:
     @property
     def _similarity(self) -> Similarity:
         return self.similarity or Rbf()
+
+    @property
+    def _diverse(self) -> bool:
+        return self.choice == "diverse"
 
     def _on_text(self, task: Task) -> bool:
         return self.similarity is None and is_sparse(task.raw)
@@ -126,9 +130,9 @@ class Landmark:
 
     def _fit_numbers(self, inputs: Array, known: Supervision, count: int, seed: int, rng: np.random.Generator) -> Map:
         kernel = self._kernel(inputs, seed)
-        points = None if self.diverse else class_means(inputs, known.labels, count, rng)
+        points = None if self._diverse else class_means(inputs, known.labels, count, rng)
         landmarks = Landmarks(
-            kernel, inputs[choose_landmarks(kernel, inputs, count, rng, self.diverse)] if points is None else points
+            kernel, inputs[choose_landmarks(kernel, inputs, count, rng, self._diverse)] if points is None else points
         )
         psi = apply(landmarks, inputs)
         learned = chain(landmarks, blend(self._learn(psi, known, seed, sphere=False)[0], psi, 512))
@@ -140,7 +144,7 @@ class Landmark:
     def _fit_any(self, items: Features, known: Supervision, count: int, seed: int, rng: np.random.Generator) -> Map:
         """Here the plain part of the mix is the similarity's own geometry: the leading directions of Ψ."""
         kernel = self._kernel(items, seed)
-        landmarks = Landmarks(kernel, items[choose_landmarks(kernel, items, count, rng, self.diverse)])
+        landmarks = Landmarks(kernel, items[choose_landmarks(kernel, items, count, rng, self._diverse)])
         psi = apply(landmarks, items)
         branches, covariance = self._learn(psi, known, seed, sphere=False)
         plain = whitener(psi.mean(axis=0), *spectrum(covariance, 32), 0.3)
@@ -170,7 +174,7 @@ class Landmark:
         steps = self.steps if self.steps is not None else 400 if sphere or len(known.given) else 0
         maps: list[Map] = []
         if known.labelled and not (sphere and steps):
-            maps.append(chain(_regression(psi, mean, covariance, known, self.penalty or 3e-3, seed), Unit()))
+            maps.append(chain(_regression(psi, mean, covariance, known, self.ridge or 3e-3, seed), Unit()))
         if steps or not maps:
             whiten = whitener(mean, *spectrum(covariance, 2000 if sphere else 700), 0.6 if sphere else 0.65)
             projection = learn_projection(apply(whiten, psi), known, steps or 400, seed, sphere)

@@ -4,11 +4,11 @@ import contextlib
 import hashlib
 import os
 import re
-import uuid
 from pathlib import Path
 from typing import Any
 
 from simsearch.errors import DamagedFileError, SimsearchError, StorageError
+from simsearch.files import replacing
 
 FILE = "model.simsearch"
 _HEADER = 128  # bytes, which keeps the arrays aligned
@@ -42,30 +42,17 @@ def write(value: Any, folder: Path, force: bool) -> None:
     body = dumps(value)
     header = f"simsearch model {FORMAT} {hashlib.sha256(body).hexdigest()}".ljust(_HEADER - 1) + "\n"
     new = [each for each in (folder, *folder.parents) if not each.exists()]
-    draft = folder / f".{FILE}.{uuid.uuid4().hex}"
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with draft.open("xb") as file:
+        with replacing(folder / FILE) as file:
             file.writelines([header.encode(), body])
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(folder / FILE)
     except BaseException as error:
-        for undo in (draft.unlink, *(each.rmdir for each in new)):
+        for each in new:
             with contextlib.suppress(OSError):
-                undo()
+                each.rmdir()
         if isinstance(error, OSError):
-            raise StorageError(
-                f"The model could not be written to {folder}: {error.strerror}. "
-                "Free some space, or choose another folder."
-            ) from None
+            raise StorageError(f"{folder} cannot be made ({error.strerror}). Choose another folder.") from None
         raise
-    with contextlib.suppress(OSError):  # not every system can sync a folder
-        handle = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(handle)
-        finally:
-            os.close(handle)
 
 
 def read(folder: Path) -> Any:

@@ -1,6 +1,5 @@
 """Immutable files with checksums. Each is mapped when a state is read, and verified and decoded when first used."""
 
-import contextlib
 import hashlib
 import mmap
 import os
@@ -109,13 +108,3 @@ def _read_index(buffer: mmap.mmap) -> Any:
     index = faiss.read_index(reader)
     index.referenced_objects = [data, reader]
     return index
-
-
-def sync_folder(folder: Path) -> None:
-    """Make the names of new files durable. Windows cannot, and needs not."""
-    with contextlib.suppress(PermissionError):
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

@@ -15,10 +15,11 @@ import numpy as np
 
 from simsearch import serialization
 from simsearch.errors import DamagedFileError, SimsearchError, StorageError
+from simsearch.files import sync_folder
 from simsearch.storage import folding
 from simsearch.storage.catalog import Catalog
 from simsearch.storage.manifest import from_manifest, parts_of, to_manifest
-from simsearch.storage.parts import PART_NAME, Part, keep_in_memory, open_part, sync_folder, write_part
+from simsearch.storage.parts import PART_NAME, Part, keep_in_memory, open_part, write_part
 from simsearch.storage.state import Change, Feedback, State
 from simsearch.tables import Dataset
 

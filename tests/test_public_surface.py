@@ -1,0 +1,84 @@
+"""Pins what programs may rely on. After adding to it, run this file as a script to write public_surface.txt again."""
+
+import dataclasses
+import functools
+import importlib
+import inspect
+from pathlib import Path
+
+import typer
+
+import simsearch
+from simsearch.builtin import simsearch_encoders, simsearch_indexes, simsearch_learners, simsearch_similarities
+from simsearch.cli import app
+from simsearch.evaluation.training import General
+from simsearch.registry import CORE, registry
+from simsearch.settings import settings_of
+
+PINNED = Path(__file__).with_name("public_surface.txt")
+MADE_BY_US = ("Collection", "Hits", "Model", "Classification", "Comparison")  # their constructors are private
+
+
+def signature(function):
+    parameters = [each.replace(annotation=each.empty) for each in inspect.signature(function).parameters.values()]
+    return str(inspect.Signature(parameters))
+
+
+def members(name, cls):
+    if cls.__name__ not in MADE_BY_US and (dataclasses.is_dataclass(cls) or cls.__module__ == "simsearch.estimators"):
+        yield name + signature(cls)
+    own = [base for base in cls.__mro__ if base.__module__.startswith("simsearch")]
+    for attribute in sorted({key for base in own for key in (*vars(base), *inspect.get_annotations(base))}):
+        value = getattr(cls, attribute, None)
+        if not attribute.startswith("_") and not attribute.endswith("_request"):  # scikit-learn adds those
+            is_method = callable(value) and not isinstance(value, property | functools.cached_property)
+            yield f"{name}.{attribute}{signature(value) if is_method else ''}"
+
+
+def python_names():
+    for module in ("simsearch", "simsearch.estimators", "simsearch.protocols", "simsearch.testing"):
+        for name in importlib.import_module(module).__all__:
+            value, name = getattr(importlib.import_module(module), name), f"{module}.{name}"
+            yield name + (signature(value) if inspect.isfunction(value) else "")
+            if inspect.isclass(value):
+                yield from members(name, value)
+
+
+def commands():
+    for name, command in typer.main.get_command(app).commands.items():
+        for place, parameter in enumerate(command.params):
+            flag = parameter.opts[0]
+            yield f"simsearch {name} {flag if flag.startswith('-') else f'argument {place + 1}'}"
+
+
+def plugins():
+    hooks = {
+        "similarity": simsearch_similarities,
+        "learner": simsearch_learners,
+        "encoder": simsearch_encoders,
+        "index": simsearch_indexes,
+    }
+    for kind, hook in hooks.items():
+        for entry in hook():
+            yield f"{kind} {entry.name}"
+            yield from (
+                f"{kind} {entry.name} --set {key}" for key in settings_of(registry().load(kind, entry.name, CORE))
+            )
+    yield from (f"build --set {key}" for key in settings_of(General))
+
+
+def routes():
+    schema = simsearch.create_app(simsearch.Collection.build(["a", "b"]), writable=True).openapi()
+    return [f"{method.upper()} {path}" for path, methods in schema["paths"].items() for method in methods]
+
+
+def surface():
+    return sorted({*python_names(), *commands(), *plugins(), *routes()})
+
+
+def test_the_public_surface_is_the_pinned_one():
+    assert surface() == PINNED.read_text().splitlines()
+
+
+if __name__ == "__main__":
+    PINNED.write_text("\n".join(surface()) + "\n")
