@@ -50,7 +50,7 @@ def build(kind, size):
     )
     with tempfile.TemporaryDirectory() as scratch:
         start = time.perf_counter()
-        facts = Collection.build(rows, path=Path(scratch, "c"), **options)._summary()
+        facts = Collection.build(rows, path=Path(scratch, "c"), **options).info(thorough=False)
         return {
             "seconds": time.perf_counter() - start,
             "peak": peak_bytes(),
@@ -66,10 +66,12 @@ def compare(title, kind, sizes):
             f" for {run['input'] / 1e9:.2f} GB of input" if run["input"] else ""
         )
         print(
-            f"  {run['items']:>9,} rows: {run['seconds']:5.1f} s, {memory}; {run['learner']}, {run['index']}, recall {run['index_recall']:.3f}"
+            f"  {run['items']:>9,} rows: {run['seconds']:5.1f} s, {memory}; "
+            f"{run['learner']}, {run['index']}, recall {run['index_recall']:.3f}"
         )
     print(
-        f"  {runs[-1]['seconds'] / runs[0]['seconds']:.1f}x the time, {runs[-1]['peak'] / runs[0]['peak']:.1f}x the memory"
+        f"  {runs[-1]['seconds'] / runs[0]['seconds']:.1f}x the time, "
+        f"{runs[-1]['peak'] / runs[0]['peak']:.1f}x the memory"
     )
 
 

@@ -24,7 +24,8 @@ def hardware():
         else []
     )
     cpu = names[0] if names else platform.processor()
-    return f"{os.cpu_count()} cores of {cpu}, Python {platform.python_version()}, NumPy {np.__version__}, FAISS {faiss.__version__}"
+    versions = f"Python {platform.python_version()}, NumPy {np.__version__}, FAISS {faiss.__version__}"
+    return f"{os.cpu_count()} cores of {cpu}, {versions}"
 
 
 def race(*runners, rounds=5):

@@ -3,10 +3,12 @@
 python benchmarks/search.py [PLOT.png]
 """
 
+import compileall
 import subprocess
 import sys
 import tempfile
 import time
+from collections import deque
 from pathlib import Path
 
 import faiss
@@ -14,6 +16,7 @@ import numpy as np
 from common import fashion, hardware, race
 from threadpoolctl import threadpool_limits
 
+import simsearch
 from simsearch import Collection
 
 K = 10
@@ -86,9 +89,10 @@ def main(folder):
         start = time.perf_counter()
         Collection.build(items, label=labels, path=folder / name, **options)
         collection = collections[name] = Collection.open(folder / name)
-        facts = collection._summary()
+        facts = collection.info(thorough=False)
         print(
-            f"{name}: built in {time.perf_counter() - start:.0f} s, {facts['learner']} {facts['settings']}, {facts['dimensions']} dimensions, {facts['index']}"
+            f"{name}: built in {time.perf_counter() - start:.0f} s, "
+            f"{facts['learner']} {facts['settings']}, {facts['dimensions']} dimensions, {facts['index']}"
         )
         runners[name] = lambda collection=collection: collection.search(queries, K).ids
         truths[name] = collection.search(queries, K, exact=True).ids.astype(int)
@@ -101,7 +105,8 @@ def main(folder):
             points[name] = speed, precision = len(queries) / spent, (labels[found] == answers[:, None]).mean()
             gain = 100 * (precision - next(iter(points.values()))[1])
             print(
-                f"{name:42} {speed:9,.0f} queries/s  {seconds[0] / spent:5.1f}x  P@10 {precision:.3f} ({gain:+.1f})  recall {overlap(found, truths[name]):.3f}"
+                f"{name:42} {speed:9,.0f} queries/s  {seconds[0] / spent:5.1f}x  "
+                f"P@10 {precision:.3f} ({gain:+.1f})  recall {overlap(found, truths[name]):.3f}"
             )
 
         collection, singles = collections["neighbors"], queries[:2000, None]
@@ -109,7 +114,7 @@ def main(folder):
         ours, theirs = race(lambda: collection.search(queries, K), lambda: direct(queries), rounds=9)
         print(f"a batch, against bare: {ours / theirs:.2f}x the time")
         ours, theirs = race(
-            lambda: [collection.search(one, K) for one in singles], lambda: [direct(one) for one in singles]
+            lambda: deque(map(collection.search, singles), 0), lambda: deque(map(direct, singles), 0), rounds=15
         )
         print(f"one query, against bare: {ours / theirs:.2f}x the time ({1e6 * ours / len(singles):.0f} µs)")
 
@@ -122,6 +127,7 @@ def main(folder):
         one, two = np.min([(on(1), on(2)) for _ in range(3)], axis=0)
         print(f"two threads, {name}: {one / two:.2f}x")
 
+    compileall.compile_dir(Path(simsearch.__file__).parent, quiet=1)  # as installing it does
     commands = [
         [Path(sys.executable).with_name("simsearch"), "query", folder / "small", "--id", "17"],
         [sys.executable, "-c", "import faiss, typer"],
@@ -133,7 +139,8 @@ def main(folder):
         rounds=9,
     )
     print(
-        f"cold query, against importing faiss and typer ({floor:.2f} s): {small / floor:.2f}x on 16,000 x 16, {large / floor:.2f}x on 60,000 x 784"
+        f"cold query, against importing faiss and typer ({floor:.2f} s): "
+        f"{small / floor:.2f}x on 16,000 x 16, {large / floor:.2f}x on 60,000 x 784"
     )
     if len(sys.argv) > 1:
         plot(points, sys.argv[1])

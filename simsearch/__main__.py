@@ -1,4 +1,4 @@
-from simsearch.cli import main
+from simsearch.cli import run
 
 if __name__ == "__main__":
-    main()
+    run()

@@ -161,7 +161,7 @@ class SimilarityTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _
 
     def fit(self, X: Any, y: Any) -> Self:
         self._build(self._training(X, y), "flat")  # it is not searched
-        self._n_features_out = self.collection_._summary()["dimensions"]
+        self._n_features_out = self.collection_.info(thorough=False)["dimensions"]
         return self
 
     def transform(self, X: Any) -> Array:

@@ -25,7 +25,7 @@ _LOCAL_HEADER = 30  # bytes of a zip member's header before its name
 _ZIP64_EXTRA = 20
 
 _Class = TypeVar("_Class", bound=type)
-_classes: dict[str, type] = {}
+_classes: dict[str, Any] = {}
 _tags: dict[type, str] = {}
 
 
@@ -175,7 +175,7 @@ def _restore(tree: Any, array: Callable[[int], Array]) -> Any:
 
             *data, shape = each(parts)
             return sparse.csr_array(tuple(data), shape=shape)
-        case {"core": [tag, values]} if tag in _classes:
+        case {"core": [tag, values]} if tag in _classes and set(values) <= set(_classes[tag].__dataclass_fields__):
             return _classes[tag](**fields(values))
         case {"plugin": [kind, name, distribution, values]}:
             cls, restored = registry().load(kind, name, distribution), fields(values)

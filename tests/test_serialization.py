@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from simsearch import SimsearchError
+from simsearch import SimsearchError, serialization
 from simsearch.arrays import objects
 from simsearch.registry import registry
 from simsearch.serialization import dumps, loads
+from simsearch.similarities.maps import Unit
 
 
 def stored(tree, array=None):
@@ -92,3 +93,10 @@ def test_what_cannot_be_restored_is_explained_and_imports_nothing(tree, message)
 def test_a_pickled_array_is_refused():
     with pytest.raises(ValueError, match="OBJECT"):
         loads(stored({"array": 0}, objects([{}])))
+
+
+def test_a_field_from_a_later_release_asks_for_an_upgrade():
+    stored = {"core": ["unit", {}]}
+    assert serialization._restore(stored, None) == Unit()
+    with pytest.raises(SimsearchError, match="Upgrade"):
+        serialization._restore({"core": ["unit", {"later": 1}]}, None)

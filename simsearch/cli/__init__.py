@@ -1,5 +1,6 @@
 """The command line. A command reads its arguments, calls the library and prints. Heavy imports wait until then."""
 
+import gc
 import os
 import sys
 
@@ -44,6 +45,15 @@ def _print_version(wanted: bool) -> None:
 @app.callback()
 def _root(version: bool = typer.Option(False, "--version", callback=_print_version, help="Print the version.")) -> None:
     """Learn what "similar" means from labels or pairs, and search by it. Start with `simsearch demo`."""
+
+
+def run() -> None:
+    """The program. Its imports make many objects and no garbage, so the collector waits longer, and skips the exit."""
+    gc.set_threshold(100_000)
+    try:
+        main()
+    finally:
+        gc.freeze()
 
 
 def main(arguments: list[str] | None = None) -> None:

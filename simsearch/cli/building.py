@@ -82,7 +82,7 @@ def build(
         cluster=cluster,
     )
     collection.close()
-    show_collection(collection._summary() | {"path": str(out)}, as_json)
+    show_collection(collection.info(thorough=False) | {"path": str(out)}, as_json)
 
 
 def retrain(
@@ -95,7 +95,7 @@ def retrain(
     if not as_json:
         found = facts["comparison"]
         if found is None:
-            say("No held-out rows can compare the old model with the new.")
+            say("The models cannot be compared: too few rows were held out of both, or holdout is false.")
         else:
             say(
                 f"{found['metric']} on {found['count']:,} held out of both: old {found['old']:.3f}, "

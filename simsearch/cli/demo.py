@@ -20,10 +20,11 @@ def demo(as_json: Json = False) -> None:
     learned = simsearch.Collection.build(pixels[items], label=digits[items], settings={"effort": "low"})
     report = learned.evaluate(pixels[queries], label=digits[queries])
     if as_json:
-        return emit(learned._summary() | {"evaluation": report})
+        return emit(learned.info(thorough=False) | {"evaluation": report})
     plain = simsearch.Collection.build(pixels[items], label=digits[items], learner="none", settings={"holdout": False})
     say(
-        f"\nLearned from 1,300 digits (E. Alpaydin and C. Kaynak, UCI).\n{describe_heldout(learned._summary()['heldout'], False)}\n"
+        f"\nLearned from 1,300 digits (E. Alpaydin and C. Kaynak, UCI).\n"
+        f"{describe_heldout(learned.info(thorough=False)['heldout'], False)}\n"
     )
     show_evaluation(report)
 

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from simsearch.cluster.connection import Cluster
 
 _Result = TypeVar("_Result")
+_WHOLE = (int, np.integer)
 _Path = str | os.PathLike[str]
 
 
@@ -189,9 +190,9 @@ class Collection:
         state = self._state()
         return state.fields(state.require(changing.as_ids(ids)))
 
-    def info(self) -> dict[str, Any]:
-        """What the collection holds, how it was trained, and how much each column counts. Every file is verified."""
-        return self._read(lambda state: describe(state, self._store.feedback(), thorough=True))
+    def info(self, *, thorough: bool = True) -> dict[str, Any]:
+        """What the collection holds, and how it was trained. `thorough` also verifies files and weighs columns."""
+        return self._read(lambda state: describe(state, self._store.feedback(), thorough))
 
     def evaluate(
         self,
@@ -258,7 +259,7 @@ class Collection:
         from simsearch.collection import learning
 
         outcome = learning.retrain(self._store, force)
-        return self._summary() | outcome
+        return self.info(thorough=False) | outcome
 
     def rollback(self) -> dict[str, Any]:
         """Go back to the previous model, keeping every item. A second rollback undoes the first."""
@@ -267,7 +268,7 @@ class Collection:
             if state.previous is None:
                 raise SimsearchError("There is no previous model to go back to: no retrain has switched yet.")
             self._store.switch(folding.switch_model(state, state.previous, self._store.keep))
-        return self._summary()
+        return self.info(thorough=False)
 
     def export(self, format: str, out: _Path, *, table: str | None = None, force: bool = False) -> dict[str, Any]:
         """Write the model's "matrix", the items' "vectors", or a "faiss" index of them. Returns what was written.
@@ -298,9 +299,6 @@ class Collection:
 
     def _state(self) -> State:
         return self._store.state()
-
-    def _summary(self) -> dict[str, Any]:
-        return self._read(lambda state: describe(state, self._store.feedback()))
 
     def _add(self, rows: Any, ids: Any, label: Any) -> tuple[Array, int]:
         model = self._state().model
@@ -344,6 +342,6 @@ def _connect(cluster: Any, most_workers: int | None) -> "Cluster | None":
 
 
 def _whole(name: str, value: Any, least: int) -> int:
-    if not isinstance(value, int | np.integer) or isinstance(value, bool) or value < least:
+    if not isinstance(value, _WHOLE) or isinstance(value, bool) or value < least:
         raise SimsearchError(f"{name} must be a whole number of at least {least}, and cannot be {value!r}.")
     return int(value)

@@ -22,6 +22,8 @@ class Ballot:
     scores: Array
     positions: Array
     k: int
+    sizes: Array | None
+    """Of the classes, unless the caller chose k."""
 
     @classmethod
     def gather(cls, state: State, queries: Table | Array, k: int | None, fan_out: FanOut | None = None) -> "Ballot":
@@ -35,12 +37,12 @@ class Ballot:
             queries, scores, positions = search_around(state, queries, request, fan_out)
         if not positions.shape[1]:
             raise SimsearchError("No item has a label to vote with. Build with --label, or add labelled items.")
-        return cls(state, queries, scores, positions, k or vote.k)
+        return cls(state, queries, scores, positions, k or vote.k, None if k else state.class_sizes)
 
     def decide(self, abstain: float | None) -> Classification:
         state, vote = self.state, self.state.trained.calibration.vote
         codes = state.codes(self.positions)
-        winners = vote.winners(self.scores, codes, self.k)
+        winners = vote.winners(self.scores, codes, self.k, self.sizes)
         unknown = _empty(self.queries, state.model.schema)
         if abstain is not None:
             unknown |= vote.unfamiliar(
@@ -54,8 +56,8 @@ class Ballot:
         """Each class's share of the vote, of shape (queries, state.classes). The winner's is the largest."""
         vote, codes = self.state.trained.calibration.vote, self.state.codes(self.positions)
         shares, rows = np.zeros((len(codes), len(self.state.classes))), np.arange(len(codes))
-        shares[rows[:, None], codes[:, : self.k]] = vote.shares(self.scores, codes, self.k)
-        shares[rows, vote.winners(self.scores, codes, self.k)] += 1e-9  # breaks a tie as the vote does
+        shares[rows[:, None], codes[:, : self.k]] = vote.shares(self.scores, codes, self.k, self.sizes)
+        shares[rows, vote.winners(self.scores, codes, self.k, self.sizes)] += 1e-9  # breaks a tie as the vote does
         return np.asarray(shares / shares.sum(axis=1, keepdims=True))
 
 

@@ -9,14 +9,14 @@ import numpy as np
 from simsearch import progress
 from simsearch.collection import examples
 from simsearch.collection.pairs import Resolved, threshold_of
-from simsearch.errors import SimsearchError
+from simsearch.errors import SimsearchError, warn
 from simsearch.evaluation import measures
 from simsearch.evaluation.measures import Evidence, Side
 from simsearch.evaluation.training import resolve
 from simsearch.evaluation.voting import MOST_VOTERS
 from simsearch.index import ranking
 from simsearch.index.ranking import Found
-from simsearch.learners.holdout import Holdout, measure_for, placements, row_draws
+from simsearch.learners.holdout import Holdout, measure_for, placements, row_draws, split_draws
 from simsearch.learners.metric import LearnedMetric
 from simsearch.similarities.landmarks import is_costly
 from simsearch.storage.filters import LABELLED
@@ -66,27 +66,20 @@ def on_labels(state: State, dataset: Dataset, k: int, fan_out: FanOut | None) ->
     with progress.step("Searching with the plain distance"):
         plain = plain_metric(state)
         plain_scores, plain_positions = _search_with(plain, state, queries, request)
-    counts = sum(
-        np.bincount(
-            state.codes(start + (np.arange(shard.count) if shard.alive is None else shard.alive.rows)),
-            minlength=len(state.classes),
+    draws = [
+        row_draws(table, state.model.schema.features, 0) for table in (queries, state.table(plain_positions[:, 0]))
+    ]
+    if (own := np.mean(draws[0] == draws[1])) > 0.5:
+        warn(f"{own:.0%} of these rows are in the collection and find themselves, so the figures are too good.")
+    learned, baseline = (
+        Side(metric, calibration.vote, *found, state.codes(found[1]), state.class_sizes)
+        for metric, calibration, found in (
+            (state.model, trained.calibration, (scores, positions)),
+            (plain, trained.plain_calibration, (plain_scores, plain_positions)),
         )
-        for shard, start in zip(state.shards, state.starts, strict=False)
     )
-    learned = Side(state.model, trained.calibration.vote, scores, positions, state.codes(positions))
-    baseline = Side(plain, trained.plain_calibration.vote, plain_scores, plain_positions, state.codes(plain_positions))
-    return Evidence(
-        queries,
-        truth[rows],
-        state.classes,
-        np.asarray(counts),
-        learned,
-        baseline,
-        k,
-        index_recall(state, queries, k, fan_out),
-        state.ids,
-        state.fields,
-    )
+    recall = index_recall(state, queries, k, fan_out)
+    return Evidence(queries, truth[rows], state.classes, learned, baseline, k, recall, state.ids, state.fields)
 
 
 def on_pairs(state: State, pairs: Resolved, k: int, fan_out: FanOut | None) -> dict[str, Any]:
@@ -129,7 +122,7 @@ def on_held_out(state: State, feedback: list[Feedback], k: int, fan_out: FanOut 
     """The rows that training held out, against the others, under the version of the model that never saw them."""
     trained, metric = state.trained, state.current.unbiased
     table, known, positions = examples.of_state(state, feedback)
-    holdout = Holdout(known, row_draws(table, trained.split_columns, trained.options.seed) < trained.split_at)
+    holdout = Holdout.below(known, split_draws(table, trained.split_columns, trained.options.seed), trained.split_at)
     if not holdout.usable():
         raise SimsearchError("No labelled rows or pairs were held out of training. Give a labelled FILE, or --pairs.")
     plain = resolve(trained.options).plain(table.take(holdout.training), metric.schema, metric.view)
@@ -144,21 +137,10 @@ def on_held_out(state: State, feedback: list[Feedback], k: int, fan_out: FanOut 
         )
         return {"pairs": len(holdout.pairs), "k": k, "learned": learned, "baseline": baseline, "index_recall": recall}
     labels, votes = known.labels, (trained.calibration.vote, trained.plain_calibration.vote)
+    sizes = np.bincount(labels.codes[holdout.gallery], minlength=len(labels.values))
     ours, theirs = (
-        Side(each, vote, outcome.scores, positions[outcome.hits], labels.codes[outcome.hits])
+        Side(each, vote, outcome.scores, positions[outcome.hits], labels.codes[outcome.hits], sizes)
         for each, vote, outcome in zip((metric, plain), votes, outcomes, strict=True)
     )
-    counts = np.bincount(labels.codes[holdout.gallery], minlength=len(labels.values))
-    return Evidence(
-        queries,
-        labels.values[labels.codes[holdout.queries]],
-        labels.values,
-        counts,
-        ours,
-        theirs,
-        k,
-        recall,
-        state.ids,
-        state.fields,
-        held_out=True,
-    )
+    truth = labels.values[labels.codes[holdout.queries]]
+    return Evidence(queries, truth, labels.values, ours, theirs, k, recall, state.ids, state.fields, held_out=True)

@@ -26,7 +26,7 @@ def _donors(state: State, most: int) -> Table:
 
 
 def explain(state: State, query: Table, hits: Array) -> list[dict[str, float]]:
-    """For each hit, how much more it scores with the query's own cell than with a typical one, strongest column first."""
+    """For each hit, how much more it scores with the query's own cell than with a typical one, strongest first."""
     if not len(hits):
         return []
     metric, donors = state.model, _donors(state, 32)

@@ -17,6 +17,7 @@ from simsearch.evaluation.training import Plan, compare_fairly, train
 from simsearch.evaluation.training import resolve as resolve_options
 from simsearch.index.searcher import FEWEST_INDEXED, check_metric
 from simsearch.learners.metric import LearnedMetric
+from simsearch.serialization import dumps
 from simsearch.storage import folding
 from simsearch.storage.parts import Keep
 from simsearch.storage.shard import Batch, Indexing, Items, Shard, build_shard
@@ -99,10 +100,12 @@ def retrain(store: Store, force: bool) -> dict[str, Any]:
     columns = old.split_columns if old.learner != "none" else ()
     new = train(table, old.metric.schema, known, resolve_options(old.options), old.metric.view, columns)
     comparison = compare_fairly(table, known, (old, state.current.unbiased), new)
-    if comparison is None:  # with nothing to judge by, only a plain model is safe to replace, and by its like
-        no_worse = old.learner == new[0].learner == "none"
+    if old.learner == new[0].learner == "none":  # the same distance, with scales and vocabulary brought up to date
+        no_worse = True
     else:
-        no_worse = comparison["new"] >= comparison["old"]
+        no_worse = comparison is not None and comparison["new"] >= comparison["old"]
+    if state.previous is not None and dumps(new[0]) == dumps(old):  # switching would only lose the rollback
+        no_worse = False
     if force or no_worse:
         with store.writing():
             latest = store.state()

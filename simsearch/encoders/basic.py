@@ -54,12 +54,13 @@ class Categories:
     accepts = "category"
 
     def fit(self, values: Array) -> dict[str, Any]:
-        return {"values": objects(value for value, _ in Counter(values).most_common())}
+        known = objects(value for value, _ in Counter(values).most_common())
+        return {"values": known, "dense": len(known) <= _MOST_DENSE_CATEGORIES}
 
     def encode(self, values: Array, state: Mapping[str, Any]) -> Features:
         places = {value: place for place, value in enumerate(state["values"])}
         codes = np.fromiter((places.get(value, -1) for value in values), np.int32, len(values))
-        if len(places) <= _MOST_DENSE_CATEGORIES:
+        if state["dense"]:
             return (codes[:, None] == np.arange(len(places))).astype(np.float32)
         from scipy import sparse
 

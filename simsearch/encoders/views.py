@@ -70,8 +70,15 @@ class Encoding:
 
     def keep(self, table: Table) -> Table:
         """The table with the output of slow encoders attached, so that it is computed once."""
-        kept = {part.kept_name: part.encode(table) for part in self.parts if part.kept_name}
-        return replace(table, others={**table.others, **kept}) if kept else table
+        if not self._kept:
+            return table
+        return replace(
+            table, others={**table.others, **{name: part.encode(table) for name, part in self._kept.items()}}
+        )
+
+    @functools.cached_property
+    def _kept(self) -> dict[str, EncodedColumns]:
+        return {part.kept_name: part for part in self.parts if part.kept_name}
 
     def spans(self) -> Iterator[tuple[EncodedColumns, slice]]:
         start = 0

@@ -26,10 +26,11 @@ class Side:
     scores: Array
     positions: Array
     codes: Array
+    class_sizes: Array
 
     @functools.cached_property
     def winners(self) -> Array:
-        return self.vote.winners(self.scores, self.codes)
+        return self.vote.winners(self.scores, self.codes, sizes=self.class_sizes)
 
     @functools.cached_property
     def confidence(self) -> Array:
@@ -44,7 +45,6 @@ class Evidence:
     truth: Array
     classes: Array
     """The labels that codes stand for."""
-    class_sizes: Array
     learned: Side
     baseline: Side
     k: int
@@ -70,7 +70,7 @@ class Evidence:
         """How many items share a label with each query."""
         _, first, same = np.unique(factorize(self.truth)[1], return_index=True, return_inverse=True)
         shared = self._labels.membership[len(self.classes) + first] @ self._labels.membership[: len(self.classes)].T
-        return np.asarray((shared > 0) @ self.class_sizes)[same]
+        return np.asarray((shared > 0) @ self.learned.class_sizes)[same]
 
     def figures(self, side: Side) -> dict[str, Any]:
         right, k = self.right(side), self.k

@@ -18,7 +18,7 @@ from simsearch.learners.holdout import (
     Outcome,
     judged_rows,
     measure_for,
-    row_draws,
+    split_draws,
     varying_columns,
 )
 from simsearch.learners.metric import LearnedMetric
@@ -88,9 +88,16 @@ def resolve(options: Options) -> Plan:
     if similarity is not None:
         if not hasattr(learner, "similarity"):
             raise SimsearchError(
-                f"The learner {options.learner!r} makes its own similarity. Use --similarity with --learner landmark, none or auto."
+                f"The learner {options.learner!r} makes its own similarity. "
+                "Use --similarity with --learner landmark, none or auto."
             )
         learner = replace(learner, similarity=similarity)
+    if made["build"].scaling and isinstance(learner, Unlearned):
+        raise SimsearchError(
+            "scaling applies before learning. For your own units, give --similarity euclidean instead."
+        )
+    if (options.text_model or options.encoders) and getattr(similarity, "accepts", "vector") != "vector":
+        raise SimsearchError(f"{options.similarity!r} reads cells as they are. Leave out --text-model and --encoder.")
     encoders = {columns: made[name] for columns, name in options.encoders.items()}
     return Plan(options, learner, similarity, made["index"], encoders, made["build"])
 
@@ -104,14 +111,12 @@ def train(
     view: View | None = None,
     split_columns: tuple[str, ...] = (),
 ) -> tuple[Trained, LearnedMetric]:
-    """(the model, the same recipe trained without the held-out rows). The second lets a later model be judged fairly."""
+    """(the model, the same recipe trained without the held-out rows). A later model is judged against that."""
     seed, known = plan.options.seed, replace(known, balanced=plan.general.balanced)
     split_columns = split_columns or varying_columns(table, schema.features)
-    draws = row_draws(table, split_columns, seed)
+    draws = split_draws(table, split_columns, seed)
     split_at = _split_at(draws[judged_rows(known)], plan) if plan.general.holdout else 0.0
-    holdout = Holdout(known, draws < split_at)
-    if len(known.given):  # a pair is held out with its first row, so other rows can stay
-        holdout = replace(holdout, held=holdout.held & np.isin(draws, draws[judged_rows(known)]))
+    holdout = Holdout.below(known, draws, split_at)
     judged = holdout.usable() and (known.obstacle() is not None or known.take(holdout.training).obstacle() is None)
     rows = holdout.training if judged else np.arange(len(table))
 
@@ -182,7 +187,7 @@ def _judge(metric: LearnedMetric, table: Table, holdout: Holdout) -> tuple[Outco
     if measure_for(known) == "p@10":
         assert outcome.hits is not None and outcome.queries is not None
         lengths = np.linalg.norm(outcome.queries.vectors, axis=1) if metric.space.metric == "ip" else None
-        vote = calibrate(outcome.scores, known.labels.codes[outcome.hits], outcome.classes, lengths)
+        vote = calibrate(outcome.scores, known.labels.codes[outcome.hits], outcome.relevant, lengths)
     if known.obstacle() is None:
         first, second, signs = known.pairs(20_000, np.random.default_rng(0))
         unseen = np.flatnonzero(holdout.held[first])
@@ -214,8 +219,8 @@ def compare_fairly(
 ) -> dict[str, Any] | None:
     """Judge two models by their versions without held-out rows, on rows that neither saw. None if there are none."""
     limits = [trained.split_at for trained, _ in (old, new) if trained.learner != "none"]
-    draws = row_draws(table, new[0].split_columns, new[0].options.seed)
-    holdout = Holdout(known, draws < min([*limits, new[0].split_at]))
+    draws = split_draws(table, new[0].split_columns, new[0].options.seed)
+    holdout = Holdout.below(known, draws, min([*limits, new[0].split_at]))
     if not holdout.usable():
         return None
     before, after = (holdout.judge(shadow.similarity, shadow.view.encode(table)) for _, shadow in (old, new))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from simsearch.arrays import Array, blocks, standard_error
-from simsearch.errors import SimsearchError
+from simsearch.errors import SimsearchError, warn
 from simsearch.serialization import storable
 
 MOST_VOTERS = 50
@@ -32,20 +32,24 @@ class Vote:
     def depth(self) -> int:
         return max(self.k, 10)
 
-    def shares(self, scores: Array, codes: Array, k: int) -> Array:
-        """For each of the first k hits, its label's share of their vote."""
+    def shares(self, scores: Array, codes: Array, k: int, sizes: Array | None = None) -> Array:
+        """For each of the first k hits, its label's share of their vote.
+
+        With each class's size, only so many vote that the nearest item's class could win, however new and small it is.
+        """
         scores, codes = scores[:, :k], codes[:, :k]
         weights = np.exp((scores - scores[:, :1]) / self.temperature) if self.temperature else np.ones(scores.shape)
+        if sizes is not None:
+            weights *= np.arange(codes.shape[1]) < 2 * sizes[codes[:, :1]].clip(min=1) - 1
         totals = np.empty(scores.shape)
         for block in blocks(len(codes), 4_000_000 // codes.shape[1] ** 2):
             totals[block] = np.einsum("qij,qj->qi", codes[block, :, None] == codes[block, None, :], weights[block])
         return np.asarray(totals / weights.sum(axis=1, keepdims=True))
 
-    def winners(self, scores: Array, codes: Array, k: int | None = None) -> Array:
+    def winners(self, scores: Array, codes: Array, k: int | None = None, sizes: Array | None = None) -> Array:
         """Each query's label code. A tie goes to the nearest item's."""
-        return np.asarray(
-            codes[np.arange(len(codes)), self.shares(scores, codes, k or self.k).round(12).argmax(axis=1)]
-        )
+        places = self.shares(scores, codes, k or self.k, sizes).round(12).argmax(axis=1)
+        return np.asarray(codes[np.arange(len(codes)), places])
 
     def confidence(self, scores: Array, codes: Array, winners: Array) -> Array:
         return _sigmoid(self._evidence(scores, codes, winners) @ self.weights)
@@ -58,9 +62,12 @@ class Vote:
             )
         if rate == 0:
             return np.zeros(len(scores), bool)
-        threshold = self.familiarities[
-            np.clip(int(rate * (len(self.familiarities) + 1)) - 1, 0, len(self.familiarities) - 1)
-        ]
+        known = self.familiarities
+        place = rate * (len(known) + 1)
+        threshold = known[int(np.clip(place - 1, 0, len(known) - 1))]
+        if place < 1:  # beyond the least familiar of them, assume an exponential tail
+            warn(f"Only {len(known)} rows were held out, so a rate under {1 / (len(known) + 1):.2g} is a rough guess.")
+            threshold += math.log(place) * max(known.std(), 0.1 * abs(known[0]))
         too_long = (
             np.linalg.norm(vectors, axis=1) > 1.5 * self.longest if self.longest and vectors is not None else False
         )
@@ -89,8 +96,8 @@ def _sigmoid(values: Array) -> Array:
     return np.asarray((1 + np.tanh(values / 2)) / 2)
 
 
-def calibrate(scores: Array, codes: Array, truth: Array, lengths: Array | None) -> Vote:
-    """Settle a vote from held-out queries: their hits' scores and label codes, and their own codes."""
+def calibrate(scores: Array, codes: Array, relevant: Array, lengths: Array | None) -> Vote:
+    """Settle a vote from held-out queries: their hits' scores and label codes, and which hits share their label."""
     gap = float(np.median(scores[:, 0] - scores[:, :10][:, -1])) or float(scores.std()) or 1.0
     usual = Vote(10, 2 * gap)
     rivals = [
@@ -98,7 +105,7 @@ def calibrate(scores: Array, codes: Array, truth: Array, lengths: Array | None) 
     ]
 
     def right(vote: Vote) -> Array:
-        return np.asarray(vote.winners(scores, codes) == truth, float)
+        return np.asarray((relevant & (codes == vote.winners(scores, codes)[:, None])).any(axis=1), float)
 
     best = max(rivals, key=lambda vote: right(vote).mean())
     gains = right(best) - right(usual)

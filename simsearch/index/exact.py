@@ -10,6 +10,7 @@ from simsearch.index.ranking import Found, merge, nothing, order, top
 from simsearch.protocols import Metric
 
 FAISS_METRICS = {"l2": faiss.METRIC_L2, "ip": faiss.METRIC_INNER_PRODUCT, "l1": faiss.METRIC_L1}
+BY_POSITION = {"l2": faiss.fvec_L2sqr_by_idx, "ip": faiss.fvec_inner_products_by_idx}  # both give -1 the worst value
 _BLOCK_CELLS = 1 << 22
 _SPARE_HITS = 4
 
@@ -29,9 +30,10 @@ def rescore(queries: Array, vectors: Array, metric: Metric, positions: Array) ->
         values = np.stack([np.abs(queries - vectors[column]).sum(axis=1) for column in positions.T], axis=1)
         return np.where(positions < 0, np.float32(-np.inf), -values)
     values = np.empty(positions.shape, np.float32)
-    compute = faiss.fvec_L2sqr_by_idx if metric == "l2" else faiss.fvec_inner_products_by_idx  # both mind the -1
-    arrays = [values, *map(np.ascontiguousarray, (queries, vectors, positions))]
-    compute(*map(faiss.swig_ptr, arrays), vectors.shape[1], *positions.shape)
+    queries, positions, pointer = np.ascontiguousarray(queries), np.ascontiguousarray(positions), faiss.swig_ptr
+    BY_POSITION[metric](
+        pointer(values), pointer(queries), pointer(vectors), pointer(positions), vectors.shape[1], *values.shape
+    )
     return closeness(values, metric)
 
 

@@ -99,7 +99,7 @@ class Hnsw:
 
 @dataclass(frozen=True)
 class Auto:
-    """flat for up to 20,000 items, then ivf, and compressed past 400 MB of vectors; flat again where these save little."""
+    """flat up to 20,000 items, then ivf, and compressed past 400 MB of vectors; flat where these save little."""
 
     metrics = _ALL_METRICS
 

@@ -6,13 +6,14 @@ import threading
 from dataclasses import dataclass, replace
 from typing import Any
 
+import faiss
 import numpy as np
 
 from simsearch import parallel
 from simsearch.arrays import Array, blocks
 from simsearch.errors import SimsearchError
 from simsearch.index import ranking
-from simsearch.index.exact import FAISS_METRICS, closeness, rescore, scan
+from simsearch.index.exact import BY_POSITION, FAISS_METRICS, closeness, rescore, scan
 from simsearch.index.kinds import Flat
 from simsearch.index.ranking import Found
 from simsearch.protocols import IndexKind, Metric
@@ -55,10 +56,11 @@ class Selection:
 class Searcher:
     """Immutable vectors, and an index over them. Threads may share it."""
 
-    def __init__(self, vectors: Array, metric: Metric, tuning: Tuning = Tuning(), index: Any = None) -> None:  # noqa: B008
+    def __init__(self, vectors: Array, metric: Metric, tuning: Tuning = Tuning(), index: Any = None) -> None:
         self.vectors, self.metric, self.tuning, self.index = vectors, metric, tuning, index
         self._rescores = getattr(tuning.kind, "rescore", False)
         self._overfetch = getattr(tuning.kind, "overfetch", 2 if self._rescores else 1)
+        self._pointer = faiss.swig_ptr(vectors) if self._rescores else None
         self._local = threading.local()
 
     def search(self, queries: Array, k: int, among: Selection | None = None, exact: bool = False) -> Found:
@@ -104,10 +106,17 @@ class Searcher:
         if cache.get("effort") != effort:
             with blaming(self.tuning.kind):
                 cache.update(effort=effort, parameters=self.tuning.kind.parameters(effort))
-        values, positions = self.index.search(queries, k * self._overfetch, params=cache["parameters"])
-        if not self._rescores:
-            return ranking.order(closeness(values, self.metric), positions)
-        values, positions = ranking.order(rescore(queries, self.vectors, self.metric, positions), positions)
+        queries, shape = np.ascontiguousarray(queries, np.float32), (len(queries), k * self._overfetch)
+        assert queries.shape[1] == self.vectors.shape[1]
+        values, positions = np.empty(shape, np.float32), np.empty(shape, np.int64)
+        # FAISS's Python wrappers would cost a single query nearly as much as its search does.
+        asked, found, rows = faiss.swig_ptr(queries), faiss.swig_ptr(values), faiss.swig_ptr(positions)
+        self.index.search_c(shape[0], asked, shape[1], found, rows, cache["parameters"])
+        if self._rescores and self.metric in BY_POSITION:
+            BY_POSITION[self.metric](found, asked, self._pointer, rows, queries.shape[1], *shape)
+        elif self._rescores:
+            values = -rescore(queries, self.vectors, self.metric, positions)
+        values, positions = ranking.order(closeness(values, self.metric), positions)
         return (values, positions) if self._overfetch == 1 else (values[:, :k], positions[:, :k])
 
 

@@ -62,7 +62,8 @@ class Auto:
         best = trials.best(candidates, doubt=0.5)
         if trials.helps(best, plain):
             return self._in_full(best)
-        progress.note("Learning did not clearly help in cross-validation, so the plain distance is kept.")
+        kept = "the plain distance is kept" if self.similarity is None else "the similarity is served as it is"
+        progress.note(f"Learning did not clearly help in cross-validation, so {kept}.")
         return plain
 
     def _scalings(self, task: Task, fixed: Scaling | None) -> list[Scaling]:
@@ -106,7 +107,6 @@ class Auto:
         ]
         if self.effort != "low":
             learners += [
-                _make("weighted-diff"),
                 _make("landmark", landmarks=min(self._trial_landmarks, 500), steps=300, rank=self.rank),
             ]
         return [Recipe(learner, first.scaling) for learner in learners]
@@ -139,5 +139,6 @@ class Auto:
         if not hasattr(recipe.learner, "landmarks"):
             return recipe
         steps = recipe.learner.steps and {"low": 200, "normal": 400, "high": 1200}[self.effort]
-        full = recipe.with_settings(landmarks=self.landmarks or _LANDMARKS[self.effort], steps=steps)
+        usual = None if is_costly(recipe.learner.similarity) else _LANDMARKS[self.effort]
+        full = recipe.with_settings(landmarks=self.landmarks or usual, steps=steps)
         return replace(full, partners=tuple(map(self._in_full, recipe.partners)))

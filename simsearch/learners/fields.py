@@ -57,7 +57,7 @@ def _sections(encoding: Encoding) -> tuple[Array, Array]:
 
 
 def _evidence(task: Task, sections: Array, cosine: Array, anchors: Array, candidates: Array) -> Array:
-    """Each section's part in each score: its cosine, or minus half its squared distance. (anchors, candidates, sections)."""
+    """Of shape (anchors, candidates, sections): each section's cosine, or minus half its squared distance."""
     from scipy import sparse
 
     into_sections = sparse.csr_array((np.ones(len(sections), np.float32), sections, np.arange(len(sections) + 1)))

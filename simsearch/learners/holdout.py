@@ -16,6 +16,7 @@ from simsearch.tables import Table
 
 Measure = Literal["p@10", "hit@1", "auc"]
 _MOST_GALLERY = 60_000
+_FEW_DISTINCT = 60
 
 
 def varying_columns(table: Table, columns: tuple[str, ...]) -> tuple[str, ...]:
@@ -27,15 +28,26 @@ def varying_columns(table: Table, columns: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def row_draws(table: Table, columns: tuple[str, ...], seed: int) -> Array:
-    """A number in [0, 1) for each row, from its cells alone.
-
-    So repeated rows fall on one side of any split, and a row that was held out of one model is held out of the next.
-    """
+    """A number in [0, 1) for each row, from its cells alone."""
     total = np.full(len(table), seed % 2**64, np.uint64)
     numbers = tuple(name for name in columns if name not in table.others)
     for cells in [table.matrix(numbers), *(table.others[name] for name in columns if name in table.others)]:
         total = mix(total + np.uint64(1)) + _hashes(cells)
     return np.asarray((mix(total) >> np.uint64(11)) / 2.0**53)
+
+
+def split_draws(table: Table, columns: tuple[str, ...], seed: int) -> Array:
+    """The draws to split by: repeated rows fall on one side, and a row keeps its draw from one model to the next.
+
+    But where a few distinct rows make up the table, new queries will repeat them too, so each copy has its own draw.
+    """
+    draws = row_draws(table, columns, seed)
+    _, groups, sizes = np.unique(draws, return_inverse=True, return_counts=True)
+    if len(sizes) > min(_FEW_DISTINCT, len(draws) // 8):
+        return draws
+    copies = np.empty(len(draws))
+    copies[np.argsort(groups, kind="stable")] = np.arange(len(draws)) - np.repeat(sizes.cumsum() - sizes, sizes)
+    return np.asarray((draws + copies * math.sqrt(0.5)) % 1)
 
 
 def _hashes(cells: Array) -> Array:
@@ -87,6 +99,14 @@ class Holdout:
     known: Supervision
     held: Array
     """Marks the rows that training may not see."""
+
+    @classmethod
+    def below(cls, known: Supervision, draws: Array, limit: float) -> "Holdout":
+        """Hold out the rows whose draw is under the limit. Of two tables to match, only queries are."""
+        held = draws < limit
+        if measure_for(known) != "p@10" and (known.given.first >= known.items).all():
+            held[: known.items] = False
+        return cls(known, held)
 
     @property
     def training(self) -> Array:

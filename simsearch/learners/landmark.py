@@ -151,7 +151,7 @@ class Landmark:
         return chain(landmarks, blend([*branches, (plain, self.plain)], psi, self.rank or default_rank(known, 24)))
 
     def _fit_text(self, task: Task, raw: Features, known: Supervision, count: int, rng: np.random.Generator) -> Map:
-        """The cosine is linear in the n-grams, so landmarks and metric fuse into one matrix, and a query is one product."""
+        """The cosine is linear in the n-grams, so landmarks and metric fuse into one matrix."""
         standard = task.standard
         assert isinstance(standard, Rescale)
         scaled, lead = standard(raw), len(standard.center)
@@ -159,7 +159,8 @@ class Landmark:
         branches, _ = self._learn(text_products(scaled, points), known, task.seed, sphere=True)
         fused: list[tuple[Map, float]] = []
         for branch, weight in branches:
-            assert isinstance(branch, Chain) and isinstance(first := branch.steps[0], Affine)
+            first = branch.steps[0] if isinstance(branch, Chain) else branch
+            assert isinstance(first, Affine)
             origin = first(np.zeros((1, points.shape[0])))[0]
             fused.append((chain(Affine(points.T @ first.matrix.astype(np.float32), shift=-origin), Unit()), weight))
         numbers = [(Columns(np.arange(lead), raw.shape[1]), self.plain / 3)] * bool(lead)

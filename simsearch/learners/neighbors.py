@@ -79,7 +79,7 @@ class Neighbors:
     """A distance after a linear map, learned so that an item's nearest neighbours are alike. The quickest to search."""
 
     rank: int | None = setting(None, "dimensions of the result: fewer are quicker to search", least=1)
-    steps: int | None = setting(None, "batches; by default, 300 to 1,500 with the number of rows", least=1)
+    steps: int | None = setting(None, "batches; by default, 300 to 2,500 with the number of rows", least=1)
     plain: float = setting(0.4, "the weight of the plain distance in the mix", least=0)
 
     def fit(self, task: Task) -> Projection:
@@ -90,7 +90,7 @@ class Neighbors:
         features, sphere = task.features, task.encoding.unit
         mean, variances, directions = principal(features, _MOST_DIRECTIONS)
         whiten = whitener(mean, variances, directions, 0.3 if sphere else 0.5)
-        steps = self.steps or int(np.clip(len(features) / 32, 300, 1500))
+        steps = self.steps or int(np.clip(len(features) / 24, 300, 2500))
         projection = Affine(learn_projection(apply(whiten, features), task.supervision, steps, task.seed, sphere))
         learned = chain(whiten, projection, *([Unit()] if sphere else []))
         rank = self.rank or default_rank(task.known, 64 if sphere else 20)

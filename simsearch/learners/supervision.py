@@ -129,7 +129,7 @@ class Supervision:
         return verdicts + verdicts.T
 
     def _share(self, given: int, sole: float = 1.0) -> float:
-        """The part of a batch that comes from `given` pairs. Beside labels, one pair counts as five rows, up to half."""
+        """The part of a batch that comes from `given` pairs. Beside labels, a pair counts as five rows, up to half."""
         if not given:
             return 0.0
         return min(0.5, max(0.02, 5 * given / len(self.labels.rows))) if self.labelled else sole

@@ -110,12 +110,10 @@ class Squash:
 @storable("unit")
 @dataclass(frozen=True)
 class Unit:
-    """Rows scaled to a fixed length."""
-
-    length: float = 1.0
+    """Rows scaled to length 1."""
 
     def __call__(self, features: Array) -> Array:
-        return unit(features) * np.float32(self.length)
+        return unit(features)
 
 
 @storable("sketch")
@@ -125,12 +123,11 @@ class Sketch:
 
     width: int
     start: int = 0
-    scale: float = 1.0
 
     def __call__(self, features: Features) -> Array:
         count = features.shape[0]
         hashes = mix(features.indices.astype(np.uint64) + np.uint64(1))
-        weights = np.where(hashes >> np.uint64(63), -self.scale, self.scale) * (features.indices >= self.start)
+        weights = np.where(hashes >> np.uint64(63), -1.0, 1.0) * (features.indices >= self.start)
         rows = np.repeat(np.arange(count), np.diff(features.indptr))
         cells = rows * self.width + (hashes % np.uint64(self.width)).astype(np.int64)
         return np.bincount(cells, features.data * weights, count * self.width).reshape(count, -1).astype(np.float32)
@@ -212,7 +209,7 @@ def _absorbs(first: Map, second: Affine) -> bool:
 
 
 def standardizer(features: Features, wanted: Array) -> Affine | Rescale:
-    """Centre the leading, dense features, and give the `wanted` ones a variance of 1. A constant one is only centred."""
+    """Centre the leading, dense features, and give the `wanted` ones a variance of 1. A constant is only centred."""
     lead = dense(features[:, : len(wanted)])
     center, spread = lead.mean(axis=0, dtype=np.float64), lead.std(axis=0, dtype=np.float64)
     factors = 1 / np.where(wanted & (np.ptp(lead, axis=0) > 0), spread, 1)

@@ -69,6 +69,7 @@ class Blend:
     """Marks the features that are compared by difference."""
     best: float
     """The greatest weighted sum of cosines."""
+    sketch_width: int = _SKETCH_WIDTH
     accepts = "vector"
     sparse = True
 
@@ -95,7 +96,7 @@ class Blend:
 
     def _embed(self, features: Features, items: bool) -> Array:
         scaled, lead = self.scale(features), len(self.scale.center)
-        parts = [dense(scaled[:, :lead]), Sketch(_SKETCH_WIDTH, lead)(scaled)]
+        parts = [dense(scaled[:, :lead]), Sketch(self.sketch_width, lead)(scaled)]
         if self.distance:
             parts.append(-self._lengths(scaled) / 2 if items else np.ones(scaled.shape[0]))
         return np.column_stack(parts).astype(np.float32)

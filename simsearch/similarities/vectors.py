@@ -16,7 +16,8 @@ LEAST_EXPONENT = -30.0  # products of smaller values are denormal, which is very
 
 def minus_root(squares: Array) -> Array:
     """FAISS's squared distances as scores. Subtracting from zero avoids a score of -0."""
-    return np.asarray(0 - np.sqrt(np.maximum(squares, 0)))
+    roots: Array = np.sqrt(np.abs(squares))  # rounding can leave a square just below zero
+    return 0.0 - roots
 
 
 def minus(distances: Array) -> Array:

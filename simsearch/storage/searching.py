@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import faiss
 import numpy as np
@@ -21,8 +21,7 @@ from simsearch.tables import Table
 _FEWEST_SHARED, _MOST_IN_BLOCK = 64, 1024
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     k: int
     conditions: tuple[Condition, ...] = ()
     exact: bool = False
@@ -56,7 +55,9 @@ def search(state: State, queries: Table, request: Request, fan_out: FanOut | Non
         return to_scores(metric.space, values), positions, state.ids(positions)
 
     threads = parallel.thread_count()
-    if fan_out or (count <= _MOST_IN_BLOCK and (threads == 1 or count < _FEWEST_SHARED)):
+    if threads == 1 and count <= _MOST_IN_BLOCK:
+        return answer(queries)
+    if fan_out or count < _FEWEST_SHARED:
         faiss.omp_set_num_threads(1)  # waking more threads costs more than a few queries do
         try:
             return answer(queries)

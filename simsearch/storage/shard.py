@@ -38,6 +38,10 @@ class Items:
         distinct, codes = (objects([None]), np.zeros(len(ids), np.int32)) if labels is None else factorize(labels)
         return cls(ids, np.argsort(ids, kind="stable"), distinct, codes)
 
+    @functools.cached_property
+    def sizes(self) -> Array:
+        return np.bincount(self.codes, minlength=len(self.labels))
+
     def find(self, ids: Array) -> Array:
         """The last row with each id, or -1."""
         # Cast to our width, or NumPy would widen all of our ids to theirs.
@@ -169,7 +173,10 @@ def build_shard(
     )
     tuning, depth = searcher.tuning, 0
     if reranks:
-        depth, recall = tune_depth(Finder(metric.similarity, searcher, batch.features), probes, own, indexing.recall)
+        exact = getattr(indexing.kind, "exact", False)
+        depth, recall = tune_depth(
+            Finder(metric.similarity, searcher, batch.features), probes, own, 1 if exact else indexing.recall
+        )
         tuning = Tuning(tuning.kind, tuning.effort, recall)
     return Shard(
         count,

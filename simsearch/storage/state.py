@@ -161,6 +161,15 @@ class State:
         """Every label that a row has or had, and None if some have none."""
         return self._classes[0]
 
+    @functools.cached_property
+    def class_sizes(self) -> Array:
+        """The number of live items with each of `classes`."""
+        sizes = np.zeros(len(self.classes), np.int64)
+        for shard, places in zip(self.shards, self._classes[1], strict=False):
+            items = shard.items.value
+            sizes[places] += items.sizes - np.bincount(items.codes[shard.removed], minlength=len(places))
+        return sizes
+
     def codes(self, positions: Array) -> Array:
         """Positions in `classes`."""
         return self._gather(

@@ -176,7 +176,7 @@ def damaged_parquet(part: Path, error: Exception) -> SimsearchError:
 
 
 def open_parquet(path: Path) -> tuple[dict[Path, Any], list[str], Any, dict[str, list[str]]]:
-    """(each file's footer, the columns' names, their Arrow schema, each file's value of the columns that folders hold)."""
+    """(each file's footer, column names, their Arrow schema, each file's value of the columns that folders hold)."""
     import pyarrow.parquet as pq
 
     parts = (

@@ -125,7 +125,7 @@ def finite_matrix(array: Array, path: str | None = None) -> Array:
         if array.dtype.kind not in "biuf":
             raise SimsearchError(f"Expected real numbers, but {path or 'the array'} holds {array.dtype}. Convert it.")
         array = array.astype(float_for(array.dtype), copy=False)
-    elif array.size < 1 << 20 and np.isfinite(array).all():
+    if array.flags.c_contiguous and np.vdot(array, array) < LARGEST:  # one quick pass settles nearly every array
         return array
     # Unlike isfinite, this needs no second array. NaN fails either comparison.
     if array.size and not (array.min() >= -LARGEST and array.max() <= LARGEST):

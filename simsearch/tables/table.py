@@ -101,7 +101,7 @@ class Dataset:
     ids: Array | None = None
     """Distinct strings (dtype U), or None when the rows came without."""
     labels: Array | None = None
-    """Objects: a str, int, float or bool, a tuple of them for a row with several labels, or None for a row with none."""
+    """Objects: a str, int, float or bool, a tuple of them for a row with several labels, or None."""
     groups: Array | None = None
     place: Callable[[int], str] = lambda row: f"row {row}"
     """Names a row in a message, such as "train.csv, line 19"."""

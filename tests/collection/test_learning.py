@@ -98,3 +98,13 @@ def test_feedback_on_abt_buy_helps_queries_that_got_none(data_folder):
         collection.retrain()
     report = collection.evaluate(pairs=folder / "test-pairs.csv", queries=queries)
     assert report["learned"]["hit@1"] > max(0.87, report["baseline"]["hit@1"] + 0.05)
+
+
+def test_a_retrain_that_changes_nothing_keeps_the_rollback(planted):
+    rows, labels = planted()
+    collection = Collection.build(rows[:200], label=labels[:200], learner="neighbors", settings={"steps": 20})
+    first = collection.transform(rows)
+    collection.add(rows[200:], label=labels[200:])
+    assert collection.retrain(force=True)["switched"] and not collection.retrain()["switched"]
+    collection.rollback()
+    assert np.array_equal(collection.transform(rows), first)

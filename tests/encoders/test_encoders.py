@@ -77,7 +77,8 @@ def test_a_table_of_every_type_is_learned_stored_and_reopened(learner, tmp_path)
     rng = np.random.default_rng(0)
     rows = [
         {
-            "note": f"{['my parcel is late', 'please refund the payment'][i % 2]} {rng.choice(['today', 'again', 'now'])} no {i}",
+            "note": f"{['my parcel is late', 'please refund the payment'][i % 2]} "
+            f"{rng.choice(['today', 'again', 'now'])} no {i}",
             "price": None if i % 7 == 0 else rng.normal(10),
             "shop": str(rng.choice(["north", "south"])),
             "day": f"2024-03-{1 + i % 27:02}",

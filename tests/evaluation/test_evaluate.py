@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial.distance import cdist
 from sklearn.metrics import roc_auc_score
 
-from simsearch import Collection, SimsearchError
+from simsearch import Collection, SimsearchError, SimsearchWarning
 from simsearch.evaluation.measures import calibration_error, retrieval
 from simsearch.evaluation.voting import Vote
 
@@ -92,3 +92,39 @@ def test_pairs_get_verdicts_accuracy_and_auc(planted):
 def test_rows_without_labels_cannot_be_evaluated_on(overlapping):
     with pytest.raises(SimsearchError, match="no labels"):
         overlapping[0].evaluate(overlapping[1][:5])
+
+
+def test_confidence_with_several_labels_counts_any_shared_one(planted):
+    rows, labels = planted(400, width=2)
+    tags = np.random.default_rng(0).integers(8, size=400)
+    several = [(f"side {side}", f"tag {tag}") for side, tag in zip(labels, tags, strict=True)]
+    report = Collection.build(rows[:300], label=several[:300], learner="none").evaluate(rows[300:], label=several[300:])
+    assert report["learned"]["accuracy"] > 0.9 and report["learned"]["calibration_error"] < 0.1
+
+
+def test_a_table_of_a_few_repeated_rows_is_judged_on_repeats():
+    rows = [{"colour": "abcdef"[i % 6], "kind": i % 6 // 2} for i in range(600)]
+    collection = Collection.build(rows, label="kind", learner="none", types={"colour": "category"})
+    assert collection.info()["heldout"]["baseline"] == 1
+    assert collection.classify([{"colour": "c"}, {"colour": "new"}], abstain=0.05).labels.tolist() == [1, None]
+
+
+def test_a_rate_finer_than_the_held_out_rows_is_a_stated_guess(planted):
+    rows, labels = planted(500, width=3)
+    collection = Collection.build(rows[:15], label=labels[:15], learner="none")
+    with pytest.warns(SimsearchWarning, match="Only 3 rows"):
+        assert np.equal(collection.classify(rows[15:], abstain=0.01).labels, None).mean() < 0.1
+
+
+def test_one_item_of_a_new_class_can_win_the_vote():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(300, 2))
+    collection = Collection.build(rows, label=np.where(rows[:, 0] + rng.normal(size=300) > 0, "a", "b"), learner="none")
+    collection.add([[1.0, 1.0]], label=["new"])
+    assert collection.classify([[1.0, 1.0]]).labels.tolist() == ["new"]
+
+
+def test_evaluating_on_the_items_themselves_is_warned_of(overlapping):
+    collection, rows, labels = overlapping
+    with pytest.warns(SimsearchWarning, match="find themselves"):
+        collection.evaluate(rows[:50], label=labels[:50])

@@ -50,7 +50,7 @@ def contents(path):
     for part in parts_of(items._state()):
         assert part.value is not None
     hits = items.search(ROWS[:1], 1000)
-    return items._summary(), hits.to_dicts(fields=False), items.search(ROWS[:5], 3).fields
+    return items.info(thorough=False), hits.to_dicts(fields=False), items.search(ROWS[:5], 3).fields
 
 
 @pytest.fixture(params=WRITES)
