@@ -173,6 +173,10 @@ class _Remembered:
     def accepts(self) -> str:
         return self.similarity.accepts
 
+    @property
+    def costly(self) -> bool:
+        return is_costly(self.similarity)
+
     def pairwise(self, queries: Features, items: Features) -> Array:
         key = hashlib.sha256(dumps((queries, items))).digest()
         if key not in self.known:
