@@ -161,7 +161,7 @@ def churn(pid, port, searches, seconds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--items", type=int, default=20_000)
-    parser.add_argument("--seconds", type=float, default=20, help="of each of the two parts")
+    parser.add_argument("--seconds", type=float, default=40, help="of each of the two parts")
     options = parser.parse_args()
     queries = make_rows(1000, 1)[0].tolist()
     searches = [encode("POST", "/search", json.dumps({"queries": [query], "k": 10}).encode()) for query in queries]

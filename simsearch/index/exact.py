@@ -39,6 +39,8 @@ def rescore(queries: Array, vectors: Array, metric: Metric, positions: Array) ->
 
 def scan(queries: Array, vectors: Array, metric: Metric, k: int, rows: Array | None = None) -> Found:
     """The true best k among the vectors, or among those `rows` (ascending)."""
+    if rows is None and 0 < vectors.size <= _BLOCK_CELLS:
+        return _scan(queries, vectors, metric, k)
     return _by_blocks(
         lambda part: _scan(queries, part, metric, k), vectors, _BLOCK_CELLS // vectors.shape[1], len(queries), k, rows
     )
@@ -74,6 +76,11 @@ def _candidates(queries: Array, vectors: Array, metric: Metric, depth: int) -> A
 
 def _scan(queries: Array, vectors: Array, metric: Metric, k: int) -> Found:
     """BLAS finds candidates, whose closeness is then computed directly, free of its rounding."""
+    if len(queries) == 1:  # nothing to gain from BLAS, and few calls to make
+        (values,) = _all_closeness(queries, vectors, metric)
+        (near,) = (values >= np.partition(values, -min(k, len(values)))[-min(k, len(values))]).nonzero()
+        best = near[None, (-values[near]).argsort(kind="stable")[:k]]
+        return values[best], best
     depth = min(k + _SPARE_HITS, len(vectors))
     positions = _candidates(queries, vectors, metric, depth)
     values, positions = order(rescore(queries, vectors, metric, positions), positions)
@@ -90,4 +97,4 @@ def _scan(queries: Array, vectors: Array, metric: Metric, k: int) -> Found:
 def _all_closeness(queries: Array, vectors: Array, metric: Metric) -> Array:
     if metric == "l1":
         return closeness(faiss.pairwise_distances(queries, vectors, faiss.METRIC_L1), metric)
-    return rescore(queries, vectors, metric, np.tile(np.arange(len(vectors)), (len(queries), 1)))
+    return rescore(queries, vectors, metric, np.arange(len(vectors))[None].repeat(len(queries), axis=0))

@@ -99,13 +99,13 @@ class Hnsw:
 
 @dataclass(frozen=True)
 class Auto:
-    """flat up to 20,000 items, then ivf, and compressed past 400 MB of vectors; flat where these save little."""
+    """flat up to 10,000 items, then ivf, and compressed past 400 MB of vectors; flat where these save little."""
 
     metrics = _ALL_METRICS
 
     def pick(self, count: int, dimensions: int, metric: Metric, total: int) -> IndexKind:
         """The kind for `count` vectors of a collection that has `total`."""
-        if total <= 20_000 or count <= 2000:
+        if total <= 10_000 or count <= 2000:
             return Flat()
         return Compressed() if count * dimensions > 1e8 and metric in Compressed.metrics else Ivf()
 

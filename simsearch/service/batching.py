@@ -1,23 +1,28 @@
-"""Runs work off the event loop, and lets requests that arrive together share one call."""
+"""Keeps slow work off the event loop, and lets requests that arrive together share one call."""
 
 import asyncio
+import time
 from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
 
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
 _MOST_TOGETHER = 64
+_QUICK_SECONDS = 5e-4
+_MOST_KEYS = 256
 
 
 class Batcher(Generic[_Job, _Result]):
     """Jobs with one key wait only while an earlier call for that key runs, and then all go in the next.
 
     A lone job starts at once. Under load, a thread hop and the fixed cost of a search are paid once for many.
+    While a key's jobs are quicker than passing the interpreter between threads, they run on the loop itself.
     """
 
     def __init__(self, work: Callable[[list[_Job]], list[_Result]]) -> None:
         self._work = work
         self._waiting: dict[Hashable, list[tuple[_Job, asyncio.Future[_Result]]]] = {}
+        self._quick: set[Hashable] = set()
         self._tasks: set[asyncio.Task[None]] = set()  # the loop holds tasks only weakly
 
     def submit(self, key: Hashable, job: _Job) -> asyncio.Future[_Result]:
@@ -36,7 +41,11 @@ class Batcher(Generic[_Job, _Result]):
         try:
             while waiting:
                 taken, waiting[:] = waiting[:_MOST_TOGETHER], waiting[_MOST_TOGETHER:]
-                outcomes = await asyncio.to_thread(self._attempt, [job for job, _ in taken])
+                jobs = [job for job, _ in taken]
+                if key in self._quick:
+                    outcomes = self._timed(key, jobs, time.perf_counter)
+                else:
+                    outcomes = await asyncio.to_thread(self._timed, key, jobs, time.thread_time)
                 for (_, future), outcome in zip(taken, outcomes, strict=True):
                     if future.cancelled():
                         continue
@@ -46,6 +55,14 @@ class Batcher(Generic[_Job, _Result]):
                         future.set_result(outcome)
         finally:
             del self._waiting[key]
+
+    def _timed(self, key: Hashable, jobs: list[_Job], clock: Callable[[], float]) -> list[_Result | Exception]:
+        start, outcomes = clock(), self._attempt(jobs)
+        if len(self._quick) > _MOST_KEYS:
+            self._quick.clear()
+        quick = clock() - start < _QUICK_SECONDS * len(jobs)
+        (self._quick.add if quick else self._quick.discard)(key)
+        return outcomes
 
     def _attempt(self, jobs: list[_Job]) -> list[_Result | Exception]:
         try:

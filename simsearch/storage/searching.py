@@ -47,11 +47,11 @@ def search(state: State, queries: Table, request: Request, fan_out: FanOut | Non
         embedded = metric.embed(table, first_row=first_row)
         found = fan_out(state, embedded, request) if fan_out else []
         found += [search_shard(shard, metric, embedded, request) for shard in state.shards[len(found) :]]
-        if len(found) > 1:
-            found = [
-                (values, rows + start) for (values, rows), start in zip(found, state.starts.tolist(), strict=False)
-            ]
-        values, positions = ranking.merge(found, request.k)
+        values, positions = found[0]
+        for (others, rows), start in zip(found[1:], state.starts[1:].tolist(), strict=False):
+            # A small shard seldom has a hit good enough, and merging costs a single query as much as searching it.
+            if values.shape[1] < request.k or np.count_nonzero(others[:, :1] > values[:, -1:]):
+                values, positions = ranking.merge([(values, positions), (others, rows + start)], request.k)
         return to_scores(metric.space, values), positions, state.ids(positions)
 
     threads = parallel.thread_count()

@@ -134,7 +134,7 @@ class State:
             yield number, places, positions[places] - self.starts[number]
 
     def _gather(self, positions: Array, take: Callable[[int, Array], Array], empty: Any) -> Array:
-        if len(self.shards) == 1:
+        if len(self.shards) == 1 or (self.shards and not np.count_nonzero(positions >= self.shards[0].count)):
             return take(0, positions)
         found = [(places, take(number, rows)) for number, places, rows in self._groups(positions.ravel())]
         result = np.empty(positions.size, np.result_type(empty, *(values.dtype for _, values in found)))
