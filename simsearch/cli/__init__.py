@@ -11,7 +11,13 @@ from simsearch.cli import building, changing, demo, inspecting, models, plugins,
 from simsearch.cli.output import complain, reporting
 from simsearch.errors import SimsearchError, StorageError
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"max_content_width": 120},
+)
 
 for command in (
     building.build,

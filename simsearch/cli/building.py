@@ -90,7 +90,7 @@ def retrain(
     force: Annotated[bool, Option("--force", help="Switch even if the new model is worse.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Learn again from the labels and all feedback; switch if no worse."""
+    """Learn again from labels and feedback; switch if no worse."""
     facts = simsearch.Collection.open(folder).retrain(force=force)
     if not as_json:
         found = facts["comparison"]
@@ -139,6 +139,8 @@ def show_collection(facts: dict[str, Any], as_json: bool) -> None:
 
 
 def describe_heldout(heldout: dict[str, Any], unlearned: bool) -> str:
+    if heldout["count"] < 5:
+        return "Too few rows were held out to measure the gain over the plain distance."
     gain = heldout["learned"] - heldout["baseline"]
     what = "pairs" if heldout["metric"] == "auc" else "rows"
     line = (

@@ -33,7 +33,7 @@ def evaluate(
     cluster: Cluster = None,
     as_json: Json = False,
 ) -> None:
-    """Measure a collection beside the plain distance, or a fitted model."""
+    """Measure a collection beside plain, or a fitted model."""
     if _is_model(folder):
         if file is None or pairs or queries or html or cluster:
             raise SimsearchError(f"{folder} is a fitted model, which is evaluated on a labelled FILE and nothing else.")
@@ -92,6 +92,6 @@ def export(
     force: Annotated[bool, Option("--force", help="Replace that table if it exists.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Write the learned matrix, the vectors, a FAISS index or a PostgreSQL table."""
+    """Write out the matrix, the vectors, an index or an SQL table."""
     facts = simsearch.Collection.open(folder).export(format, out, table=table, force=force)
     (emit if as_json else show_facts)(facts)

@@ -39,7 +39,7 @@ def fit(
     force: Force = False,
     as_json: Json = False,
 ) -> None:
-    """Learn to predict a class, a number, a level or a ranking, with any similarity."""
+    """Learn to predict a class, a number, a level or a ranking."""
     from simsearch import modelling
 
     model = modelling.fit(
@@ -88,7 +88,7 @@ def goodness(
     html: Annotated[Path | None, Option(metavar="FILE", help="Also plot the curves, as one page.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Measure how well each similarity suits the labels, and say which to use."""
+    """Say which similarity suits the labels, and how well."""
     from simsearch import modelling
 
     shared = _shared(id_column, columns, types, settings)

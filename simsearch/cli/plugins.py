@@ -28,7 +28,7 @@ def plugins(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """List the similarities, learners, encoders and indexes, or show the settings of one."""
+    """List the plugins, built-in ones too, or show one's settings."""
     if settings and not (name and check):
         raise SimsearchError("--set gives the settings to check a plugin with. Give NAME and --check with it.")
     given = parse_assignments(settings or [])

@@ -20,7 +20,7 @@ from simsearch.predictors.tasks import Examples
 from simsearch.protocols import Similarity
 from simsearch.serialization import dumps
 from simsearch.similarities.calls import pairwise
-from simsearch.similarities.landmarks import Decay, is_costly, is_distance
+from simsearch.similarities.landmarks import Decay, Wrapping, is_costly, is_distance
 from simsearch.similarities.maps import Map, apply
 from simsearch.similarities.vectors import Rbf
 
@@ -163,19 +163,10 @@ class _Fold:
 
 
 @dataclass(frozen=True, eq=False)
-class _Remembered:
+class _Remembered(Wrapping):
     """A slow similarity, computed once for all the widths and ridges that are tried."""
 
-    similarity: Similarity
     known: dict[bytes, Array]
-
-    @property
-    def accepts(self) -> str:
-        return self.similarity.accepts
-
-    @property
-    def costly(self) -> bool:
-        return is_costly(self.similarity)
 
     def pairwise(self, queries: Features, items: Features) -> Array:
         key = hashlib.sha256(dumps((queries, items))).digest()

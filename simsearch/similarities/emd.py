@@ -1,9 +1,9 @@
 """The earth mover's distance between histograms."""
 
+import csv
 import functools
 import math
 import re
-import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -17,6 +17,7 @@ from simsearch.progress import note
 from simsearch.protocols import Space
 from simsearch.settings import setting
 from simsearch.similarities.vectors import minus
+from simsearch.tables.matrix import read_matrix
 
 _MOST_GRID_BINS = 4096  # the costs are a square matrix of this side
 _MOST_PIVOTS = 10_000_000
@@ -113,10 +114,8 @@ def _axes(shape: list[int]) -> Array:
 
 def _read_costs(path: Path) -> Array:
     try:
-        with warnings.catch_warnings(action="ignore"):  # an empty file is refused below
-            read = np.load(path) if path.suffix == ".npy" else np.loadtxt(path, delimiter=",", encoding="utf-8-sig")
-        costs = np.asarray(read, np.float64)
-    except (OSError, ValueError, TypeError, EOFError) as error:
+        costs = read_matrix(path)
+    except (OSError, ValueError, TypeError, EOFError, csv.Error) as error:
         raise SimsearchError(
             f"The cost file {path} cannot be read ({error}). Give a .npy file, or a CSV of numbers with no header."
         ) from None

@@ -38,13 +38,11 @@ def choose_landmarks(
     return np.sort(pool[chosen])
 
 
-@storable("decay")
 @dataclass(frozen=True, eq=False)
-class Decay:
-    """exp(−rate · distance): a bounded, local kernel from a similarity that is minus a distance."""
+class Wrapping:
+    """A similarity made from another, which takes the same input at the same cost."""
 
     similarity: Similarity
-    rate: float
 
     @property
     def accepts(self) -> str:
@@ -53,6 +51,14 @@ class Decay:
     @property
     def costly(self) -> bool:
         return is_costly(self.similarity)
+
+
+@storable("decay")
+@dataclass(frozen=True, eq=False)
+class Decay(Wrapping):
+    """exp(−rate · distance): a bounded, local kernel from a similarity that is minus a distance."""
+
+    rate: float
 
     @classmethod
     def fit(cls, similarity: Similarity, items: Features, sharpness: float, rng: np.random.Generator) -> "Decay":

@@ -11,7 +11,7 @@ from simsearch.protocols import Metric, Similarity, Space
 from simsearch.registry import blaming, fault
 from simsearch.serialization import storable
 from simsearch.similarities import calls
-from simsearch.similarities.landmarks import choose_landmarks, is_costly
+from simsearch.similarities.landmarks import Wrapping, choose_landmarks, is_costly, is_distance
 from simsearch.similarities.maps import Affine, Chain, Landmarks, Map, Rescale, Sketch, apply, chain
 from simsearch.similarities.vectors import Manhattan, minus, minus_root, products, same, squared_distances
 
@@ -104,23 +104,14 @@ class Blend:
 
 @storable("proxied")
 @dataclass(frozen=True, eq=False)
-class Proxied:
+class Proxied(Wrapping):
     """A similarity that FAISS cannot compute. Items that are alike are also about as alike to a few landmarks."""
 
-    similarity: Similarity
     proxy: Map
 
     @property
-    def accepts(self) -> str:
-        return self.similarity.accepts
-
-    @property
-    def costly(self) -> bool:
-        return is_costly(self.similarity)
-
-    @property
     def distance(self) -> bool:
-        return bool(getattr(self.similarity, "distance", False))
+        return is_distance(self.similarity)
 
     def pairwise(self, queries: Features, items: Features) -> Array:
         return calls.pairwise(self.similarity, queries, items)

@@ -57,6 +57,7 @@ def test_meaning_is_found_and_embeddings_are_kept(folder, tmp_path, monkeypatch)
     collection.feedback([("0", "1")], queries=["dough"])
     assert collection.search(["football goals", "still waiting for the delivery"], k=1).ids.tolist() == [["2"], ["0"]]
     assert collection.classify([""]).labels.tolist() == [None]
+    assert collection.get("3") == [{"text": "hi"}]
     monkeypatch.setattr(text_model._SentenceEncoder, "embed", lambda *_: pytest.fail("embedded again"))
     reopened = Collection.open(tmp_path / "c")
     assert reopened.retrain(force=True)["switched"]

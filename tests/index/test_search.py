@@ -21,7 +21,13 @@ def overlap(found, true):
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)
-@given(st.sampled_from(["l2", "ip", "l1"]), st.integers(1, 300), st.sampled_from([1, 2, 40, 400]), st.integers(1, 30), st.booleans())
+@given(
+    st.sampled_from(["l2", "ip", "l1"]),
+    st.integers(1, 300),
+    st.sampled_from([1, 2, 40, 400]),
+    st.integers(1, 30),
+    st.booleans(),
+)
 def test_a_scan_is_a_stable_sort_of_the_true_values(metric, count, queries, k, filtered):
     rng = np.random.default_rng(count)
     vectors, asked = (rng.integers(-2, 3, size=(n, 4)).astype(np.float32) for n in (count, queries))  # full of ties

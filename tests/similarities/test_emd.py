@@ -69,3 +69,9 @@ def test_a_bad_cost_file_is_refused(tmp_path, text):
     (tmp_path / "costs.csv").write_text(text)
     with pytest.raises(SimsearchError, match="cost file"):
         EarthMover(cost=str(tmp_path / "costs.csv")).adapt(ROWS[:, :2])
+
+
+@pytest.mark.parametrize("text", ["sep=;\n0;1,5\n2;0\n", "0\t1.5\r\n \r\n2\t0", ',"0","1.5",\n,2,0,\n,,,\n'])
+def test_a_cost_file_as_a_spreadsheet_saves_it(tmp_path, text):
+    (tmp_path / "costs.csv").write_text(text, encoding="utf-16")
+    assert EarthMover(cost=str(tmp_path / "costs.csv")).adapt(ROWS[:, :2]).ground.tolist() == [[0, 1.5], [2, 0]]
