@@ -21,7 +21,7 @@ from simsearch.similarities.served import space_of
 
 _MOST_CHEAP_SCAN = 5000
 _FIRST_POOL = 512
-_UNTUNED_DEPTH = 100
+_UNTUNED_DEPTH = 128
 
 
 class Embedded(NamedTuple):
