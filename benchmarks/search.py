@@ -62,7 +62,12 @@ def plot(points, path):
     for name, (speed, precision) in points.items():
         axes.scatter(speed, precision, color="gray" if name.startswith("FAISS") else "tab:blue")
         axes.annotate(
-            name.split(" (")[0], (speed, precision), xytext=(0, 7), textcoords="offset points", ha="center", fontsize=8
+            name.split(" on ")[0],
+            (speed, precision),
+            xytext=(0, 7),
+            textcoords="offset points",
+            ha="center",
+            fontsize=8,
         )
     axes.set(
         xscale="log",
