@@ -1,6 +1,6 @@
 """Opens a file by its content and its name."""
 
-import json
+import itertools
 import re
 import tokenize
 from pathlib import Path
@@ -10,10 +10,11 @@ import numpy as np
 
 from simsearch.errors import SimsearchError, require, warn
 from simsearch.progress import note
-from simsearch.tables.cells import MAX_DEPTH, Cells, shown, text_of
-from simsearch.tables.decoding import read_utf8
-from simsearch.tables.grid import HEAD, find_header, from_grid
-from simsearch.tables.sheet import Sheet, from_array, from_dicts
+from simsearch.tables.cells import Cells, shown, text_of
+from simsearch.tables.decoding import TextFile
+from simsearch.tables.grid import HEAD, Grid, find_header
+from simsearch.tables.jsonlines import read_objects
+from simsearch.tables.sheet import Sheet, from_array
 
 _FORMATS = "CSV, TSV, Parquet, JSON Lines, .npy, .xlsx or .txt"
 
@@ -53,16 +54,20 @@ def _read(path: Path) -> Sheet:
         raise SimsearchError(f"{path} is an archive. Unpack it, and give one {_FORMATS} file.")
     if magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return _read_workbook(path)
-    data = read_utf8(path)
-    if not data or data.isspace():
-        raise SimsearchError(f"{path} is empty. Give a {_FORMATS} file with rows in it.")
+    return _read_text_file(TextFile(path), suffix)
+
+
+def _read_text_file(file: TextFile, suffix: str) -> Sheet:
+    opening = "".join(itertools.islice((line for line in file.lines() if not line.isspace()), 2))
+    if not opening:
+        raise SimsearchError(f"{file.path} is empty. Give a {_FORMATS} file with rows in it.")
     if suffix == ".txt":
-        return _read_texts(data.decode(), str(path))
-    if suffix in (".jsonl", ".ndjson", ".json") or re.match(rb'\s*\{\s*"', data):
-        return _read_json(data.decode(), str(path))
+        return _read_texts(file)
+    if suffix in (".jsonl", ".ndjson", ".json") or re.match(r'\s*\{\s*"', opening):
+        return read_objects(file, in_array=bool(re.match(r"\s*\[\s*[{\]]", opening)))
     from simsearch.tables.delimited import read_delimited
 
-    return read_delimited(data, path)
+    return read_delimited(file)
 
 
 def _read_npy(path: Path) -> Sheet:
@@ -82,47 +87,15 @@ def _read_npy(path: Path) -> Sheet:
     return from_array(array, str(path))
 
 
-def _read_texts(text: str, path: str) -> Sheet:
-    lines = [(number, line.strip()) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+def _read_texts(file: TextFile) -> Sheet:
+    path, lines = (
+        str(file.path),
+        [(number, line.strip()) for number, line in enumerate(file.lines(), 1) if line.strip()],
+    )
     if len(lines) > 1 and all("\t" in line for _, line in lines):
         note(f"{path} is read as one text per line. If it is a table, name it .tsv.")
     numbers, texts = zip(*lines, strict=True) if lines else ((), ())
     return Sheet({"text": Cells(texts)}, len(texts), path, lambda row: f"line {numbers[row]}", form="texts")
-
-
-def _read_json(text: str, path: str) -> Sheet:
-    """Objects one after another, usually one per line, or one array of them."""
-    decoder, gap = json.JSONDecoder(object_pairs_hook=_unique), re.compile(r"[\s,\ufeff]*")
-    if array := re.match(r"\s*\[(?=\s*[{\]])", text):
-        text = text.rstrip().removesuffix("]") if text.rstrip().endswith("]") else text + "{"  # fails at the end
-    rows, lines, line, counted, position = [], [], 1, 0, array.end() if array else 0
-    while (position := gap.match(text, position).end()) < len(text):  # type: ignore[union-attr]
-        line, counted = line + text.count("\n", counted, position), position
-        try:
-            row, position = decoder.raw_decode(text, position)
-        except RecursionError:
-            raise SimsearchError(f"{path}, line {line} is nested more than {MAX_DEPTH} deep. Flatten it.") from None
-        except ValueError as error:
-            problem = getattr(error, "msg", error)
-            raise SimsearchError(f"{path}, line {line} is not valid JSON ({problem}). Mend or remove it.") from None
-        if not isinstance(row, dict):
-            raise SimsearchError(
-                f'{path}, line {line} holds {shown(row)}. Each line must be an object: {{"name": ...}}.'
-            )
-        rows.append(row)
-        lines.append(line)
-    return from_dicts(rows, path, locate=lambda row: f"line {lines[row]}")
-
-
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found = dict(pairs)
-    if len(found) < len(pairs):
-        seen: set[str] = set()
-        for key, _ in pairs:
-            if key in seen:
-                raise ValueError(f"the key {shown(key)} is repeated")
-            seen.add(key)
-    return found
 
 
 def _read_workbook(path: Path) -> Sheet:
@@ -143,7 +116,7 @@ def _read_workbook(path: Path) -> Sheet:
         (number, list(map(_typed, cells))) for number, cells in enumerate(grid, 1) if any(cell != "" for cell in cells)
     ]
     line, header = find_header([(number, list(map(text_of, cells))) for number, cells in rows[:HEAD]], str(path))
-    return from_grid(header, line, (row for row in rows if row[0] > line), str(path), "row")
+    return Grid(line, header, str(path), "row").read(row for row in rows if row[0] > line)
 
 
 def _typed(cell: Any) -> Any:

@@ -4,9 +4,11 @@ import itertools
 import math
 import re
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
+from simsearch.arrays import Array
 from simsearch.errors import SimsearchError, warn
 from simsearch.progress import note
 from simsearch.tables.cells import Cells, shown, text_of
@@ -17,7 +19,7 @@ Row = tuple[int, list[str]]
 """The line that a row starts on, and its cells."""
 
 HEAD = 200
-TOTAL = re.compile(r"\W*(grand total|totals?|sum|summe|gesamt)\b", re.IGNORECASE)
+_TOTAL = re.compile(r"\W*(grand total|totals?|sum|summe|gesamt)\b", re.IGNORECASE)
 
 
 def find_header(rows: Sequence[Row], path: str) -> Row:
@@ -62,7 +64,7 @@ def _holds_number(cells: Sequence[str]) -> bool:
     return any(parse_number(cell) is not None for cell in cells)
 
 
-def decimal_mark(rows: Iterable[Sequence[Any]], delimiter: str | None = None) -> str | None:
+def _decimal_mark(rows: Iterable[Sequence[Any]], delimiter: str | None) -> str | None:
     """The decimal mark that these rows prove, if they agree."""
     marked = (cell for cells in rows for cell in cells if isinstance(cell, str) and ("," in cell or "." in cell))
     readings = {cell: number_readings(cell) for cell in itertools.islice(marked, 1000)}
@@ -70,18 +72,6 @@ def decimal_mark(rows: Iterable[Sequence[Any]], delimiter: str | None = None) ->
     if not marks and delimiter == "," and any(each and "." in cell for cell, each in readings.items()):
         return "."
     return marks.pop() if len(marks) == 1 else None
-
-
-def _is_total(rows: list[list[Any]]) -> bool:
-    """Whether the last row says that it is a total, and is one."""
-    last = rows[-1]
-    if not TOTAL.match(next((text_of(cell) for cell in last if cell != ""), "")):
-        return False
-    for place, mark in itertools.product(range(len(last)), ".,"):
-        *numbers, total = (number_readings(text_of(row[place])).get(mark, 0) for row in rows)
-        if total and len(numbers) > 1 and math.isclose(sum(numbers), total, rel_tol=1e-3):
-            return True
-    return False
 
 
 def extent(cells: Sequence[str]) -> int:
@@ -102,41 +92,68 @@ def _is_data(cells: list[str]) -> bool:
     return not ((counting and (len(numbers) > 1 or extent(cells) == 1)) or (ordered and (years or len(numbers) >= 8)))
 
 
-def from_grid(
-    header: list[str],
-    line: int,
-    body: Iterable[tuple[int, list[Any]]],
-    path: str,
-    unit: str,
-    delimiter: str | None = None,
-) -> Sheet:
-    """A sheet of the rows under a header, less those that are blank or repeat it."""
-    width, lines, rows = extent(header), [], []
-    for number, cells in body:
-        filled = extent(cells)
-        if width > 1 and (not filled or cells[:filled] == header[:width]):
-            continue
-        if len(cells) < width or filled > len(header):
-            raise SimsearchError(
-                f"{path}, {unit} {number} does not have the {len(header)} cells of the header on {unit} {line}, "
-                f"but {len(cells)}. "
-                "Give each row one cell per column, and put quotes around a cell that holds the delimiter."
-            )
-        lines.append(number)
-        rows.append(cells + [""] * (len(header) - len(cells)))
-    if rows and _is_total(rows):
-        rows.pop()
-        warn(f"{path}, {unit} {lines[-1]} is a total of the rows above it, and was left out.")
-    columns = [Cells([row[place] for row in rows]) for place in range(len(header))]
-    named = named_columns(header, columns, f"{path}, {unit} {line}")
-    mark = decimal_mark(rows[:HEAD], delimiter)
-    return Sheet(named, len(rows), path, lambda row: f"{unit} {lines[row]}", delimiter=delimiter, decimal=mark)
+@dataclass(frozen=True)
+class Grid:
+    """A header, and how the rows under it are read."""
+
+    line: int
+    header: list[str]
+    path: str
+    unit: str
+    """What a message calls a row."""
+    delimiter: str | None = None
+
+    def read(self, body: Iterable[tuple[int, list[Any]]]) -> Sheet:
+        numbered = list(self.checked(body))
+        lines, rows = [line for line, _ in numbered], [cells for _, cells in numbered]
+        if rows and self.is_total(lines[-1], rows[-1], zip(*rows, strict=True)):
+            del rows[-1], lines[-1]
+        columns = [Cells([row[place] for row in rows]) for place in range(len(self.header))]
+        return self.sheet(columns, lines, rows[:HEAD])
+
+    def checked(self, body: Iterable[tuple[int, list[Any]]]) -> Iterator[tuple[int, list[Any]]]:
+        """The rows with one cell for each column, less those that are blank or repeat the header."""
+        header, width = self.header, extent(self.header)
+        for line, cells in body:
+            filled = extent(cells)
+            if width > 1 and (not filled or cells[:filled] == header[:width]):
+                continue
+            if len(cells) < width or filled > len(header):
+                raise SimsearchError(
+                    f"{self.path}, {self.unit} {line} does not have the {len(header)} cells of the header on "
+                    f"{self.unit} {self.line}, but {len(cells)}. "
+                    "Give each row one cell per column, and put quotes around a cell that holds the delimiter."
+                )
+            yield line, cells[: len(header)] + [""] * (len(header) - len(cells))
+
+    def is_total(self, line: int, last: Sequence[Any], columns: Iterable[Sequence[Any]]) -> bool:
+        """Whether the last row says that it is a total, and is one. If so, the user is warned that it is left out."""
+        if not _TOTAL.match(next(filter(None, map(text_of, last)), "")) or not any(map(_ends_in_sum, columns)):
+            return False
+        warn(f"{self.path}, {self.unit} {line} is a total of the rows above it, and was left out.")
+        return True
+
+    def sheet(self, columns: Sequence[Cells], lines: Sequence[int] | Array, head: Iterable[Sequence[Any]]) -> Sheet:
+        """Leaves out the columns that have neither a name nor a value. `head` is the first rows."""
+        names = column_names(self.header, f"{self.path}, {self.unit} {self.line}")
+        named = {
+            name: cells
+            for name, written, cells in zip(names, self.header, columns, strict=True)
+            if written or any(value not in ("", None) for value in cells.python()[0])
+        }
+        return Sheet(
+            named,
+            len(lines),
+            self.path,
+            lambda row: f"{self.unit} {lines[row]}",
+            delimiter=self.delimiter,
+            decimal=_decimal_mark(head, self.delimiter),
+        )
 
 
-def named_columns(header: list[str], columns: Sequence[Cells], where: str) -> dict[str, Cells]:
-    """Leave out the columns that have neither a name nor a value."""
-    return {
-        name: cells
-        for name, written, cells in zip(column_names(header, where), header, columns, strict=True)
-        if written or any(value not in ("", None) for value in cells.python()[0])
-    }
+def _ends_in_sum(cells: Sequence[Any]) -> bool:
+    for mark in number_readings(text_of(cells[-1])):
+        *numbers, total = (number_readings(text_of(cell)).get(mark, 0) for cell in cells)
+        if total and len(numbers) > 1 and math.isclose(sum(numbers), total, rel_tol=1e-3):
+            return True
+    return False

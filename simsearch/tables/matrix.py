@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from simsearch.arrays import Array
-from simsearch.tables.decoding import read_utf8
+from simsearch.tables.decoding import TextFile
 from simsearch.tables.numerals import number_readings
 
 
@@ -14,7 +14,7 @@ def read_matrix(path: Path) -> Array:
     """From .npy or delimited text. A ValueError names the line at fault."""
     if path.suffix == ".npy":
         return np.asarray(np.load(path), np.float64)
-    text = read_utf8(path).decode()
+    text = "".join(TextFile(path).lines())
     delimiter = next((mark for mark in ";\t" if mark in text), ",")
     lines = enumerate(csv.reader(text.splitlines(), delimiter=delimiter), 1)
     rows = {line: cells for line, cells in lines if "".join(cells).strip() and not cells[0].startswith("sep=")}

@@ -96,11 +96,11 @@ def column_names(header: Sequence[object], where: str) -> list[str]:
     return names
 
 
-def from_dicts(rows: Sequence[Mapping[Any, Any]], path: str | None = None, **known: Any) -> Sheet:
+def from_dicts(rows: Sequence[Mapping[Any, Any]]) -> Sheet:
     keys = list({key: None for row in rows for key in row})
-    names = column_names(keys, path or "the data")
+    names = column_names(keys, "the data")
     columns = {name: Cells([row.get(key) for row in rows]) for name, key in zip(names, keys, strict=True)}
-    return Sheet(columns, len(rows), path, **known)
+    return Sheet(columns, len(rows))
 
 
 def from_array(array: Array, path: str | None = None) -> Sheet:

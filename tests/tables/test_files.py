@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from simsearch import SimsearchError, SimsearchWarning
-from simsearch.tables import read_dataset, read_like, read_pairs, read_queries, records
+from simsearch.tables import decoding, read_dataset, read_like, read_pairs, read_queries, records
 
 
 @pytest.fixture
@@ -26,10 +26,12 @@ def write(tmp_path):
     return write
 
 
-@pytest.fixture(params=[12, 300], ids=["short", "long"])
-def count(request):
-    """Long files are read by Arrow and short ones by Python, and the two must agree."""
-    return request.param
+@pytest.fixture(params=["short", "long", "many blocks"])
+def count(request, monkeypatch):
+    """Long files are read by Arrow, a block at a time, and short ones by Python. All must agree."""
+    if request.param == "many blocks":
+        monkeypatch.setattr(decoding, "BLOCK_BYTES", 501)
+    return 12 if request.param == "short" else 300
 
 
 def rows_of(dataset):
