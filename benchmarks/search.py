@@ -114,12 +114,12 @@ def main(folder):
                 f"P@10 {precision:.3f} ({gain:+.1f})  recall {overlap(found, truths[name]):.3f}"
             )
 
-        collection, singles = collections["neighbors"], queries[:2000, None]
+        collection, singles = collections["neighbors"], queries[:500, None]
         direct = bare(collection)
-        ours, theirs = race(lambda: collection.search(queries, K), lambda: direct(queries), rounds=9)
+        ours, theirs = race(lambda: collection.search(queries, K), lambda: direct(queries), rounds=30)
         print(f"a batch, against bare: {ours / theirs:.2f}x the time")
         ours, theirs = race(
-            lambda: deque(map(collection.search, singles), 0), lambda: deque(map(direct, singles), 0), rounds=15
+            lambda: deque(map(collection.search, singles), 0), lambda: deque(map(direct, singles), 0), rounds=200
         )
         print(f"one query, against bare: {ours / theirs:.2f}x the time ({1e6 * ours / len(singles):.0f} µs)")
 
@@ -127,9 +127,9 @@ def main(folder):
 
         def on(threads, search=runners[name]):
             with threadpool_limits(threads):
-                return race(search, rounds=3)[0]
+                return race(search, rounds=1)[0]
 
-        one, two = np.min([(on(1), on(2)) for _ in range(3)], axis=0)
+        one, two = np.min([(on(1), on(2)) for _ in range(40)], axis=0)
         print(f"two threads, {name}: {one / two:.2f}x")
 
     compileall.compile_dir(Path(simsearch.__file__).parent, quiet=1)  # as installing it does

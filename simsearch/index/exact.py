@@ -11,6 +11,7 @@ from simsearch.protocols import Metric
 
 FAISS_METRICS = {"l2": faiss.METRIC_L2, "ip": faiss.METRIC_INNER_PRODUCT, "l1": faiss.METRIC_L1}
 BY_POSITION = {"l2": faiss.fvec_L2sqr_by_idx, "ip": faiss.fvec_inner_products_by_idx}  # both give -1 the worst value
+_TO_ALL = {"l2": faiss.fvec_L2sqr_ny, "ip": faiss.fvec_inner_products_ny}
 _BLOCK_CELLS = 1 << 22
 _SPARE_HITS = 4
 
@@ -44,6 +45,15 @@ def scan(queries: Array, vectors: Array, metric: Metric, k: int, rows: Array | N
     return _by_blocks(
         lambda part: _scan(queries, part, metric, k), vectors, _BLOCK_CELLS // vectors.shape[1], len(queries), k, rows
     )
+
+
+def none_closer(query: Array, vectors: Array, metric: Metric, floor: float) -> bool:
+    """Whether it is plain that no vector is closer to one query than `floor`. It takes a third of a scan's time."""
+    if metric not in _TO_ALL:
+        return False
+    query, values, pointer = np.ascontiguousarray(query), np.empty(len(vectors), np.float32), faiss.swig_ptr
+    _TO_ALL[metric](pointer(values), pointer(query), pointer(vectors), vectors.shape[1], len(vectors))
+    return (values.item(values.argmax()) if metric == "ip" else -values.item(values.argmin())) <= floor
 
 
 def scan_with(

@@ -10,7 +10,7 @@ import numpy as np
 from simsearch import parallel
 from simsearch.arrays import Array, Features, blocks, is_sparse
 from simsearch.index import ranking
-from simsearch.index.exact import rescore, scan_with
+from simsearch.index.exact import none_closer, rescore, scan_with
 from simsearch.index.ranking import Found
 from simsearch.index.searcher import TUNED_K, Searcher, Selection, reaches
 from simsearch.protocols import Similarity, Space
@@ -64,6 +64,12 @@ class Finder:
         candidates = np.sort(self.searcher.search(queries.vectors, max(depth, 2 * k), among)[1])
         scores, columns = ranking.top(self.score(queries, candidates), k)
         return scores, np.take_along_axis(candidates, columns, axis=1)
+
+    def ruled_out(self, query: Embedded, floor: float) -> bool:
+        """Whether a quick look shows that nothing here beats `floor`. Only a few unindexed vectors get one."""
+        searcher = self.searcher
+        quick = self.features is None and not searcher.tuning.effort and len(searcher.vectors) <= _MOST_CHEAP_SCAN
+        return quick and none_closer(query.vectors, searcher.vectors, searcher.metric, floor)
 
     def score(self, queries: Embedded, candidates: Array) -> Array:
         """The true similarity of each query to its own candidates."""

@@ -18,7 +18,7 @@ from simsearch.storage.shard import Shard
 from simsearch.storage.state import State
 from simsearch.tables import Table
 
-_FEWEST_SHARED, _MOST_IN_BLOCK = 64, 1024
+_FEWEST_SHARED, _MOST_IN_BLOCK = 64, 2048
 
 
 class Request(NamedTuple):
@@ -44,14 +44,7 @@ def search(state: State, queries: Table, request: Request, fan_out: FanOut | Non
     queries = metric.view.keep(queries)
 
     def answer(table: Table, first_row: int = 0) -> tuple[Array, Array, Array]:
-        embedded = metric.embed(table, first_row=first_row)
-        found = fan_out(state, embedded, request) if fan_out else []
-        found += [search_shard(shard, metric, embedded, request) for shard in state.shards[len(found) :]]
-        values, positions = found[0]
-        for (others, rows), start in zip(found[1:], state.starts[1:].tolist(), strict=False):
-            # A small shard seldom has a hit good enough, and merging costs a single query as much as searching it.
-            if values.shape[1] < request.k or np.count_nonzero(others[:, :1] > values[:, -1:]):
-                values, positions = ranking.merge([(values, positions), (others, rows + start)], request.k)
+        values, positions = _find(state, metric.embed(table, first_row=first_row), request, fan_out)
         return to_scores(metric.space, values), positions, state.ids(positions)
 
     threads = parallel.thread_count()
@@ -67,6 +60,23 @@ def search(state: State, queries: Table, request: Request, fan_out: FanOut | Non
     parts = parallel.run(lambda block: answer(queries.take(block), block.start), blocks(count, size))
     scores, positions, ids = (np.concatenate(thirds) for thirds in zip(*parts, strict=True))
     return scores, positions, ids
+
+
+def _find(state: State, queries: Embedded, request: Request, fan_out: FanOut | None) -> Found:
+    """The best of all shards. A small one seldom has a hit good enough, so it is passed over as early as can be."""
+    found = fan_out(state, queries, request) if fan_out else []
+    values, positions = found[0] if found else search_shard(state.shards[0], state.model, queries, request)
+    for number, shard in enumerate(state.shards[1:], 1):
+        full = values.shape[1] == request.k
+        if number < len(found):
+            others, rows = found[number]
+        elif full and len(values) == 1 and shard.finder(state.model).ruled_out(queries, values.item(-1)):
+            continue
+        else:
+            others, rows = search_shard(shard, state.model, queries, request)
+        if not full or np.count_nonzero(others[:, :1] > values[:, -1:]):
+            values, positions = ranking.merge([(values, positions), (others, rows + state.starts[number])], request.k)
+    return values, positions
 
 
 def search_around(

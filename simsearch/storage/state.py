@@ -143,8 +143,12 @@ class State:
         return result.reshape(positions.shape)
 
     def ids(self, positions: Array) -> Array:
-        if len(self.shards) > 1 and positions.size <= _FEW:  # one query's hits, for which grouping costs too much
+        if len(self.shards) == 1:
+            return self.shards[0].items.value.ids.take(positions)
+        if 0 < positions.size <= _FEW:  # one query's hits, for which grouping costs too much
             starts, flat = self.starts.tolist(), positions.ravel().tolist()
+            if max(flat) < starts[1]:
+                return self.shards[0].items.value.ids.take(positions)
             owners = [bisect.bisect(starts, position) - 1 for position in flat]
             ids = [self.shards[n].items.value.ids.item(p - starts[n]) for n, p in zip(owners, flat, strict=True)]
             return np.array(ids, str).reshape(positions.shape)

@@ -250,3 +250,20 @@ def test_a_worse_model_is_not_switched_to_unless_forced(planted, tmp_path, files
     assert not outcome["switched"]
     assert files_in(items.path) == before
     assert items.retrain(force=True)["can_roll_back"]
+
+
+@pytest.mark.parametrize(
+    ("similarity", "score"),
+    [
+        ("euclidean", lambda queries, rows: -cdist(queries, rows)),
+        ("manhattan", lambda queries, rows: -cdist(queries, rows, "cityblock")),
+        ("dot", lambda queries, rows: queries @ rows.T),
+    ],
+)
+def test_a_lone_query_passes_over_the_tail_only_where_it_has_no_hit(similarity, score):
+    rows, queries = normal(330), normal(60, seed=1)
+    items = Collection.build(rows[:300], learner="none", similarity=similarity)
+    items.add(rows[300:])
+    true = np.argsort(-score(queries, rows))[:, :3]
+    assert 10 < (true >= 300).any(axis=1).sum() < 50
+    assert_array_equal([items.search(query, 3).ids[0].astype(int) for query in queries], true)
