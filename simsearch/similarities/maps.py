@@ -47,6 +47,8 @@ class Affine:
     def __call__(self, features: Features) -> Array:
         matrix, center, shift = self._plan
         if center is not None:
+            if features.dtype == np.float32:
+                center, shift = self._narrow_plan
             features = dense(features) - center
         features = features.astype(np.float32, copy=False)
         result: Array = dense(features) * matrix if matrix.ndim == 1 else features @ matrix
@@ -63,6 +65,14 @@ class Affine:
             if rounding < 100:  # outputs are of order 1
                 center, shift = None, center @ self.matrix + (0 if shift is None else shift)
         return matrix, center, None if shift is None else shift.astype(np.float32)
+
+    @functools.cached_property
+    def _narrow_plan(self) -> tuple[Array, Array]:
+        """A float32 centre spares float32 rows a float64 copy. What it rounds away joins the shift."""
+        assert self.center is not None
+        center = self.center.astype(np.float32)
+        shift = _product(self.center - center, self.matrix) + (0 if self.shift is None else self.shift)
+        return center, shift.astype(np.float32)
 
     def then(self, other: "Affine") -> "Affine":
         """The two maps as one."""
