@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from simsearch.arrays import Array, Features, blocks, mix
+from simsearch.arrays import Array, Features, blocks, mix, sample
 from simsearch.index import ranking
 from simsearch.index.finder import Embedded, nearest, paired
 from simsearch.learners.supervision import Pairs, Supervision
@@ -17,6 +17,7 @@ from simsearch.tables import Table
 Measure = Literal["p@10", "hit@1", "auc"]
 _MOST_GALLERY = 60_000
 _FEW_DISTINCT = 60
+_RIVALS = 64
 
 
 def varying_columns(table: Table, columns: tuple[str, ...]) -> tuple[str, ...]:
@@ -153,11 +154,24 @@ class Holdout:
         )
         discounts = 1 / np.arange(1, min(10, hits.shape[1]) + 1)
         if measure == "hit@1":
-            values, merits = relevant[:, 0].astype(float), (relevant[:, :10] * discounts).max(axis=1)
+            values = relevant[:, 0].astype(float)
+            merits = ((relevant[:, :10] * discounts).max(axis=1) + self._standing(similarity, features)) / 2
         else:  # a vote is right when most of its weight is
             values = relevant[:, :10].mean(axis=1)
             merits = (values + np.clip(2 * (relevant[:, :10] @ discounts) / discounts.sum() - 0.5, 0, 1)) / 2
         return Outcome(values, merits, self.known.labels.codes[queries], scores, relevant, hits, embedded)
+
+    def _standing(self, similarity: Similarity, features: Features) -> Array:
+        """The share of some items that each query's match outscores.
+
+        A click marks only one of many good items, which seldom reaches any first ten. This still tells models apart.
+        """
+        matches = self.pairs.take(self.pairs.similar)
+        queries, first = np.unique(matches.first, return_index=True)
+        rivals = sample(self.known.items, _RIVALS, np.random.default_rng(0))
+        own = paired(similarity, features[queries], features[matches.second[first]])
+        others = nearest(similarity, features[queries], features[rivals], len(rivals))[0]
+        return np.asarray(1 + np.sign(own[:, None] - others).mean(axis=1)) / 2
 
 
 def placements(scores: Array, similar: Array) -> Array:

@@ -108,3 +108,14 @@ def test_a_retrain_that_changes_nothing_keeps_the_rollback(planted):
     assert collection.retrain(force=True)["switched"] and not collection.retrain()["switched"]
     collection.rollback()
     assert np.array_equal(collection.transform(rows), first)
+
+
+def test_auto_learns_from_clicks_that_are_seldom_among_the_best_items():
+    rng = np.random.default_rng(0)
+    items, queries = rng.normal(size=(3000, 12)), rng.normal(size=(400, 12))
+    scores = np.roll(queries, 1, axis=1) @ items.T
+    shown = rng.integers(len(items), size=(300, 3))
+    clicked = shown[np.arange(300), np.take_along_axis(scores[:300], shown, axis=1).argmax(axis=1)]
+    pairs = [{"id_a": query, "id_b": item} for query, item in enumerate(clicked.tolist())]
+    found = Collection.build(items, pairs=pairs, queries=queries[:300]).search(queries[300:], 1).ids.astype(int)
+    assert (scores[300:] < np.take_along_axis(scores[300:], found, axis=1)).mean() > 0.85
