@@ -55,6 +55,17 @@ def bare(collection):
     return lambda queries: index.search(queries @ matrix - shift, K, params=parameters)
 
 
+def two_threads(search):
+    """From pairs of runs, one straight after the other. On a shared host, both cores are seldom undisturbed at once."""
+
+    def on(threads):
+        with threadpool_limits(threads):
+            return race(search, rounds=1)[0]
+
+    low, median, high = np.percentile([on(1) / on(2) for _ in range(60)], [25, 50, 75])
+    return f"{median:.2f}x in the median, {low:.2f} to {high:.2f} between the quartiles"
+
+
 def plot(points, path):
     from matplotlib import pyplot
 
@@ -104,7 +115,7 @@ def main(folder):
 
     points = {}
     with threadpool_limits(1):
-        seconds = race(*runners.values(), rounds=3)
+        seconds = race(*runners.values(), rounds=9)
         for (name, runner), spent in zip(runners.items(), seconds, strict=True):
             found = runner().astype(int)
             points[name] = speed, precision = len(queries) / spent, (labels[found] == answers[:, None]).mean()
@@ -124,13 +135,7 @@ def main(folder):
         print(f"one query, against bare: {ours / theirs:.2f}x the time ({1e6 * ours / len(singles):.0f} µs)")
 
     for name in ("neighbors", "auto"):
-
-        def on(threads, search=runners[name]):
-            with threadpool_limits(threads):
-                return race(search, rounds=1)[0]
-
-        one, two = np.min([(on(1), on(2)) for _ in range(40)], axis=0)
-        print(f"two threads, {name}: {one / two:.2f}x")
+        print(f"two threads, {name}: {two_threads(runners[name])}")
 
     compileall.compile_dir(Path(simsearch.__file__).parent, quiet=1)  # as installing it does
     commands = [
