@@ -55,15 +55,16 @@ def bare(collection):
     return lambda queries: index.search(queries @ matrix - shift, K, params=parameters)
 
 
-def two_threads(search):
-    """From pairs of runs, one straight after the other. On a shared host, both cores are seldom undisturbed at once."""
+def two_threads(runners):
+    """From pairs of runs, all in turns. A shared host gives two threads more at some moments than at others."""
 
-    def on(threads):
+    def on(threads, search):
         with threadpool_limits(threads):
             return race(search, rounds=1)[0]
 
-    low, median, high = np.percentile([on(1) / on(2) for _ in range(60)], [25, 50, 75])
-    return f"{median:.2f}x in the median, {low:.2f} to {high:.2f} between the quartiles"
+    ratios = [[on(1, search) / on(2, search) for search in runners.values()] for _ in range(100)]
+    for name, (low, median, high) in zip(runners, np.percentile(ratios, [25, 50, 75], axis=0).T, strict=True):
+        print(f"two threads, {name}: {median:.2f}x in the median, {low:.2f} to {high:.2f} between the quartiles")
 
 
 def plot(points, path):
@@ -134,8 +135,10 @@ def main(folder):
         )
         print(f"one query, against bare: {ours / theirs:.2f}x the time ({1e6 * ours / len(singles):.0f} µs)")
 
-    for name in ("neighbors", "auto"):
-        print(f"two threads, {name}: {two_threads(runners[name])}")
+    vectors, shard = collection.transform(queries), collection._state().shards[0]
+    index, parameters = shard.index.value, shard.tuning.kind.parameters(shard.tuning.effort)
+    alone = {"FAISS alone": lambda: index.search(vectors, K, params=parameters)}
+    two_threads({name: runners[name] for name in ("neighbors", "auto")} | alone)
 
     compileall.compile_dir(Path(simsearch.__file__).parent, quiet=1)  # as installing it does
     commands = [

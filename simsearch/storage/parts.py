@@ -1,6 +1,5 @@
 """Immutable files with checksums. Each is mapped when a state is read, and verified and decoded when first used."""
 
-import hashlib
 import mmap
 import os
 import re
@@ -12,6 +11,7 @@ from typing import Any, Generic, TypeVar
 
 import faiss
 import numpy as np
+import xxhash
 
 from simsearch import serialization
 from simsearch.errors import DamagedFileError, StorageError
@@ -26,7 +26,8 @@ PART_NAME = re.compile(r"[a-z]+-[0-9a-f]{32}\.(npz|faiss)")
 class Record:
     name: str
     size: int
-    sha256: str
+    xxh128: str
+    """A whole file is verified before its first query, which SHA-256 would delay ten times as long."""
 
 
 class Part(Generic[_Value]):
@@ -73,8 +74,10 @@ def write_part(folder: Path, kind: str, value: Any) -> Part[Any]:
         file.flush()
         os.fsync(file.fileno())
         file.seek(0)
-        record = Record(path.name, path.stat().st_size, hashlib.file_digest(file, "sha256").hexdigest())
-    return open_part(folder, record, trusted=True)
+        digest = xxhash.xxh128()
+        while chunk := file.read(1 << 20):
+            digest.update(chunk)
+    return open_part(folder, Record(path.name, path.stat().st_size, digest.hexdigest()), trusted=True)
 
 
 def open_part(folder: Path, record: Record, trusted: bool = False) -> Part[Any]:
@@ -92,7 +95,7 @@ def open_part(folder: Path, record: Record, trusted: bool = False) -> Part[Any]:
     def load() -> Any:
         if buffer is None:
             raise DamagedFileError(path, problem)
-        if len(buffer) != record.size or not (trusted or hashlib.sha256(buffer).hexdigest() == record.sha256):
+        if len(buffer) != record.size or not (trusted or xxhash.xxh128_hexdigest(buffer) == record.xxh128):
             raise DamagedFileError(path, "its checksum is not the one recorded")
         return _read_index(buffer) if path.suffix == ".faiss" else serialization.loads(buffer)
 
