@@ -171,7 +171,7 @@ class Holdout:
         rivals = sample(self.known.items, _RIVALS, np.random.default_rng(0))
         own = paired(similarity, features[queries], features[matches.second[first]])
         others = nearest(similarity, features[queries], features[rivals], len(rivals))[0]
-        return np.asarray(1 + np.sign(own[:, None] - others).mean(axis=1)) / 2
+        return np.asarray((1 + np.sign(own[:, None] - others).mean(axis=1)) / 2)
 
 
 def placements(scores: Array, similar: Array) -> Array:
