@@ -10,7 +10,7 @@ import numpy as np
 from simsearch import parallel
 from simsearch.arrays import Array, Features, blocks, is_sparse
 from simsearch.index import ranking
-from simsearch.index.exact import none_closer, rescore, scan_with
+from simsearch.index.exact import closeness, none_closer, rescore, scan_with
 from simsearch.index.ranking import Found
 from simsearch.index.searcher import TUNED_K, Searcher, Selection, reaches
 from simsearch.protocols import Similarity, Space
@@ -41,9 +41,8 @@ def embed(space: Space, features: Features, *, items: bool = False) -> Embedded:
 
 def to_scores(space: Space, values: Array) -> Array:
     """Scores from what a Finder found. In float64, so that distinct distances stay distinct."""
-    if space.to_scores is None:
-        return values.astype(np.float64)
-    return space.to_scores(values.astype(np.float64) if space.metric == "ip" else np.negative(values, dtype=np.float64))
+    values = values.astype(np.float64)
+    return values if space.to_scores is None else space.to_scores(closeness(values, space.metric))
 
 
 @dataclass(frozen=True, eq=False)

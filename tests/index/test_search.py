@@ -1,3 +1,4 @@
+import faiss
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -8,6 +9,8 @@ from sklearn.datasets import load_digits
 
 from simsearch import Collection, SimsearchError
 from simsearch.index.exact import rescore, scan
+from simsearch.index.kinds import Ivf
+from simsearch.index.searcher import Searcher, Tuning
 from simsearch.similarities.emd import EarthMover
 
 
@@ -115,3 +118,19 @@ def test_emd_search_on_the_digits_needs_a_tenth_of_the_evaluations(monkeypatch):
 def test_a_missing_hit_scores_below_all_others(metric):
     vectors = np.ones((3, 4), np.float32)
     assert np.isneginf(rescore(vectors[:1], vectors, metric, np.array([[2, -1]]))).tolist() == [[False, True]]
+
+
+def test_a_lone_query_is_answered_as_in_a_batch_when_hits_tie_or_run_short():
+    vectors = np.random.default_rng(0).integers(-3, 4, size=(2000, 4)).astype(np.float32)
+    index = faiss.index_factory(4, "IVF200,Flat")  # lists of about ten, of which one is probed
+    index.train(vectors)
+    index.add(vectors)
+    searcher = Searcher(vectors, "l2", Tuning(Ivf(), 1), index)
+    queries = vectors[:60]
+    lacking = (searcher._probe(queries, 10, 10)[1] < 0).any(axis=1)
+    assert 0 < lacking.sum() < len(queries)
+    values, positions = searcher.search(queries, 10)
+    assert positions.min() >= 0
+    for row, query in enumerate(queries):
+        alone = searcher.search(query[None], 10)
+        assert np.array_equal(alone[0][0], values[row]) and np.array_equal(alone[1][0], positions[row])
