@@ -1,6 +1,5 @@
 """Ordering and merging hits. Higher is better, and equal values keep the order of their positions."""
 
-import operator
 from collections.abc import Sequence
 from typing import TypeAlias
 
@@ -18,10 +17,6 @@ def nothing(queries: int, hits: int = 0) -> Found:
 
 def order(values: Array, positions: Array) -> Found:
     """Sort each row in place. FAISS's rows are nearly all in order already, so only the others are touched."""
-    if len(values) == 1:  # for a lone query, Python compares sooner than NumPy starts
-        (row,) = values.tolist()
-        if all(map(operator.gt, row, row[1:])):
-            return values, positions
     doubtful = values[:, 1:] >= values[:, :-1]
     if np.count_nonzero(doubtful):
         rows = np.flatnonzero(doubtful.any(axis=1))

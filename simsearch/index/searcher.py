@@ -81,8 +81,7 @@ class Searcher:
         # Under a light mask, the spare hits are seldom used and are not worth more effort.
         light = among is not None and among.count > 0.9 * len(self.vectors) and depth < 2 * k
         values, positions = found = self._probe(queries, depth, k if light else depth)
-        complete = (positions.item(-1) if len(queries) == 1 else positions.min(initial=0)) >= 0
-        if among is None and depth == k and complete:
+        if among is None and depth == k and not np.count_nonzero(positions < 0):
             return found
         allowed = positions >= 0 if among is None else among.mask.take(positions) & (positions >= 0)
         if len(queries) == 1 and len(columns := allowed.nonzero()[1][:k]) == k:  # far fewer NumPy calls
