@@ -1,5 +1,6 @@
 """Gathering what a model learns from: a bounded sample of the items, and the rows that pairs name."""
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -33,11 +34,12 @@ class _Source:
 
 def of_batch(batch: Batch, schema: Schema, feedback: Sequence[Feedback], seed: int) -> Examples:
     count = len(batch.ids)
+    items = functools.cache(lambda: Items.of(batch.ids, None))  # it sorts every id, which only pairs need
     source = _Source(
         schema,
         lambda rows: batch.table if len(rows) == count else batch.table.take(rows),
         lambda rows: np.full(len(rows), None) if batch.labels is None else batch.labels[rows],
-        lambda ids: Items.of(batch.ids, None).find(ids),
+        lambda ids: items().find(ids),
     )
     return _gather(source, np.arange(count), feedback, seed)
 

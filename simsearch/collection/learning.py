@@ -104,8 +104,8 @@ def retrain(store: Store, force: bool) -> dict[str, Any]:
         no_worse = True
     else:
         no_worse = comparison is not None and comparison["new"] >= comparison["old"]
-    if state.previous is not None and dumps(new[0]) == dumps(old):  # switching would only lose the rollback
-        no_worse = False
+    if no_worse and state.previous is not None:  # switching to the same model would only lose the rollback
+        no_worse = dumps(new[0]) != dumps(old)
     if force or no_worse:
         with store.writing():
             latest = store.state()
