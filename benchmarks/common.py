@@ -67,7 +67,7 @@ def in_new_process(script, *arguments, python=sys.executable):
 
 
 def peak_bytes():
-    """This process's peak resident memory, on Linux."""
+    """This process's peak resident memory, mapped files included, on Linux."""
     return 1024 * next(
         int(line.split()[1]) for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("VmHWM")
     )

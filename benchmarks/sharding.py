@@ -8,7 +8,6 @@ python benchmarks/sharding.py [ITEMS]
 import argparse
 import logging
 import math
-import re
 import shutil
 import tempfile
 import time
@@ -17,6 +16,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from common import peak_bytes
 from distributed import Client, LocalCluster
 
 from simsearch import Collection
@@ -40,11 +40,6 @@ def write_data(folder, items):
         vectors, labels = draw(min(FILE_ROWS, items - start), start + 1)
         table = pa.table({"vector": pa.FixedSizeListArray.from_arrays(vectors.ravel(), WIDTH), "label": labels})
         pq.write_table(table, folder / f"{start:012}.parquet", compression="none", use_dictionary=False)
-
-
-def peak_bytes():
-    """The most that this process has had resident, mapped files included."""
-    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
 def timed(work):
