@@ -1,10 +1,9 @@
 """Writing a file whole or not at all."""
 
-import contextlib
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -33,7 +32,7 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
 
 def sync_folder(folder: Path) -> None:
     """Make the names of new files durable. Windows cannot, and needs not."""
-    with contextlib.suppress(PermissionError):
+    with suppress(PermissionError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:
             os.fsync(descriptor)

@@ -88,7 +88,8 @@ def _scan(queries: Array, vectors: Array, metric: Metric, k: int) -> Found:
     """BLAS finds candidates, whose closeness is then computed directly, free of its rounding."""
     if len(queries) == 1:  # nothing to gain from BLAS, and few calls to make
         (values,) = _all_closeness(queries, vectors, metric)
-        (near,) = (values >= np.partition(values, -min(k, len(values)))[-min(k, len(values))]).nonzero()
+        k = min(k, len(values))
+        (near,) = (values >= np.partition(values, -k)[-k]).nonzero()
         best = near[None, (-values[near]).argsort(kind="stable")[:k]]
         return values[best], best
     depth = min(k + _SPARE_HITS, len(vectors))

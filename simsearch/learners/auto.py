@@ -106,9 +106,7 @@ class Auto:
             _make("bilinear", rank=self.rank),
         ]
         if self.effort != "low":
-            learners += [
-                _make("landmark", landmarks=min(self._trial_landmarks, 500), steps=300, rank=self.rank),
-            ]
+            learners.append(_make("landmark", landmarks=min(self._trial_landmarks, 500), steps=300, rank=self.rank))
         return [Recipe(learner, first.scaling) for learner in learners]
 
     def _for_text(self, trials: Trials) -> list[Recipe]:

@@ -88,10 +88,8 @@ def _read_npy(path: Path) -> Sheet:
 
 
 def _read_texts(file: TextFile) -> Sheet:
-    path, lines = (
-        str(file.path),
-        [(number, line.strip()) for number, line in enumerate(file.lines(), 1) if line.strip()],
-    )
+    path = str(file.path)
+    lines = [(number, line.strip()) for number, line in enumerate(file.lines(), 1) if line.strip()]
     if len(lines) > 1 and all("\t" in line for _, line in lines):
         note(f"{path} is read as one text per line. If it is a table, name it .tsv.")
     numbers, texts = zip(*lines, strict=True) if lines else ((), ())
