@@ -1,15 +1,21 @@
 PYTHON ?= python3
-BIN := .venv/bin
-PLUGINS := $(patsubst %/pyproject.toml,%,$(wildcard plugins/*/pyproject.toml))
+BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+# plugins/pictures needs PyTorch, so only .ci/pictures installs and tests it.
+PLUGINS := $(filter-out plugins/pictures,$(patsubst %/pyproject.toml,%,$(wildcard plugins/*/pyproject.toml)))
 
-.PHONY: demo test lint
+# One thread for each test process: the processes already fill the cores.
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 8 --dist worksteal
+
+.PHONY: demo test test-slow lint
 
 demo: .venv/installed
 	$(BIN)/simsearch demo
 
-# One thread for each test process: the processes already fill the cores.
 test: .venv/installed-dev
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 8 tests $(PLUGINS)
+	$(PYTEST) -m "not slow" tests $(PLUGINS)
+
+test-slow: .venv/installed-dev
+	$(PYTEST) -m slow tests
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -17,13 +23,13 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-$(BIN)/pip:
+.venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv
 
-.venv/installed: pyproject.toml | $(BIN)/pip
+.venv/installed: pyproject.toml | .venv/pyvenv.cfg
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/installed-dev: pyproject.toml $(PLUGINS:%=%/pyproject.toml) | $(BIN)/pip
+.venv/installed-dev: pyproject.toml $(PLUGINS:%=%/pyproject.toml) | .venv/pyvenv.cfg
 	$(BIN)/pip install --quiet --editable '.[dev]' $(PLUGINS:%=--editable %)
 	touch $@ .venv/installed

@@ -4,26 +4,47 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from simsearch.errors import SimsearchError, SimsearchWarning
-from simsearch.hookspecs import Entry, hookimpl
+from simsearch.registry.hookspecs import Entry, hookimpl
 
 if TYPE_CHECKING:
-    from simsearch.collection import Classification, Collection, Comparison, Hits
-    from simsearch.modelling import fit, goodness
+    from simsearch.collection import Collection
+    from simsearch.collection.audit import Audit
+    from simsearch.collection.classify import Classification
+    from simsearch.collection.compare import Comparison
+    from simsearch.collection.dedupe import Clusters, dedupe_table
+    from simsearch.collection.feedback import Judgements
+    from simsearch.collection.hits import Hits
+    from simsearch.collection.match import Matches
+    from simsearch.collection.predict import Prediction
+    from simsearch.collection.select import Page
+    from simsearch.collection.suggest import Suggestions
+    from simsearch.predictors.fit import fit
+    from simsearch.predictors.goodness import goodness
     from simsearch.predictors.model import Model
-    from simsearch.registry import register
+    from simsearch.registry.lookup import register
     from simsearch.service import create_app
 
-__version__ = "0.1.0"
+    dedupe = dedupe_table
+
+__version__ = "0.2.0"
 __all__ = [
+    "Audit",
     "Classification",
+    "Clusters",
     "Collection",
     "Comparison",
     "Entry",
     "Hits",
+    "Judgements",
+    "Matches",
     "Model",
+    "Page",
+    "Prediction",
     "SimsearchError",
     "SimsearchWarning",
+    "Suggestions",
     "create_app",
+    "dedupe",
     "fit",
     "goodness",
     "hookimpl",
@@ -32,22 +53,32 @@ __all__ = [
 
 # Imported on first use: a plugin's hook module imports this package, and should not pay for FAISS.
 _HOMES = {
-    "Classification": "collection",
+    "Audit": "collection.audit",
+    "Classification": "collection.classify",
     "Collection": "collection",
-    "Comparison": "collection",
-    "Hits": "collection",
+    "Comparison": "collection.compare",
+    "Hits": "collection.hits",
     "Model": "predictors.model",
+    "Prediction": "collection.predict",
+    "Clusters": "collection.dedupe",
+    "Judgements": "collection.feedback",
+    "Matches": "collection.match",
+    "Page": "collection.select",
+    "Suggestions": "collection.suggest",
+    "dedupe": "collection.dedupe:dedupe_table",
     "create_app": "service",
-    "fit": "modelling",
-    "goodness": "modelling",
-    "register": "registry",
+    "fit": "predictors.fit",
+    "goodness": "predictors.goodness",
+    "register": "registry.lookup",
+    "unpickle": "serialization.pickling",  # pickles name this path, so it stays for ever
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'simsearch' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"simsearch.{_HOMES[name]}"), name)
+    module, _, own_name = _HOMES[name].partition(":")
+    return getattr(importlib.import_module(f"simsearch.{module}"), own_name or name)
 
 
 def __dir__() -> list[str]:

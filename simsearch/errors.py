@@ -2,10 +2,20 @@
 
 import difflib
 import importlib
+import shlex
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextvars import ContextVar
 from pathlib import Path
 from types import ModuleType
+
+in_shell: ContextVar[bool] = ContextVar("in_shell", default=False)
+"""Set by the command line, whose users are told of flags where others are told of keywords."""
+relayed_warnings: ContextVar[list[str] | None] = ContextVar("relayed_warnings", default=None)
+"""Set while a cluster's worker runs a task, whose warnings are for the process that sent it."""
+
+# The flags whose Python keyword is not just the flag's own name.
+_KEYWORDS = {"--id": "ids", "--type": "types", "--encoder": "encoders", "--set": "settings", "--out": "path"}
 
 
 class SimsearchError(ValueError):
@@ -14,6 +24,10 @@ class SimsearchError(ValueError):
 
 class SimsearchWarning(UserWarning):
     """Something in the input that was worked around, and that the user should know of."""
+
+
+class StaleError(SimsearchError):
+    """The caller acted on a view of the collection that no longer holds."""
 
 
 class StorageError(SimsearchError):
@@ -25,20 +39,53 @@ class DamagedFileError(StorageError):
 
     def __init__(self, path: Path, problem: str) -> None:
         super().__init__(path, problem)
-        self.path, self.problem = path, problem
+        self.path = path
+        self.problem = problem
 
     def __str__(self) -> str:
         return f"{self.path} is damaged: {self.problem}. Restore it from a backup, or build again."
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, SimsearchWarning, stacklevel=3)
+    relayed = relayed_warnings.get()
+    if relayed is None:
+        warnings.warn(message, SimsearchWarning, stacklevel=3)
+    else:
+        relayed.append(message)
+
+
+def option(flag: str, value: object = None) -> str:
+    """An option as this user would write it, ready to paste.
+
+    option("--type", {"Unit price": "number"}) is `--type 'Unit price=number'` in the shell, and
+    `types={'Unit price': 'number'}` in Python. A switch has the value True. With no value, the option is only named.
+    """
+    if in_shell.get():
+        return _as_flag(flag, value)
+    if flag.startswith("--no-"):
+        return f"{flag.removeprefix('--no-')}=False"
+    keyword = _KEYWORDS.get(flag, flag.lstrip("-").replace("-", "_"))
+    if value is None:
+        return f"{keyword}="
+    return f"{keyword}={value!r}"
+
+
+def _as_flag(flag: str, value: object) -> str:
+    if value is None or value is True:
+        return flag
+    if isinstance(value, Mapping):
+        return " ".join(_as_flag(flag, f"{name}={each}") for name, each in value.items())
+    if isinstance(value, list | tuple):
+        value = ",".join(map(str, value))
+    return f"{flag} {shlex.quote(str(value))}"
 
 
 def listed(names: Iterable[object], most: int = 20) -> str:
     """Join names for a message, cutting a long list short."""
     shown = [str(name) for name in names]
-    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
+    if len(shown) <= most:
+        return ", ".join(shown)
+    return f"{', '.join(shown[:most])} and {len(shown) - most:,} more"
 
 
 def unknown(what: str, name: object, known: Iterable[str]) -> SimsearchError:
@@ -56,5 +103,5 @@ def require(module: str, extra: str) -> ModuleType:
     except ImportError as error:
         raise SimsearchError(
             f"This needs {module}, which could not be imported ({error}). "
-            f'Install it with: pip install "simsearch[{extra}]"'
+            f'In your clone of simsearch, run: pip install ".[{extra}]"'
         ) from None

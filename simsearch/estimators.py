@@ -13,18 +13,24 @@ from sklearn.base import (
     TransformerMixin,
 )
 from sklearn.utils import check_random_state
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.multiclass import check_classification_targets, is_multilabel
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
-from simsearch import modelling
-from simsearch.arrays import Array
+import simsearch
 from simsearch.collection import Collection
 from simsearch.errors import SimsearchError
+from simsearch.numeric.arrays import Array, dense, objects
 from simsearch.tables.sources import is_frame
 
-__all__ = ["LandmarkClassifier", "LandmarkRegressor", "SimilarityClassifier", "SimilarityTransformer"]
+__all__ = [
+    "LandmarkClassifier",
+    "LandmarkRegressor",
+    "SimilarityClassifier",
+    "SimilarityRegressor",
+    "SimilarityTransformer",
+]
 
-_UNVOTED = 0.02  # the share of a vote that is spread over all classes, so that none is impossible
+_NO_TAG = -1  # the tag of a row of zeros, which would otherwise be unlabelled and have no vote
 
 
 class _Estimator(BaseEstimator):  # type: ignore[misc]
@@ -37,6 +43,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
+        tags.input_tags.sparse = True
         return tags
 
     def _training(self, X: Any, y: Any) -> dict[str, Any]:
@@ -45,16 +52,22 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             raise SimsearchError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         for stale in {"n_features_in_", "feature_names_in_"}.intersection(vars(self)):  # texts would set neither
             delattr(self, stale)
-        rows = self._rows(X, reset=True)
-        y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
-        if not isinstance(self, RegressorMixin):
-            if y.dtype.kind in "OU" and (missing := [row for row, label in enumerate(y) if label in (None, "")]):
-                raise SimsearchError(f"Row {missing[0]} has no label in y. Give it one, or remove it.")
-            check_classification_targets(y)
         seed = self.random_state
         if not isinstance(seed, numbers.Integral):
             seed = check_random_state(seed).randint(2**31 - 1)
-        return {"data": rows, "label": y, "types": self.types, "settings": self.settings, "seed": seed}
+        rows = self._rows(X, reset=True)
+        return {"data": rows, "label": self._labels(y), "types": self.types, "settings": self.settings, "seed": seed}
+
+    def _labels(self, y: Any) -> Array:
+        labels: Array = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
+        if isinstance(self, RegressorMixin):
+            return labels
+        if labels.dtype.kind in "OU":
+            missing = [row for row, label in enumerate(labels) if label in (None, "")]
+            if missing:
+                raise SimsearchError(f"Row {missing[0]} has no label in y. Give it one, or remove it.")
+        check_classification_targets(labels)
+        return labels
 
     def _queries(self, X: Any) -> Any:
         check_is_fitted(self, "collection_" if isinstance(self, _Similarity) else "model_")
@@ -69,8 +82,10 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
                 return X
             X = np.asarray(X)  # without names, columns go by position
         if not _has_words(X):
-            return validate_data(self, X, reset=reset, dtype=[np.float64, np.float32])
-        return validate_data(self, X, reset=reset, skip_check_array=True) if np.ndim(X) == 2 else list(X)
+            return validate_data(self, X, reset=reset, accept_sparse="csr", dtype=[np.float64, np.float32])
+        if np.ndim(X) == 2:
+            return validate_data(self, X, reset=reset, skip_check_array=True)
+        return list(X)
 
 
 class _Similarity(_Estimator):
@@ -86,21 +101,26 @@ class _Similarity(_Estimator):
         settings: Mapping[str, Any] | None = None,
         random_state: Any = 0,
     ) -> None:
-        self.learner, self.similarity, self.text_model = learner, similarity, text_model
-        self.types, self.settings, self.random_state = types, settings, random_state
+        self.learner = learner
+        self.similarity = similarity
+        self.text_model = text_model
+        self.types = types
+        self.settings = settings
+        self.random_state = random_state
 
-    def _build(self, training: dict[str, Any], index: str) -> None:
+    def _build(self, training: dict[str, Any], task: str, index: str) -> None:
         self.collection_ = Collection.build(
-            **training, learner=self.learner, similarity=self.similarity, text_model=self.text_model, index=index
+            **training,
+            task=task,
+            learner=self.learner,
+            similarity=self.similarity,
+            text_model=self.text_model,
+            index=index,
         )
 
 
-class SimilarityClassifier(ClassifierMixin, _Similarity):  # type: ignore[misc]
-    """Labels a row by the vote of its `k` nearest training rows, under a learned similarity.
-
-    The parameters are those of `Collection.build`, and training chooses `k` unless it is given. After `fit`,
-    `collection_` is the collection: `collection_.save(path)` writes it for the command line and the server.
-    """
+class _Neighbors(_Similarity):
+    """Answers from the k nearest training rows."""
 
     def __init__(
         self,
@@ -114,7 +134,8 @@ class SimilarityClassifier(ClassifierMixin, _Similarity):  # type: ignore[misc]
         settings: Mapping[str, Any] | None = None,
         random_state: Any = 0,
     ) -> None:
-        self.k, self.index = k, index
+        self.k = k
+        self.index = index
         super().__init__(
             learner,
             similarity=similarity,
@@ -124,28 +145,87 @@ class SimilarityClassifier(ClassifierMixin, _Similarity):  # type: ignore[misc]
             random_state=random_state,
         )
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def _check_k(self) -> None:
         if self.k is not None and not (isinstance(self.k, numbers.Integral) and self.k >= 1):
             raise SimsearchError(f"k must be None or a whole number of at least 1, and cannot be {self.k!r}.")
+
+
+class SimilarityClassifier(ClassifierMixin, _Neighbors):  # type: ignore[misc]
+    """Labels a row by the vote of its `k` nearest training rows, under a learned similarity.
+
+    `y` holds a class for each row. For several labels a row, it is a matrix of 0 and 1 with a column for each label,
+    as `MultiLabelBinarizer` makes, and `predict` returns such a matrix.
+
+    The parameters are those of `Collection.build`, and training chooses `k` unless it is given. After `fit`,
+    `collection_` is the collection: `collection_.save(path)` writes it for the command line and the server.
+    """
+
+    _indicator_type: np.dtype[Any] | None = None
+    """That of `y`, where it is a matrix."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def fit(self, X: Any, y: Any) -> Self:
+        self._check_k()
+        indicators = _as_indicators(y)
         training = self._training(X, y)
-        self._build(training, self.index)
-        self.classes_: Array = np.unique(training["label"])
+        if indicators is None:
+            self._build(training, "classify", self.index)
+            self.classes_: Array = np.unique(training["label"])
+            self._indicator_type = None
+        else:
+            self._build(training, "tags", self.index)
+            self.classes_ = np.arange(indicators.shape[1])
+            self._indicator_type = indicators.dtype
         return self
 
     def predict(self, X: Any) -> Array:
-        """A class for each row. To abstain, use `collection_.classify`."""
-        winners = self.predict_proba(X).argmax(axis=1)
-        return np.asarray(self.classes_[winners])
+        """A class, or a row of 0 and 1, for each row. To abstain, use `collection_.classify`."""
+        chances = self.predict_proba(X)
+        if self._indicator_type is not None:
+            return (chances > 0.5).astype(self._indicator_type)
+        return np.asarray(self.classes_[chances.argmax(axis=1)])
 
     def predict_proba(self, X: Any) -> Array:
-        """Of shape (rows, classes_). The winner has the calibrated confidence, and the others share the rest."""
+        """Of shape (rows, classes_). The winner has the calibrated confidence, and the others share the rest.
+
+        With several labels a row, each has its own chance.
+        """
         queries = self._queries(X)
-        ballot = self.collection_._ballot(queries, None, self.k)
-        known = ballot.state.classes.tolist()
-        if set(known) != set(self.classes_.tolist()):
+        chances = self.collection_.classify(queries, self.k).probabilities_of(self.classes_.tolist())
+        if self._indicator_type is None and not np.allclose(chances.sum(axis=1), 1, rtol=0, atol=1e-10):
             raise SimsearchError("The classes of collection_ were changed after fit. Use its classify, or fit again.")
-        shares = ballot.shares()[:, [known.index(label) for label in self.classes_.tolist()]]
-        return _probabilities(shares, ballot.decide(None).confidence)
+        return chances
+
+    def _labels(self, y: Any) -> Array:
+        indicators = _as_indicators(y)
+        if indicators is None:
+            return super()._labels(y)
+        return objects(np.flatnonzero(row).tolist() or [_NO_TAG] for row in indicators)
+
+
+class SimilarityRegressor(RegressorMixin, _Neighbors):  # type: ignore[misc]
+    """Estimates a row's value from those of its `k` nearest training rows, under a learned similarity.
+
+    The parameters are those of `Collection.build`, and training chooses `k` unless it is given. After `fit`,
+    `collection_` is the collection, whose `predict` also gives a 90% interval and the comparable rows.
+    """
+
+    def fit(self, X: Any, y: Any) -> Self:
+        self._check_k()
+        training = self._training(X, y)
+        self._build(training, "regress", self.index)
+        self._mean = float(np.mean(training["label"].astype(float)))
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """A row whose cells are all empty gets the mean of `y`."""
+        queries = self._queries(X)
+        predictions = self.collection_.predict(queries, self.k).predictions
+        return np.where(np.isnan(predictions), self._mean, predictions)
 
 
 class SimilarityTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Similarity):  # type: ignore[misc]
@@ -160,7 +240,7 @@ class SimilarityTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _
         return tags
 
     def fit(self, X: Any, y: Any) -> Self:
-        self._build(self._training(X, y), "flat")  # it is not searched
+        self._build(self._training(X, y), "classify", "flat")  # it is not searched
         self._n_features_out = self.collection_.info(thorough=False)["dimensions"]
         return self
 
@@ -179,19 +259,22 @@ class _Landmark(_Estimator):
         settings: Mapping[str, Any] | None = None,
         random_state: Any = 0,
     ) -> None:
-        self.similarity, self.landmarks = similarity, landmarks
-        self.types, self.settings, self.random_state = types, settings, random_state
+        self.similarity = similarity
+        self.landmarks = landmarks
+        self.types = types
+        self.settings = settings
+        self.random_state = random_state
 
     def _fit(self, training: dict[str, Any], task: str) -> None:
         if self.landmarks is not None:
             if "landmarks" in (self.settings or {}):
                 raise SimsearchError("landmarks is given both as a parameter and in settings. Remove one.")
             training = training | {"settings": {**(self.settings or {}), "landmarks": self.landmarks}}
-        self.model_ = modelling.fit(**training, task=task, similarity=self.similarity)
+        self.model_ = simsearch.fit(**training, task=task, similarity=self.similarity)
 
     def _scores(self, X: Any) -> Array:
         queries = self._queries(X)
-        return self.model_._scores(queries)
+        return self.model_.scores(queries)
 
 
 class LandmarkClassifier(ClassifierMixin, _Landmark):  # type: ignore[misc]
@@ -209,7 +292,9 @@ class LandmarkClassifier(ClassifierMixin, _Landmark):  # type: ignore[misc]
     def decision_function(self, X: Any) -> Array:
         """Of shape (rows, classes_); for two classes, (rows,), and positive for the second."""
         scores = self._scores(X)
-        return (scores[:, 1] - scores[:, 0]) / 2 if len(self.classes_) == 2 else scores
+        if len(self.classes_) == 2:
+            return np.asarray((scores[:, 1] - scores[:, 0]) / 2)
+        return scores
 
     def predict(self, X: Any) -> Array:
         winners = self._scores(X).argmax(axis=1)
@@ -230,6 +315,24 @@ class LandmarkRegressor(RegressorMixin, _Landmark):  # type: ignore[misc]
         return self._scores(X)[:, 0]
 
 
+def _as_indicators(y: Any) -> Array | None:
+    """`y` as a matrix of 0 and 1, if it gives several labels a row."""
+    if _has_lists_of_labels(y):
+        raise SimsearchError("y holds lists of labels. Make them a matrix of 0 and 1 with MultiLabelBinarizer.")
+    if y is None or not is_multilabel(y):
+        return None
+    indicators = dense(y)
+    if not np.isin(indicators, (0, 1)).all():  # scikit-learn lets any two whole numbers through, such as -1 and 1
+        raise SimsearchError("A matrix y must hold only 0 and 1. Give 1 where a row has the label, as `y == 1` does.")
+    return indicators
+
+
+def _has_lists_of_labels(y: Any) -> bool:
+    """The rows of a matrix have one length, so they leave no lists in an array."""
+    cells = np.asarray(y, dtype=object)
+    return cells.ndim == 1 and any(isinstance(cell, list | tuple | set) for cell in cells)
+
+
 def _has_words(X: Any) -> bool:
     """Whether the rows are dicts, or some cell is a string."""
     if isinstance(X, list | tuple):
@@ -239,18 +342,3 @@ def _has_words(X: Any) -> bool:
     cells = np.asarray(X)
     kinds = (str, Mapping) if cells.ndim == 1 else str
     return cells.dtype.kind in "OUT" and any(isinstance(cell, kinds) for cell in cells.flat)
-
-
-def _probabilities(shares: Array, confidence: Array) -> Array:
-    """Give each row's top class its confidence, but at least enough to stay on top, and the rest by the vote."""
-    count = shares.shape[1]
-    if count == 1:
-        return shares
-    winner = np.arange(count) == shares.argmax(axis=1)[:, None]
-    top = np.maximum(confidence, 1 / count + 1e-6)[:, None]
-    voted, even = np.where(winner, 0, shares + _UNVOTED / count), (1 - top) / (count - 1)
-    uneven = voted / voted.sum(axis=1, keepdims=True) * (1 - top) - even
-    # Where the runner-up would pass the winner, the losers are evened out until it does not.
-    room = 0.99 * (top - even)
-    losers = even + uneven * room / np.maximum(uneven.max(axis=1, keepdims=True), room)
-    return np.asarray(np.where(winner, top, losers))

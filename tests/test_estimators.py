@@ -1,3 +1,6 @@
+import pickle
+import pickletools
+
 import joblib
 import numpy as np
 import pandas as pd
@@ -6,10 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.metrics import f1_score
 from sklearn.model_selection import GridSearchCV
-from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
@@ -19,12 +25,13 @@ from simsearch.estimators import (
     LandmarkClassifier,
     LandmarkRegressor,
     SimilarityClassifier,
+    SimilarityRegressor,
     SimilarityTransformer,
-    _probabilities,
 )
+from simsearch.model.vote import Vote
 
 # With these settled, there is no search for them, which is most of a fit's time.
-SHORT = {"steps": 30}
+SHORT = {"steps": 15}
 SETTLED = {"scaling": "standard", "ridge": 0.1, "decay": 1.0}
 ESTIMATORS = [
     SimilarityClassifier("neighbors", settings=SHORT),
@@ -58,7 +65,8 @@ def tickets(count, seed):
     return pd.DataFrame(frame), np.array(["delivery", "billing", "vip"])[codes]
 
 
-@estimator_checks.parametrize_with_checks([*ESTIMATORS, SimilarityClassifier("landmark")])
+@estimator_checks.parametrize_with_checks([*ESTIMATORS, SimilarityRegressor("none")])
+@pytest.mark.slow
 def test_scikit_learn_check(estimator, check):
     check(estimator)
 
@@ -99,7 +107,7 @@ def test_the_top_probability_is_the_collections_answer_and_confidence(planted, k
 @given(st.lists(st.integers(0, 9), min_size=2, max_size=8).filter(any), st.floats(0, 1))
 def test_probabilities_keep_the_order_of_the_vote(votes, confidence):
     shares = np.array([votes]) / sum(votes)
-    (chances,) = _probabilities(shares, np.array([confidence]))
+    (chances,), _ = Vote().chances(shares, np.arange(len(votes))[None], np.array([confidence]), len(votes))
     assert chances.sum() == pytest.approx(1)
     assert chances.min() >= 0
     assert (np.delete(chances, shares.argmax()) < chances[shares.argmax()]).all()
@@ -172,6 +180,7 @@ def test_a_collection_is_a_similarity_that_survives_clone(planted):
         (SimilarityClassifier(), np.eye(2), ["a", None], "Row 1 has no label"),
         (SimilarityClassifier(), np.eye(2), ["", "a"], "Row 0 has no label"),
         (SimilarityClassifier(), ["a", "b"], [0, 1, 1], "3 labels for 2 rows"),
+        (SimilarityClassifier(), np.eye(2), [["a"], ["a", "b"]], "MultiLabelBinarizer"),
         (SimilarityClassifier(), "one text", [0], "one string"),
         (LandmarkRegressor(landmarks=2, settings={"landmarks": 3}), np.eye(2), [0, 1], "both"),
     ],
@@ -186,3 +195,41 @@ def test_a_class_added_behind_the_classifier_is_not_answered_wrongly():
     fitted.collection_.add([[5.0, 5.0]], label=["c"])
     with pytest.raises(SimsearchError, match="changed after fit"):
         fitted.predict([[5.0, 5.0]])
+
+
+def test_with_nothing_learned_the_regressor_is_the_nearest_rows_value(planted):
+    rows, queries = planted()[0], planted(seed=1)[0]
+    oracle = make_pipeline(StandardScaler(), KNeighborsRegressor(1)).fit(rows, rows[:, 0])
+    assert_allclose(SimilarityRegressor("none", k=1).fit(rows, rows[:, 0]).predict(queries), oracle.predict(queries))
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_several_labels_a_row_and_rows_with_none(form):
+    rows = np.random.default_rng(0).normal(size=(600, 3))
+    truth = (rows > 0.3).astype(int)
+    fitted = SimilarityClassifier("none").fit(rows[:400], form(truth[:400]))
+    found = fitted.predict(rows[400:])
+    assert f1_score(truth[400:], found, average="micro") > 0.9
+    assert (found[~truth[400:].any(axis=1)] == 0).mean() > 0.9
+    assert_array_equal(fitted.predict_proba(rows[400:]) > 0.5, found)
+
+
+@pytest.mark.parametrize("estimator", [*CLASSIFIERS, ESTIMATORS[0]], ids=name)
+def test_after_a_vectorizer(estimator):
+    texts = [f"{words} {number}" for number in range(20) for words in ("where is my parcel", "refund this charge")]
+    pipeline = make_pipeline(TfidfVectorizer(), clone(estimator)).fit(texts, ["delivery", "billing"] * 20)
+    assert pipeline.predict(["a refund please", "parcel is late"]).tolist() == ["billing", "delivery"]
+
+
+@pytest.mark.parametrize("estimator", [*ESTIMATORS, SimilarityRegressor("none")], ids=name)
+def test_a_pickle_names_no_private_module(estimator, planted):
+    pickled = pickle.dumps(clone(estimator).fit(*planted(40)), protocol=3)
+    named = {argument.split()[0] for code, argument, _ in pickletools.genops(pickled) if code.name == "GLOBAL"}
+    assert {module for module in named if module.startswith("simsearch")} <= {"simsearch", "simsearch.estimators"}
+
+
+def test_a_matrix_of_plus_and_minus_one_is_refused(planted):
+    rows, labels = planted(30)
+    signs = np.where(labels[:, None] == np.arange(3), 1, -1)
+    with pytest.raises(ValueError, match="only 0 and 1"):
+        SimilarityClassifier("none").fit(rows, signs)

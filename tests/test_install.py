@@ -73,4 +73,4 @@ def test_the_wheel_holds_every_file_and_does_the_main_job(installed):
 )
 def test_a_missing_extra_prints_its_install_command(installed, arguments, extra):
     run = installed[1](*arguments.split())
-    assert run.returncode == 2 and f'pip install "simsearch[{extra}]"' in run.stderr
+    assert run.returncode == 2 and f'pip install ".[{extra}]"' in run.stderr

@@ -9,14 +9,22 @@ from pathlib import Path
 import typer
 
 import simsearch
-from simsearch.builtin import simsearch_encoders, simsearch_indexes, simsearch_learners, simsearch_similarities
+from simsearch import Collection, Model
 from simsearch.cli import app
-from simsearch.evaluation.training import General
-from simsearch.registry import CORE, registry
-from simsearch.settings import settings_of
+from simsearch.collection.results import Result
+from simsearch.registry.builtin import (
+    simsearch_encoders,
+    simsearch_indexes,
+    simsearch_learners,
+    simsearch_readers,
+    simsearch_similarities,
+)
+from simsearch.registry.lookup import CORE, registry
+from simsearch.registry.settings import settings_of
+from simsearch.training.plan import BuildSettings
 
 PINNED = Path(__file__).with_name("public_surface.txt")
-MADE_BY_US = ("Collection", "Hits", "Model", "Classification", "Comparison")  # their constructors are private
+MADE_BY_US = (Collection, Model, Result)  # their constructors are private
 
 
 def signature(function):
@@ -25,7 +33,7 @@ def signature(function):
 
 
 def members(name, cls):
-    if cls.__name__ not in MADE_BY_US and (dataclasses.is_dataclass(cls) or cls.__module__ == "simsearch.estimators"):
+    if not issubclass(cls, MADE_BY_US) and (dataclasses.is_dataclass(cls) or cls.__module__ == "simsearch.estimators"):
         yield name + signature(cls)
     own = [base for base in cls.__mro__ if base.__module__.startswith("simsearch")]
     for attribute in sorted({key for base in own for key in (*vars(base), *inspect.get_annotations(base))}):
@@ -57,6 +65,7 @@ def plugins():
         "learner": simsearch_learners,
         "encoder": simsearch_encoders,
         "index": simsearch_indexes,
+        "reader": simsearch_readers,
     }
     for kind, hook in hooks.items():
         for entry in hook():
@@ -64,7 +73,7 @@ def plugins():
             yield from (
                 f"{kind} {entry.name} --set {key}" for key in settings_of(registry().load(kind, entry.name, CORE))
             )
-    yield from (f"build --set {key}" for key in settings_of(General))
+    yield from (f"build --set {key}" for key in settings_of(BuildSettings))
 
 
 def routes():

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from simsearch import SimsearchError, serialization
-from simsearch.arrays import objects
-from simsearch.registry import registry
+from simsearch import SimsearchError
+from simsearch.numeric.arrays import objects
+from simsearch.registry.lookup import registry
 from simsearch.serialization import dumps, loads
 from simsearch.similarities.maps import Unit
 
@@ -96,7 +96,17 @@ def test_a_pickled_array_is_refused():
 
 
 def test_a_field_from_a_later_release_asks_for_an_upgrade():
-    stored = {"core": ["unit", {}]}
-    assert serialization._restore(stored, None) == Unit()
+    assert loads(stored({"core": ["unit", {}]})) == Unit()
     with pytest.raises(SimsearchError, match="Upgrade"):
-        serialization._restore({"core": ["unit", {"later": 1}]}, None)
+        loads(stored({"core": ["unit", {"later": 1}]}))
+
+
+def test_equal_cells_of_different_types_stay_apart():
+    cells = [1, True, 1.0, "1", None, 0, False]
+    assert repr(loads(dumps(objects(cells))).tolist()) == repr(cells)
+
+
+def test_an_array_of_arrays_comes_back_whole():
+    cells = [np.ones((2, 3), np.float32), None, np.zeros((0, 3), np.float32), np.eye(3, dtype=np.float32)]
+    for found, given in zip(loads(dumps(objects(cells))), cells, strict=True):
+        np.testing.assert_array_equal(found, given, strict=True)

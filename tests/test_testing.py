@@ -11,7 +11,8 @@ from scipy.spatial.distance import cdist
 
 import simsearch
 from simsearch.protocols import Matrix, Space
-from simsearch.registry import CORE, HOOKS, registry
+from simsearch.registry.lookup import CORE, registry
+from simsearch.registry.offers import KINDS
 from simsearch.testing import check_plugin, checks
 
 # text-model needs a download.
@@ -19,9 +20,10 @@ BUILT_INS = [offer for offer in registry().offers if offer.distribution == CORE 
 
 
 @pytest.mark.parametrize("offer", BUILT_INS, ids=lambda offer: f"{offer.kind}-{offer.name}")
+@pytest.mark.slow
 def test_built_ins_conform(offer):
     results = checks.run(offer, {"effort": "low"} if (offer.kind, offer.name) == ("learner", "auto") else None)
-    assert len(results) >= 7 and not any(results.values()), results
+    assert len(results) >= (1 if offer.kind == "reader" else 7) and not any(results.values()), results
 
 
 @dataclass(frozen=True)
@@ -131,7 +133,7 @@ BROKEN = [
 def register():
     def register(base, members):
         entries = [simsearch.Entry("mine", type("Mine", (base,), members))]
-        simsearch.register(SimpleNamespace(**{HOOKS[base.__name__.lower()]: simsearch.hookimpl(lambda: entries)}))
+        simsearch.register(SimpleNamespace(**{KINDS[base.__name__.lower()].hook: simsearch.hookimpl(lambda: entries)}))
         return registry().named("mine")[0]
 
     yield register

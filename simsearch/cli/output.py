@@ -8,17 +8,37 @@ import unicodedata
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from simsearch import progress
-from simsearch.errors import SimsearchWarning
+from simsearch.errors import SimsearchError, SimsearchWarning, in_shell
+
+if TYPE_CHECKING:
+    from simsearch.collection.results import Result
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _NARROWEST_LAST_COLUMN = 30
+_WIDTH_OF_A_PIPE = 120
+_GAP = "  "
+_SLIGHT_EFFECT = 0.02  # of the strongest: a column that does less is not mentioned
 
 
 def emit(record: Mapping[str, Any]) -> None:
     print(json.dumps(record, allow_nan=False))
+
+
+def print_result(result: "Result", *, as_json: bool, as_csv: bool, **options: bool) -> bool:
+    """Print a result for a program, if one of the two forms was asked for. `options` go to its `to_dicts`."""
+    if as_json and as_csv:
+        raise SimsearchError("Give either --json or --csv.")
+    if as_json:
+        for line in result.to_dicts(**options):
+            emit(line)
+    if as_csv:
+        from simsearch.cli.csv_output import print_csv
+
+        print_csv(result, **options)
+    return as_json or as_csv
 
 
 def inert(text: str) -> str:
@@ -39,30 +59,62 @@ def _inert_lines(text: str) -> str:
 
 
 def cell(value: object) -> str:
+    """A figure to four digits, and anything else as text."""
+    if value is None:
+        return ""
     if isinstance(value, list | tuple):
         return ", ".join(map(cell, value))
     if isinstance(value, float):
         return f"{value:.4g}" if abs(value) < 1e4 else f"{value:.0f}"
-    return "" if value is None else inert(str(value))
+    return inert(str(value))
+
+
+def stored_cell(value: object) -> str:
+    """A user's own number keeps all its digits."""
+    if isinstance(value, list | tuple):
+        return ", ".join(map(stored_cell, value))
+    if isinstance(value, float):
+        return str(value).removesuffix(".0")
+    return cell(value)
+
+
+def row_in_a_line(fields: Mapping[str, object]) -> str:
+    return " | ".join(map(stored_cell, fields.values()))
+
+
+def strongest(effects: Mapping[str, float], sign: int, most: int) -> list[str]:
+    """The columns that count most in one direction, each with its effect."""
+    least = _SLIGHT_EFFECT * max(map(abs, effects.values()), default=0)
+    names = [name for name, effect in effects.items() if sign * effect > least]
+    names.sort(key=lambda name: -abs(effects[name]))
+    return [f"{name} {effects[name]:+.2f}" for name in names[:most]]
 
 
 def _width(text: str) -> int:
-    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+    """In a terminal's columns: none for a combining mark, and two for a wide character."""
+    spacing = [character for character in text if not unicodedata.combining(character)]
+    return len(spacing) + sum(unicodedata.east_asian_width(character) in "WF" for character in spacing)
 
 
 def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, cut: bool = False) -> None:
     """Print aligned columns. With `cut`, the last one ends at the edge of the terminal."""
     rows = [list(row) for row in rows]
-    lines = [[cell(value) for value in row] for row in ([headers] if any(headers) else []) + rows]
+    lines = [[cell(value) for value in row] for row in rows]
+    if any(headers):
+        lines.insert(0, [cell(header) for header in headers])
     widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
-    numeric = [all(isinstance(row[i], int | float | None) for row in rows) for i in range(len(widths))]
-    room = max(shutil.get_terminal_size((120, 0)).columns - sum(widths[:-1]) - 2 * len(widths), _NARROWEST_LAST_COLUMN)
+    numeric = [all(isinstance(row[place], int | float | None) for row in rows) for place in range(len(widths))]
+    taken = sum(widths[:-1]) + len(_GAP) * len(widths)
+    room = max(shutil.get_terminal_size((_WIDTH_OF_A_PIPE, 0)).columns - taken, _NARROWEST_LAST_COLUMN)
     for line in lines:
         if cut and len(line[-1]) > room:
             line[-1] = line[-1][: room - 1] + "…"
-        gaps = [" " * (width - _width(text)) for text, width in zip(line, widths, strict=True)]
-        padded = [gap + text if right else text + gap for text, gap, right in zip(line, gaps, numeric, strict=True)]
-        print("  ".join(padded).rstrip())
+        print(_GAP.join(map(_padded, line, widths, numeric)).rstrip())
+
+
+def _padded(text: str, width: int, to_the_right: bool) -> str:
+    spaces = " " * (width - _width(text))
+    return spaces + text if to_the_right else text + spaces
 
 
 def show_facts(facts: Mapping[str, object]) -> None:
@@ -94,16 +146,19 @@ def reporting() -> Iterator[None]:
         def emit(self, record: logging.LogRecord) -> None:
             complain(f"note: {record.getMessage()}")
 
-    handler, level = Notes(), progress.logger.level
+    handler = Notes()
+    level = progress.logger.level
     progress.logger.addHandler(handler)
     progress.logger.setLevel(logging.INFO)
-    token = progress.display.set(_bar)
+    display = progress.display.set(_bar)
+    shell = in_shell.set(True)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", SimsearchWarning)
             warnings.showwarning = lambda message, *where, **more: complain(f"warning: {message}")
             yield
     finally:
-        progress.display.reset(token)
+        in_shell.reset(shell)
+        progress.display.reset(display)
         progress.logger.setLevel(level)
         progress.logger.removeHandler(handler)

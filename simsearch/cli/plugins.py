@@ -5,126 +5,181 @@ import dataclasses
 import inspect
 import json
 import sys
-from typing import Annotated, Any
+from typing import Annotated, NotRequired, TypedDict
 
 from typer import Argument, Option
 
 from simsearch.cli.options import Json
 from simsearch.cli.output import emit, say, show_table
 from simsearch.errors import SimsearchError, listed
-from simsearch.registry import HOOKS, Offer, registry
-from simsearch.settings import Setting, parse_assignments, settings_of
+from simsearch.registry.lookup import Failure, registry
+from simsearch.registry.offers import KINDS, Offer
+from simsearch.registry.settings import Setting, parse_assignments, settings_of
 
-Record = dict[str, Any]
+
+class SettingLine(TypedDict):
+    name: str
+    type: str
+    takes: str
+    default: object
+    required: bool
+    help: str
 
 
-def plugins(
-    name: Annotated[
-        str | None, Argument(metavar="NAME", help="A similarity, learner, encoder or index; by default, all.")
-    ] = None,
-    check: Annotated[bool, Option("--check", help="Run the conformance checks. Exits with 2 if one fails.")] = False,
-    settings: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting to check NAME with; repeats.")
-    ] = None,
-    as_json: Json = False,
-) -> None:
+class PluginLine(TypedDict):
+    """One line of the JSON output."""
+
+    kind: str | None
+    name: str
+    distribution: str
+    error: str | None
+    help: str
+    settings: list[SettingLine]
+    checks: NotRequired[dict[str, str | None]]
+
+
+Name = Annotated[
+    str | None,
+    Argument(metavar="NAME", help="A similarity, learner, encoder, index or reader; by default, all."),
+]
+Check = Annotated[bool, Option("--check", help="Run the conformance checks. Exits with 2 if one fails.")]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting to check NAME with; repeats.")
+]
+
+
+def plugins(name: Name = None, check: Check = False, settings: Settings = None, as_json: Json = False) -> None:
     """List the plugins, built-in ones too, or show one's settings."""
     if settings and not (name and check):
         raise SimsearchError("--set gives the settings to check a plugin with. Give NAME and --check with it.")
-    given = parse_assignments(settings or [])
-    with contextlib.redirect_stdout(sys.stderr):  # what a plugin prints must not end up among the JSON
-        found = registry()
-        broken = [bad for bad in found.failures if name in (None, bad.name, bad.distribution)]
-        offers = [offer for offer in found.offers if name in (None, offer.name)]
-        if name is not None and not broken:
-            offers = found.named(name)
-        records = []
-        for offer in sorted(offers, key=lambda offer: list(HOOKS).index(offer.kind)):
-            records.append(record := _describe(offer))
-            # A slow encoder may download its model, so it is checked only by name.
-            if check and not record["error"] and (name or not getattr(offer.load(), "keep", False)):
-                _check(offer, given, record)
-    records += [{"kind": None, "help": "", "settings": []} | dataclasses.asdict(bad) for bad in broken]
+    # What a plugin prints must not end up among the JSON.
+    with contextlib.redirect_stdout(sys.stderr):
+        lines = _gather(name, check, parse_assignments(settings or []))
     if as_json:
-        for record in records:
-            emit(record)
+        for line in lines:
+            emit(dict(line))
     elif name is None:
-        _show_all(records, check)
+        _show_all(lines, check)
     else:
-        for number, record in enumerate(records):
-            say("\n" * bool(number) + f"{record['name']}: {record['kind'] or 'plugin'} from {record['distribution']}")
-            _show_one(record)
-    if check and (failed := [record["name"] for record in records if record["error"]]):
-        raise SimsearchError(f"The checks did not pass for {listed(dict.fromkeys(failed))}.")
+        for number, line in enumerate(lines):
+            if number:
+                say()
+            _show_one(line)
+    failed = dict.fromkeys(line["name"] for line in lines if line["error"])
+    if check and failed:
+        raise SimsearchError(f"The checks did not pass for {listed(failed)}.")
 
 
-def _describe(offer: Offer) -> Record:
-    record: Record = {"kind": offer.kind, "name": offer.name, "distribution": offer.distribution}
+def _gather(name: str | None, check: bool, settings: dict[str, str]) -> list[PluginLine]:
+    found = registry()
+    broken = [bad for bad in found.failures if name in (None, bad.name, bad.distribution)]
+    offers = [offer for offer in found.offers if name in (None, offer.name)]
+    if name is not None and not broken:
+        offers = found.named(name)
+    lines = []
+    for offer in sorted(offers, key=lambda offer: list(KINDS).index(offer.kind)):
+        line = _describe(offer)
+        if check and not line["error"] and (name or not _may_download(offer)):
+            _check(offer, settings, line)
+        lines.append(line)
+    return lines + [_describe_failure(bad) for bad in broken]
+
+
+def _may_download(offer: Offer) -> bool:
+    """A costly encoder may fetch its model, so it is checked only by name."""
+    from simsearch.encoders.costly import is_costly
+
+    return offer.kind == "encoder" and is_costly(offer.load())
+
+
+def _describe(offer: Offer) -> PluginLine:
+    line = PluginLine(
+        kind=offer.kind, name=offer.name, distribution=offer.distribution, error=None, help="", settings=[]
+    )
     try:
         cls = registry().load(offer.kind, offer.name)
     except SimsearchError as error:
-        return record | {"error": str(error), "help": "", "settings": []}
+        line["error"] = str(error)
+        return line
     text = inspect.cleandoc(cls.__doc__ or "")
-    written = "" if text.startswith(f"{cls.__name__}(") else text  # a dataclass makes one up from its signature
-    return record | {"error": None, "help": written, "settings": [_setting(each) for each in settings_of(cls).values()]}
+    if not text.startswith(f"{cls.__name__}("):  # a dataclass makes one up from its signature
+        line["help"] = text
+    if offer.kind != "reader":  # --set does not reach a reader
+        line["settings"] = [_describe_setting(each) for each in settings_of(cls).values()]
+    return line
 
 
-def _setting(setting: Setting) -> Record:
+def _describe_failure(bad: Failure) -> PluginLine:
+    return PluginLine(kind=None, name=bad.name, distribution=bad.distribution, error=bad.error, help="", settings=[])
+
+
+def _describe_setting(setting: Setting) -> SettingLine:
     required = setting.default is dataclasses.MISSING
-    plain = None if required else json.loads(json.dumps(setting.default, default=str), parse_constant=str)
-    return {
-        "name": setting.name,
-        "type": setting.type.__name__,
-        "takes": setting.expects,
-        "default": plain,
-        "required": required,
-        "help": setting.metadata.get("help", ""),
-    }
+    default = None
+    if not required:
+        default = json.loads(json.dumps(setting.default, default=str), parse_constant=str)
+    return SettingLine(
+        name=setting.name,
+        type=setting.type.__name__,
+        takes=setting.expects,
+        default=default,
+        required=required,
+        help=setting.metadata.get("help", ""),
+    )
 
 
-def _check(offer: Offer, settings: dict[str, str], record: Record) -> None:
+def _check(offer: Offer, settings: dict[str, str], line: PluginLine) -> None:
     from simsearch.testing import checks
 
     try:
-        record["checks"] = checks.run(offer, settings)
+        line["checks"] = checks.run(offer, settings)
     except SimsearchError as error:
-        record["error"] = str(error)
-    else:
-        failed = [f"{check}: {problem}" for check, problem in record["checks"].items() if problem]
-        record["error"] = " ".join(failed) or None
+        line["error"] = str(error)
+        return
+    failed = [f"{check}: {problem}" for check, problem in line["checks"].items() if problem]
+    line["error"] = " ".join(failed) or None
 
 
-def _show_all(records: list[Record], check: bool) -> None:
-    def remark(record: Record) -> str:
-        if record["error"]:
-            return "ERROR: see below"
-        if check:
-            return "passed" if "checks" in record else "not checked: name it to check it"
-        return " ".join(record["help"].split("\n\n")[0].split())
-
-    rows = [(record["kind"], record["name"], record["distribution"], remark(record)) for record in records]
+def _show_all(lines: list[PluginLine], check: bool) -> None:
+    rows = [(line["kind"], line["name"], line["distribution"], _remark(line, check)) for line in lines]
     show_table(["kind", "name", "distribution", "checks" if check else "about"], rows, cut=True)
-    for error in dict.fromkeys(f"\n{record['name']}: {record['error']}" for record in records if record["error"]):
-        say(error)
+    for error in dict.fromkeys(f"{line['name']}: {line['error']}" for line in lines if line["error"]):
+        say(f"\n{error}")
 
 
-def _show_one(record: Record) -> None:
-    if record["help"]:
-        say(f"\n{record['help']}")
-    if record["settings"]:
+def _remark(line: PluginLine, check: bool) -> str:
+    if line["error"]:
+        return "ERROR: see below"
+    if "checks" in line:
+        return "passed"
+    if check:
+        return "not checked: name it to check it"
+    first_paragraph = line["help"].split("\n\n")[0]
+    return " ".join(first_paragraph.split())
+
+
+def _show_one(line: PluginLine) -> None:
+    say(f"{line['name']}: {line['kind'] or 'plugin'} from {line['distribution']}")
+    if line["help"]:
+        say(f"\n{line['help']}")
+    if line["settings"]:
         say()
-        rows = [(each["name"], each["takes"], _default(each), each["help"]) for each in record["settings"]]
+        rows = [(each["name"], each["takes"], _default(each), each["help"]) for each in line["settings"]]
         show_table(["--set", "takes", "default", "help"], rows)
-    if "checks" in record:
+    if "checks" in line:
         say()
-        results = [(check, f"FAILED: {problem}" if problem else "ok") for check, problem in record["checks"].items()]
+        results = [(check, f"FAILED: {problem}" if problem else "ok") for check, problem in line["checks"].items()]
         show_table(["check", "result"], results)
-    elif record["error"]:
-        say(f"\nERROR: {record['error']}")
+    elif line["error"]:
+        say(f"\nERROR: {line['error']}")
 
 
-def _default(setting: Record) -> str:
+def _default(setting: SettingLine) -> str:
     value = setting["default"]
+    if setting["required"]:
+        return "(required)"
     if value is None:
-        return "(required)" if setting["required"] else "(open)"
-    return str(value).lower() if isinstance(value, bool) else str(value)
+        return "(open)"
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value)

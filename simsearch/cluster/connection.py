@@ -1,23 +1,16 @@
 """A Dask cluster, which does all the scheduling and retrying."""
 
-import contextlib
 import importlib.metadata
-import logging
-import os
-import signal
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
-from simsearch.errors import SimsearchError, StorageError, require
+from simsearch import progress
+from simsearch.cluster import worker
+from simsearch.errors import SimsearchError, StorageError, in_shell, option, require, warn
 
 _Result = TypeVar("_Result")
 WAIT_SECONDS = 30
-
-
-def _ignore_interrupts() -> None:
-    """Ctrl-C reaches local workers too, and each would print a traceback. Their owner stops them."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 class Cluster:
@@ -25,48 +18,23 @@ class Cluster:
 
     def __init__(self, given: Any, most_workers: int | None = None) -> None:
         self._dask = require("distributed", "cluster")
-        with contextlib.ExitStack() as stack:
+        from simsearch.cluster.local import ignore_interrupts, local_cluster
+
+        with ExitStack() as started:
             if isinstance(given, self._dask.Client):
                 self._client = given
-            elif isinstance(given, str) and given:
-                self._client = stack.enter_context(
-                    self._connect(self._start(stack, most_workers) if given == "local" else given)
-                )
-            else:
+            elif not isinstance(given, str) or not given:
                 raise SimsearchError(f'cluster is "local", an address or a distributed.Client, and not {given!r}.')
-            self._check_versions()
-            if given == "local":
-                self._client.run(_ignore_interrupts)
-            self.close = stack.pop_all().close
-
-    def _start(self, stack: contextlib.ExitStack, most_workers: int | None) -> Any:
-        from dask.config import get
-        from dask.system import CPU_COUNT
-
-        for name in get("distributed.nanny.pre-spawn-environ"):  # Dask limits its workers through our environment
-            if name in os.environ:
-                stack.callback(os.environ.__setitem__, name, os.environ[name])
+            elif given == "local":
+                local = started.enter_context(local_cluster(most_workers))
+                self._client = started.enter_context(self._connect(local))
+                self._client.run(ignore_interrupts)
             else:
-                stack.callback(os.environ.pop, name, None)
-        try:
-            local = self._dask.LocalCluster(
-                n_workers=min(CPU_COUNT, most_workers or CPU_COUNT),
-                threads_per_worker=1,
-                host="127.0.0.1",
-                dashboard_address="127.0.0.1:0",  # with no dashboard, there is still a health page
-                scheduler_kwargs={"dashboard": False},
-                memory_limit=0,  # it would count mapped pages, which the system takes back by itself
-                local_directory=stack.enter_context(tempfile.TemporaryDirectory(prefix="simsearch-")),
-                silence_logs=logging.CRITICAL,  # a task's error is raised here, and needs no traceback there
-            )
-        except RuntimeError as error:
-            raise SimsearchError(
-                "The local workers did not start. They import your script, so put its work under "
-                '`if __name__ == "__main__":`.'
-            ) from error
-        return stack.enter_context(local)
+                self._client = started.enter_context(self._connect(given))
+            self._check_versions()
+            self.close = started.pop_all().close
 
-    @contextlib.contextmanager
+    @contextmanager
     def _connect(self, address: Any) -> Iterator[Any]:
         try:
             if isinstance(address, str):  # a Client that fails on a malformed one hangs when it is collected
@@ -85,19 +53,19 @@ class Cluster:
         """Asked through the standard library, since a process without simsearch could not read a task of ours."""
         self.workers()
         version = importlib.metadata.version
-        found = {
-            f"The worker {address}": answer
-            for address, answer in self._client.run(version, "simsearch", on_error="return").items()
-        }
+        by_address = self._client.run(version, "simsearch", on_error="return")
+        answers = {f"The worker {address}": answer for address, answer in by_address.items()}
         try:
-            found["The scheduler"] = self._client.run_on_scheduler(version, "simsearch")
+            answers["The scheduler"] = self._client.run_on_scheduler(version, "simsearch")
         except ImportError as error:
-            found["The scheduler"] = error
+            answers["The scheduler"] = error
         ours = version("simsearch")
-        for who, theirs in found.items():
-            if isinstance(theirs, str | ImportError) and theirs != ours:
-                has = f"simsearch {theirs}" if isinstance(theirs, str) else "no simsearch"
-                raise SimsearchError(f'{who} has {has}. Install there: pip install "simsearch[cluster]=={ours}"')
+        advice = f'There, in a clone of simsearch {ours}, run: pip install ".[cluster]"'
+        for who, theirs in answers.items():
+            if isinstance(theirs, ImportError):
+                raise SimsearchError(f"{who} has no simsearch. {advice}")
+            if isinstance(theirs, str) and theirs != ours:
+                raise SimsearchError(f"{who} has simsearch {theirs}. {advice}")
 
     def workers(self) -> list[str]:
         """Their addresses. It waits a while for the first."""
@@ -115,36 +83,53 @@ class Cluster:
         self,
         task: Callable[..., _Result],
         jobs: Sequence[tuple[Any, ...]],
-        done: Callable[[int], None] = lambda count: None,
+        done: progress.Advance = lambda count: None,
         *,
         settled: bool = False,
     ) -> list[_Result]:
         """`task(*job)` for each job. If `settled`, the ith prefers the same worker every time, for its cache."""
-        workers, futures = self.workers(), []
+        workers = self.workers()
+        futures = []
         try:
             for number, job in enumerate(jobs):
-                hint = {"workers": [workers[number % len(workers)]], "allow_other_workers": True} if settled else {}
-                futures.append(self._client.submit(task, *job, pure=False, **hint))
-            waiting = set(futures)
-            while waiting:
-                try:
-                    with self._client.as_current():
-                        finished, waiting = self._dask.wait(waiting, WAIT_SECONDS, "FIRST_COMPLETED")
-                except TimeoutError:
-                    self.workers()  # Dask would wait for ever for a new one
-                    continue
-                for future in finished:
-                    if future.status != "finished":
-                        future.result()
-                done(len(finished))
-            return list(self._client.gather(futures))
+                placement = {}
+                if settled:
+                    placement = {"workers": [workers[number % len(workers)]], "allow_other_workers": True}
+                futures.append(self._client.submit(worker.run, task, in_shell.get(), *job, pure=False, **placement))
+            self._wait(futures, done)
+            outcomes: list[worker.Outcome[_Result]] = self._client.gather(futures)
         except self._dask.KilledWorker:
             raise StorageError(
                 "One shard's task was running on several workers when they died, perhaps for lack of memory. "
-                "Build with more --shards, or give the workers more memory."
+                f"Build with more shards ({option('--shards')}), or give the workers more memory."
             ) from None
         except self._dask.CancelledError as error:
             raise StorageError(f"The Dask cluster dropped the work ({error}). Check its scheduler.") from None
         finally:
             for future in futures:
                 future.release()  # which cancels those that have not begun
+        _relay(outcomes)
+        return [outcome.result for outcome in outcomes]
+
+    def _wait(self, futures: list[Any], done: progress.Advance) -> None:
+        """Until all have ended, or the first has failed."""
+        waiting = set(futures)
+        while waiting:
+            try:
+                with self._client.as_current():
+                    finished, waiting = self._dask.wait(waiting, WAIT_SECONDS, "FIRST_COMPLETED")
+            except TimeoutError:
+                self.workers()  # Dask would wait for ever for a new one
+                continue
+            for future in finished:
+                if future.status != "finished":
+                    future.result()
+            done(len(finished))
+
+
+def _relay(outcomes: Sequence[worker.Outcome[Any]]) -> None:
+    """Tell the user what the workers had to say, each thing once."""
+    for message in dict.fromkeys(message for outcome in outcomes for message in outcome.notes):
+        progress.note(message)
+    for message in dict.fromkeys(message for outcome in outcomes for message in outcome.warnings):
+        warn(message)

@@ -2,13 +2,54 @@
 
 import contextlib
 import functools
-from collections.abc import Iterator
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
-from simsearch import serialization
-from simsearch.errors import SimsearchError, StorageError
+from simsearch import progress, serialization
+from simsearch.errors import SimsearchError, StorageError, in_shell, relayed_warnings
 from simsearch.storage.parts import Record, open_part
+
+_Result = TypeVar("_Result")
+_OPEN_MODELS = 4  # a worker may serve a few collections in turn
+
+
+@dataclass(frozen=True)
+class Outcome(Generic[_Result]):
+    """A task's result, and what it would have told the user, who does not see a worker's output."""
+
+    result: _Result
+    notes: list[str]
+    warnings: list[str]
+
+
+class _Notes(logging.Handler):
+    """Collects those of the thread that made it, since a worker may run several tasks at once."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.INFO)
+        self.messages: list[str] = []
+        self._thread = threading.get_ident()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.thread == self._thread:
+            self.messages.append(record.getMessage())
+
+
+def run(task: Callable[..., _Result], shell: bool, *job: Any) -> Outcome[_Result]:
+    """`shell` says whether messages are for the command line."""
+    notes = _Notes()
+    warnings: list[str] = []
+    with contextlib.ExitStack() as undo:
+        undo.callback(in_shell.reset, in_shell.set(shell))
+        undo.callback(relayed_warnings.reset, relayed_warnings.set(warnings))
+        undo.callback(progress.logger.removeHandler, notes)
+        progress.logger.addHandler(notes)
+        progress.logger.setLevel(logging.INFO)
+        return Outcome(task(*job), notes.messages, warnings)
 
 
 @contextlib.contextmanager
@@ -36,7 +77,7 @@ def load(folder: Path, record: Record) -> Any:
         return open_part(folder, record).value
 
 
-load_model = functools.lru_cache(4)(load)
+load_model = functools.lru_cache(_OPEN_MODELS)(load)
 
 
 def loads(stored: bytes) -> Any:

@@ -1,104 +1,130 @@
 """Gathering what a model learns from: a bounded sample of the items, and the rows that pairs name."""
 
 import functools
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from simsearch.arrays import Array, sample
+from simsearch.collection.judged import Judged, between_items, with_stored_queries
+from simsearch.collection.pairs import Findable
 from simsearch.errors import warn
-from simsearch.learners.holdout import row_draws
 from simsearch.learners.labels import Labels
 from simsearch.learners.supervision import Pairs, Supervision
-from simsearch.storage.shard import Batch, Items
+from simsearch.numeric.arrays import Array, not_none, sample
+from simsearch.storage.items import Items
+from simsearch.storage.shard import Batch
 from simsearch.storage.state import Feedback, State
 from simsearch.tables import Schema, Table
+from simsearch.training.draws import row_draws
 
-MOST_TRAINING_ROWS = 62_000
+MOST_TRAINING_ROWS = 62_000  # 60,000 to learn from, past which models gain little, and 2,000 to hold out
 _MOST_PAIRED_ROWS = 200_000
+_MOST_SEARCHED_FOR_LABELS = 20 * MOST_TRAINING_ROWS  # fills the sample even if only one item in twenty has a label
 
-Examples = tuple[Table, Supervision, Array]
-"""(the items' rows and then any query rows, what is known of them, the items' positions)."""
+
+class Examples(NamedTuple):
+    table: Table
+    """The items' rows, and then any query rows."""
+    known: Supervision
+    positions: Array
+    """Of the items."""
+
+
+class _Source(Findable, Protocol):
+    """Items by position, whether they are stored yet or not."""
+
+    def table(self, positions: Array) -> Table: ...
+
+    def labels(self, positions: Array) -> Array: ...
 
 
 @dataclass(frozen=True)
-class _Source:
-    """Items by position, whether they are stored yet or not."""
+class _Unstored:
+    batch: Batch
 
-    schema: Schema
-    table: Callable[[Array], Table]
-    labels: Callable[[Array], Array]
-    find: Callable[[Array], Array]
+    def table(self, positions: Array) -> Table:
+        if len(positions) == len(self.batch.ids):
+            return self.batch.table
+        return self.batch.table.take(positions)
+
+    def labels(self, positions: Array) -> Array:
+        if self.batch.labels is None:
+            return np.full(len(positions), None)
+        return np.asarray(self.batch.labels[positions])
+
+    def find(self, ids: Array) -> Array:
+        return self._items.find(ids)
+
+    @functools.cached_property
+    def _items(self) -> Items:
+        """This sorts every id, which only pairs need."""
+        return Items.of(self.batch.ids, None)
 
 
 def of_batch(batch: Batch, schema: Schema, feedback: Sequence[Feedback], seed: int) -> Examples:
-    count = len(batch.ids)
-    items = functools.cache(lambda: Items.of(batch.ids, None))  # it sorts every id, which only pairs need
-    source = _Source(
-        schema,
-        lambda rows: batch.table if len(rows) == count else batch.table.take(rows),
-        lambda rows: np.full(len(rows), None) if batch.labels is None else batch.labels[rows],
-        lambda ids: items().find(ids),
-    )
-    return _gather(source, np.arange(count), feedback, seed)
+    """`feedback` holds the judgements that stand, as `storage.judgements.current` gives them."""
+    return _gather(_Unstored(batch), schema, np.arange(len(batch.ids)), feedback, seed)
 
 
 def of_state(state: State, feedback: Sequence[Feedback]) -> Examples:
-    source, seed = _Source(state.model.schema, state.table, state.labels, state.find), state.indexing.seed
-    return _gather(source, state.sample(20 * MOST_TRAINING_ROWS, seed), feedback, seed)
+    seed = state.indexing.seed
+    return _gather(state, state.ranker.schema, state.sample(_MOST_SEARCHED_FOR_LABELS, seed), feedback, seed)
 
 
-def _gather(source: _Source, candidates: Array, feedback: Sequence[Feedback], seed: int) -> Examples:
-    rng, has_label = np.random.default_rng(seed), np.not_equal(source.labels(candidates), np.array(None))
-    labelled, others = candidates[has_label], candidates[~has_label]
+def _gather(source: _Source, schema: Schema, candidates: Array, feedback: Sequence[Feedback], seed: int) -> Examples:
+    rng = np.random.default_rng(seed)
+    sampled = _labelled_first(source, candidates, rng)
+    item_pairs = _bounded(between_items(source, feedback), rng)
+    query_pairs = _bounded(with_stored_queries(source, feedback), rng)
+    query_rows, query_numbers = np.unique(query_pairs.first, return_inverse=True)
+    positions = np.unique(np.concatenate([sampled, item_pairs.first, item_pairs.second, query_pairs.second]))
+
+    table = source.table(positions)
+    labels = source.labels(positions)
+    if query_pairs.queries is not None and len(query_rows):
+        table = _with_queries_under(table, query_pairs.queries.take(query_rows), schema)
+        labels = np.concatenate([labels, np.full(len(query_rows), None)])
+
+    pairs = Pairs(
+        first=np.concatenate([np.searchsorted(positions, item_pairs.first), len(positions) + query_numbers]),
+        second=np.searchsorted(positions, np.concatenate([item_pairs.second, query_pairs.second])),
+        similar=np.concatenate([item_pairs.similar, query_pairs.similar]),
+    )
+    _warn_of_equal_rows(table, schema, pairs)
+    return Examples(table, Supervision(Labels.of(labels), pairs, len(positions)), positions)
+
+
+def _with_queries_under(items: Table, queries: Table, schema: Schema) -> Table:
+    """Query rows have only the features, so the result has no other columns, but for those that shape a split."""
+    numbers = queries.numbers
+    names = queries.number_names
+    others = dict(queries.others)
+    for name in filter(None, (schema.group_column, schema.time_column)):
+        if name in items.others and name not in others:
+            others[name] = np.full(len(queries), None, items.others[name].dtype)
+        elif name in items.number_names and name not in names:
+            numbers = np.column_stack([numbers, np.full(len(queries), np.nan)])
+            names = (*names, name)
+    queries = replace(queries, numbers=numbers, number_names=names, others=others)
+    return Table.concatenate([queries.take(slice(0)), items, queries])  # the first decides the columns
+
+
+def _labelled_first(source: _Source, candidates: Array, rng: np.random.Generator) -> Array:
+    """A sample of the labelled candidates, filled up with the others."""
+    has_label = not_none(source.labels(candidates))
+    labelled = candidates[has_label]
     labelled = labelled[sample(len(labelled), MOST_TRAINING_ROWS, rng)]
+    others = candidates[~has_label]
     others = others[sample(len(others), MOST_TRAINING_ROWS - len(labelled), rng)]
-
-    pairs, queries = _merged(feedback, source)
-    if len(np.union1d(pairs.first, pairs.second)) > _MOST_PAIRED_ROWS:
-        pairs = pairs.take(sample(len(pairs), _MOST_PAIRED_ROWS // 2, rng))
-    positions = np.unique(np.concatenate([labelled, others, pairs.first[pairs.first >= 0], pairs.second]))
-    table, labels = source.table(positions), source.labels(positions)
-    if queries is not None:  # these have only the features, so they lead, and decide which columns are kept
-        table = Table.concatenate([queries.take(slice(0)), table, queries])
-        labels = np.concatenate([labels, np.full(len(queries), None)])
-    first = np.where(pairs.first < 0, len(positions) - 1 - pairs.first, np.searchsorted(positions, pairs.first))
-    pairs = Pairs(first, np.searchsorted(positions, pairs.second), pairs.similar)
-    _warn_of_equal_rows(table, source.schema, pairs)
-    return table, Supervision(Labels.of(labels), pairs, len(positions)), positions
+    return np.concatenate([labelled, others])
 
 
-def _merged(feedback: Sequence[Feedback], source: _Source) -> tuple[Pairs, Table | None]:
-    """(all pairs whose items still exist, their distinct query rows). A first of −1 − i is the ith query row."""
-    if not feedback:
-        return Pairs(), None
-    tables = [each.queries for each in feedback if each.queries is not None]
-    queries, rows = Table.concatenate(tables) if tables else None, np.zeros(0, int)
-    if queries is not None:  # a query that came again is the same query
-        draws = row_draws(queries, source.schema.features, 0)
-        _, distinct, rows = np.unique(draws, return_index=True, return_inverse=True)
-        queries = queries.take(distinct)
-    batches = []
-    for number, each in enumerate(feedback):
-        second = source.find(each.second)
-        if each.queries is None:
-            first = source.find(each.first)
-            exists = (first >= 0) & (second >= 0)
-        else:
-            first, rows, exists = -1 - rows[each.first], rows[len(each.queries) :], second >= 0
-        batches.append(np.column_stack([first, second, each.similar, np.full(len(first), number)])[exists])
-    judged = np.concatenate(batches)
-    first, second, similar, _ = (judged if len(feedback) == 1 else _latest(judged)).T
-    return Pairs(first, second, similar > 0), queries
-
-
-def _latest(judged: Array) -> Array:
-    """Of rows (first, second, similar, batch), those of the last batch that judged each pair."""
-    same = np.unique(np.sort(judged[:, :2]), axis=0, return_inverse=True)[1].ravel()
-    newest = np.zeros(len(judged), int)
-    np.maximum.at(newest, same, judged[:, 3])
-    return np.asarray(judged[judged[:, 3] == newest[same]])
+def _bounded(pairs: Judged, rng: np.random.Generator) -> Judged:
+    if len(np.union1d(pairs.first, pairs.second)) <= _MOST_PAIRED_ROWS:
+        return pairs
+    return pairs.take(sample(len(pairs), _MOST_PAIRED_ROWS // 2, rng))
 
 
 def _warn_of_equal_rows(table: Table, schema: Schema, pairs: Pairs) -> None:
@@ -106,8 +132,9 @@ def _warn_of_equal_rows(table: Table, schema: Schema, pairs: Pairs) -> None:
         return
     draws = row_draws(table, schema.features, 0)
     equal = draws[pairs.first] == draws[pairs.second]
-    if (equal & ~pairs.similar).any():
+    contradicted = equal & ~pairs.similar
+    if contradicted.any():
         warn(
-            f"{equal.sum():,} pairs join rows with equal features, and {(equal & ~pairs.similar).sum():,} of them "
+            f"{equal.sum():,} pairs join rows with equal features, and {contradicted.sum():,} of them "
             "are labelled different. No similarity can part those; check their labels, or add a column."
         )

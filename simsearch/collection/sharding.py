@@ -4,7 +4,7 @@ import itertools
 import math
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,149 +13,215 @@ import numpy as np
 import pyarrow as pa
 
 from simsearch import progress, serialization
-from simsearch.arrays import Array, sample
-from simsearch.cluster import building, worker
-from simsearch.cluster.building import Piece, as_batch
+from simsearch.cluster import build_tasks, worker
+from simsearch.cluster.build_tasks import Piece, as_batch
 from simsearch.cluster.connection import Cluster
 from simsearch.cluster.parquet import ParquetRows
-from simsearch.collection import learning
 from simsearch.collection.examples import MOST_TRAINING_ROWS
-from simsearch.errors import SimsearchError
-from simsearch.evaluation.training import Plan
-from simsearch.learners.metric import LearnedMetric
+from simsearch.encoders import View
+from simsearch.errors import SimsearchError, option
+from simsearch.model.ranker import Ranker
+from simsearch.numeric import arrays
+from simsearch.numeric.arrays import Array, not_none
+from simsearch.storage.items import Items
 from simsearch.storage.manifest import shard_from
-from simsearch.storage.parts import open_part
+from simsearch.storage.parts import Record, open_part
 from simsearch.storage.shard import Batch, Indexing, Shard, build_shard
 from simsearch.storage.stores import FolderStore, Store
-from simsearch.tables import Dataset, read_dataset, read_pairs
+from simsearch.tables import Dataset, Table, read_dataset
 from simsearch.tables.cells import shown
-from simsearch.tables.files import is_parquet
+from simsearch.tables.formats.opening import is_parquet
+from simsearch.training.label_kind import quantity_labels
 
 _Result = TypeVar("_Result")
 _DEFAULT_SHARD_ROWS = 500_000
 
 
-def _parquet(data: Any, reading: dict[str, Any]) -> ParquetRows | None:
-    """The data, if it can be read a shard at a time. Any other is read whole, which reports its faults."""
-    if not isinstance(data, str | os.PathLike):
-        return None
-    path = Path(data).expanduser() if str(data).startswith("~/") else Path(data)
-    if "\0" in str(path) or not (os.access(path, os.R_OK) and is_parquet(path)):
-        return None
-    if not all(isinstance(reading[role], str | int | None) for role in ("label", "ids")):
-        progress.note("The labels or ids are not columns of the files, so all the rows are read into memory.")
-        return None
-    return ParquetRows.open(path)
+class ShardedRows:
+    """Follows `construction.Rows`. Parquet is read a shard at a time, and anything else is read whole."""
 
-
-@dataclass(frozen=True)
-class Build:
-    store: Store
-    plan: Plan
-    shards: int | None
-    cluster: Cluster | None
-
-    def run(self, data: Any, pairs: Any, queries: Any, **reading: Any) -> None:
+    def __init__(
+        self, store: Store, cluster: Cluster | None, data: Any, reading: dict[str, Any], shards: int | None, seed: int
+    ) -> None:
         """`reading` holds the options of `read_dataset`."""
-        source = _parquet(data, reading) or self.store.own(read_dataset(data, also_in=queries, **reading))
-        count = len(source.table if isinstance(source, Dataset) else source)
-        positions = sample(count, MOST_TRAINING_ROWS, np.random.default_rng(self.plan.options.seed))
-        spans = self._spans(count)
-        if isinstance(source, Dataset):
-            dataset, batch = source, as_batch(source, positions, positions)
-            pieces = [self._piece(source, span) for span in spans]
+        self._store = store
+        self._cluster = cluster
+        self._seed = seed
+        self._parquet = _open_parquet(data, reading)
+        if self._parquet is None:
+            self._read_whole(store.own(read_dataset(data, **reading)), shards)
         else:
-            dataset = read_dataset(self._sample(source, spans, positions), also_in=queries, **reading)
-            batch = as_batch(dataset, slice(None), positions)
-            pieces = [partial(building.read_piece, source.around(span), span, dataset.schema) for span in spans]
-        pairs = None if pairs is None else read_pairs(pairs)
-        named = [] if pairs is None else [pairs.second] if queries is not None else [pairs.first, pairs.second]
-        batch = self._completed(batch, positions, np.concatenate([np.zeros(0, str), *named]), pieces, spans)
+            self._read_in_parts(self._parquet, reading, shards)
 
-        def make_shards(metric: LearnedMetric, indexing: Indexing) -> list[Shard]:
-            shards = self._index(pieces, metric, indexing, count)
-            if isinstance(source, ParquetRows) and dataset.ids is not None:
-                self._refuse_repeats(shards, np.sort(batch.ids), source)
-            return shards
+    def __len__(self) -> int:
+        return self._spans[-1].stop
 
-        examples = Dataset(batch.table, dataset.schema, batch.ids, None if dataset.labels is None else batch.labels)
-        learning.build(self.store, examples, pairs, queries, self.plan, make_shards, max(map(len, spans)), count)
+    @property
+    def most_in_shard(self) -> int:
+        return max(map(len, self._spans))
+
+    def sample(self, named_ids: Array) -> Dataset:
+        self._complete_sample(named_ids)
+        labels = None if self._dataset.labels is None else self._sample.labels
+        return Dataset(self._sample.table, self._dataset.schema, self._sample.ids, labels)
+
+    def index(self, sample: Batch, ranker: Ranker, indexing: Indexing) -> list[Shard]:
+        pieces = self._pieces
+        if ranker.schema.numeric_label and not self._dataset.schema.numeric_label:  # inferred from the sample
+            pieces = [partial(_with_quantities, piece) for piece in pieces]
+        if sample.table is not self._sample.table:  # it has gained costly features
+            pieces = [self._reusing(sample.table, ranker.view, *each) for each in zip(pieces, self._spans, strict=True)]
+        if self._cluster is None:
+            shards = self._index_here(pieces, ranker, indexing)
+        else:
+            shards = self._index_on_cluster(pieces, ranker, indexing)
+        if self._parquet is not None and self._dataset.ids is not None:
+            self._refuse_repeated_ids(shards, np.sort(sample.ids), self._parquet)
+        return shards
+
+    def _read_whole(self, dataset: Dataset, shards: int | None) -> None:
+        self._divide(len(dataset.table), shards)
+        self._dataset = dataset
+        self._sample = as_batch(dataset, self._sampled, self._sampled)
+        self._pieces = [self._piece_of(dataset, span) for span in self._spans]
+
+    def _read_in_parts(self, parquet: ParquetRows, reading: dict[str, Any], shards: int | None) -> None:
+        """The sample decides the column types, and each shard is then read like it."""
+        self._divide(len(parquet), shards)
+        starts = [span.start for span in self._spans[1:]]
+        sampled_by_shard = np.split(self._sampled, np.searchsorted(self._sampled, starts))
+        parts = [parquet.around(span) for span in self._spans]
+        streams = self._map("Sampling", build_tasks.read_sample, list(zip(parts, sampled_by_shard, strict=True)))
+        batches = [batch for stream in streams for batch in pa.ipc.open_stream(stream)]
+        self._dataset = read_dataset(parquet.sheet(batches, self._sampled), **reading)
+        self._sample = as_batch(self._dataset, slice(None), self._sampled)
+        self._pieces = [
+            partial(build_tasks.read_piece, part, span, self._dataset.schema)
+            for part, span in zip(parts, self._spans, strict=True)
+        ]
+
+    def _divide(self, count: int, wanted: int | None) -> None:
+        """Settle each shard's positions, and those of the sample."""
+        workers = len(self._cluster.workers()) if self._cluster else 1
+        shards = wanted or max(workers, math.ceil(count / _DEFAULT_SHARD_ROWS))
+        if wanted is not None and wanted > count:
+            progress.note(f"There are only {count:,} rows, so there are {count:,} shards and not {wanted:,}.")
+        shards = min(shards, count)
+        bounds = [count * number // shards for number in range(shards + 1)]
+        self._spans = [range(start, stop) for start, stop in itertools.pairwise(bounds)]
+        self._sampled = arrays.sample(count, MOST_TRAINING_ROWS, np.random.default_rng(self._seed))
+
+    def _piece_of(self, whole: Dataset, span: range) -> Piece:
+        positions = np.arange(span.start, span.stop)
+        return self._for_any_process(lambda: as_batch(whole, slice(span.start, span.stop), positions))
+
+    def _reusing(self, encoded: Table, view: View, piece: Piece, span: range) -> Piece:
+        """The same piece, whose rows that were in the sample are not encoded again."""
+        own = slice(*np.searchsorted(self._sampled, [span.start, span.stop]))
+        known = self._for_any_process(lambda: (view, self._sampled[own] - span.start, encoded.take(own)))
+        return partial(_with_costly_features, piece, known)
+
+    def _for_any_process(self, make: Callable[[], _Result]) -> Callable[[], _Result]:
+        """A function with the same result that a worker can call too."""
+        if self._cluster is None:
+            return make
+        return partial(worker.load, self._folder, self._share("batch", make()))
+
+    def _complete_sample(self, named_ids: Array) -> None:
+        """Add the rows that pairs name, and more labelled rows where few have a label."""
+        missing = np.unique(named_ids[Items.of(self._sample.ids, None).find(named_ids) < 0])
+        share = self._share_of_labelled_wanted()
+        if len(self._sampled) == len(self) or not (share or len(missing)):
+            return
+        jobs = [
+            (piece, span.start, missing, share, self._seed)
+            for piece, span in zip(self._pieces, self._spans, strict=True)
+        ]
+        found = [serialization.loads(each) for each in self._map("Finding examples", build_tasks.seek, jobs)]
+        positions, batches = zip((self._sampled, self._sample), *found, strict=True)
+        self._sampled, distinct = np.unique(np.concatenate(positions), return_index=True)
+        self._sample = build_tasks.take(Batch.concatenate(batches), distinct)
+
+    def _share_of_labelled_wanted(self) -> float:
+        """The share of all labelled rows that would fill a sample, or 0 if this one is half full of them already."""
+        if self._sample.labels is None:
+            return 0.0
+        size = len(self._sampled)
+        labelled = int(np.count_nonzero(not_none(self._sample.labels)))
+        if labelled >= size / 2:
+            return 0.0
+        labelled_in_all = max(labelled, 1) * len(self) / size
+        return size / labelled_in_all
+
+    def _index_here(self, pieces: list[Piece], ranker: Ranker, indexing: Indexing) -> list[Shard]:
+        def index(piece: Piece) -> Shard:
+            return build_shard(piece(), ranker, indexing, self._store.write_part, len(self))
+
+        return self._map("Indexing", index, [(piece,) for piece in pieces])
+
+    def _index_on_cluster(self, pieces: list[Piece], ranker: Ranker, indexing: Indexing) -> list[Shard]:
+        recipe = self._share("recipe", (ranker, indexing, len(self)))
+        entries = self._map("Indexing", build_tasks.index, [(piece, self._folder, recipe) for piece in pieces])
+        return [
+            shard_from(serialization.loads(entry), lambda _, record: open_part(self._folder, record))
+            for entry in entries
+        ]
+
+    def _refuse_repeated_ids(self, shards: list[Shard], some_ids: Array, parquet: ParquetRows) -> None:
+        """The sample cuts the ids into as many ranges as there are shards, and a task looks through each."""
+        cuts = len(some_ids) * np.arange(1, len(shards)) // len(shards)
+        bounds = ["", *some_ids[cuts].tolist(), None]
+        items = [shard.items.record or shard.items.value for shard in shards]
+        jobs = [(self._folder, items, low, high) for low, high in itertools.pairwise(bounds)]
+        for id, first, second in filter(None, self._map("Checking ids", build_tasks.find_repeat, jobs)):
+            raise SimsearchError(
+                f"The id {shown(id)} is repeated: {parquet.place(first)} and {parquet.place(second)}. "
+                f"Give each row its own id, or name another column with {option('--id')}."
+            )
 
     @property
     def _folder(self) -> Path:
-        return self.store.parts if isinstance(self.store, FolderStore) else Path()
+        return self._store.parts if isinstance(self._store, FolderStore) else Path()
+
+    def _share(self, kind: str, value: object) -> Record:
+        """A value reaches the workers as a file, which is swept when the build ends."""
+        record = self._store.write_part(kind, value).record
+        assert record is not None
+        return record
 
     def _map(self, what: str, task: Callable[..., _Result], jobs: Sequence[tuple[Any, ...]]) -> list[_Result]:
         with progress.step(what, len(jobs)) as advance:
-            if self.cluster:
-                return self.cluster.map(task, jobs, advance)
+            if self._cluster:
+                return self._cluster.map(task, jobs, advance)
             results = []
             for job in jobs:
                 results.append(task(*job))
                 advance(1)
             return results
 
-    def _spans(self, count: int) -> list[range]:
-        """Each shard's positions."""
-        workers = len(self.cluster.workers()) if self.cluster else 1
-        shards = min(self.shards or max(workers, math.ceil(count / _DEFAULT_SHARD_ROWS)), count)
-        if shards < (self.shards or 0):
-            progress.note(f"There are only {count:,} rows, so there are {count:,} shards and not {self.shards:,}.")
-        return list(itertools.starmap(range, itertools.pairwise(count * n // shards for n in range(shards + 1))))
 
-    def _sample(self, source: ParquetRows, spans: list[range], positions: Array) -> Any:
-        own = np.split(positions, np.searchsorted(positions, [span.start for span in spans[1:]]))
-        jobs = [(source.around(span), some) for span, some in zip(spans, own, strict=True)]
-        streams = self._map("Sampling", building.read_sample, jobs)
-        return source.sheet([batch for stream in streams for batch in pa.ipc.open_stream(stream)], positions)
+def _with_quantities(piece: Piece) -> Batch:
+    batch = piece()
+    assert batch.labels is not None
+    return replace(batch, labels=quantity_labels(batch.labels))
 
-    def _piece(self, whole: Dataset, span: range) -> Piece:
-        """Rows from memory reach a worker as a file, which is swept when the build ends."""
 
-        def piece() -> Batch:
-            return as_batch(whole, slice(span.start, span.stop), np.arange(span.start, span.stop))
+def _with_costly_features(piece: Piece, known: Callable[[], tuple[View, Array, Table]]) -> Batch:
+    batch = piece()
+    view, rows, encoded = known()
+    return replace(batch, table=view.reusing_costly_features(batch.table, rows, encoded))
 
-        if not self.cluster:
-            return piece
-        record = self.store.keep("batch", piece()).record
-        assert record is not None
-        return partial(worker.load, self._folder, record)
 
-    def _completed(
-        self, batch: Batch, positions: Array, named: Array, pieces: list[Piece], spans: list[range]
-    ) -> Batch:
-        """The sample, with the rows that pairs name, and with more labelled rows where few have a label."""
-        count, missing, share = spans[-1].stop, np.setdiff1d(named, batch.ids), 0.0
-        if batch.labels is not None and (labelled := np.count_nonzero(batch.labels != None)) < len(positions) / 2:  # noqa: E711
-            share = len(positions) ** 2 / (count * max(int(labelled), 1))
-        if len(positions) == count or not (share or len(missing)):
-            return batch
-        seed = self.plan.options.seed
-        jobs = [(piece, span.start, missing, share, seed) for piece, span in zip(pieces, spans, strict=True)]
-        found = [(positions, batch), *map(serialization.loads, self._map("Finding examples", building.seek, jobs))]
-        rows = np.unique(np.concatenate([own for own, _ in found]), return_index=True)[1]
-        return building.take(Batch.concatenate([each for _, each in found]), rows)
-
-    def _index(self, pieces: list[Piece], metric: LearnedMetric, indexing: Indexing, count: int) -> list[Shard]:
-        if not self.cluster:
-            jobs = [(piece,) for piece in pieces]
-            return self._map(
-                "Indexing", lambda piece: build_shard(piece(), metric, indexing, self.store.keep, count), jobs
-            )
-        recipe = self.store.keep("recipe", (metric, indexing, count)).record
-        entries = self._map("Indexing", building.index, [(piece, self._folder, recipe) for piece in pieces])
-        return [
-            shard_from(serialization.loads(entry), lambda _, record: open_part(self._folder, record))
-            for entry in entries
-        ]
-
-    def _refuse_repeats(self, shards: list[Shard], some_ids: Array, source: ParquetRows) -> None:
-        """The sample cuts the ids into as many ranges as there are shards, and a task looks through each."""
-        bounds = ["", *some_ids[len(some_ids) * np.arange(1, len(shards)) // len(shards)].tolist(), None]
-        items = [shard.items.record or shard.items.value for shard in shards]
-        jobs = [(self._folder, items, low, high) for low, high in itertools.pairwise(bounds)]
-        for id, first, second in filter(None, self._map("Checking ids", building.find_repeat, jobs)):
-            raise SimsearchError(
-                f"The id {shown(id)} is repeated: {source.place(first)} and {source.place(second)}. "
-                "Give each row its own id, or name another column with --id."
-            )
+def _open_parquet(data: Any, reading: dict[str, Any]) -> ParquetRows | None:
+    """The data, if it can be read a shard at a time. Any other is read whole, which reports its faults."""
+    if not isinstance(data, str | os.PathLike):
+        return None
+    path = Path(data).expanduser() if str(data).startswith("~/") else Path(data)
+    if "\0" in str(path) or not (os.access(path, os.R_OK) and is_parquet(path)):
+        return None
+    if not all(isinstance(reading[role], str | int | None) for role in ("label", "ids", "group", "time")):
+        progress.note(
+            "Values were given beside the files, and not as their columns, so all the rows are read into memory."
+        )
+        return None
+    return ParquetRows.open(path)

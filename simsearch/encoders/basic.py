@@ -1,5 +1,6 @@
 """Encoders for numbers, categories, dates and vectors."""
 
+import weakref
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,9 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from simsearch.arrays import Array, Features, objects, unit
+from simsearch.numeric.arrays import Array, Features, factorize, objects, unit
+from simsearch.numeric.outliers import tame_means
+from simsearch.tables.respelling import known_spelling
 
-_MOST_DENSE_CATEGORIES = 512
+MOST_DENSE_CATEGORIES = 256  # a dense row then takes 1 kB; learners do better on dense features, so no fewer
+
+_places: dict[int, dict[str | None, int]] = {}
 
 
 @dataclass(frozen=True)
@@ -20,12 +25,13 @@ class Numbers:
     standardize = True
 
     def fit(self, values: Array) -> dict[str, Any]:
-        present = ~np.isnan(values)
-        return {"means": values.sum(axis=0, where=present, dtype=np.float64) / present.sum(axis=0).clip(min=1)}
+        return {"means": tame_means(values)}
 
     def encode(self, values: Array, state: Mapping[str, Any]) -> Array:
         missing = np.isnan(values)
-        return np.where(missing, state["means"].astype(values.dtype), values) if missing.any() else values
+        if not missing.any():
+            return values
+        return np.where(missing, state["means"].astype(values.dtype), values)
 
 
 @dataclass(frozen=True)
@@ -55,17 +61,35 @@ class Categories:
 
     def fit(self, values: Array) -> dict[str, Any]:
         known = objects(value for value, _ in Counter(values).most_common())
-        return {"values": known, "dense": len(known) <= _MOST_DENSE_CATEGORIES}
+        return {"values": known, "dense": len(known) <= MOST_DENSE_CATEGORIES}
 
     def encode(self, values: Array, state: Mapping[str, Any]) -> Features:
-        places = {value: place for place, value in enumerate(state["values"])}
-        codes = np.fromiter((places.get(value, -1) for value in values), np.int32, len(values))
+        codes = codes_among(state["values"], values)
+        width = len(state["values"])
         if state["dense"]:
-            return (codes[:, None] == np.arange(len(places))).astype(np.float32)
+            return (codes[:, None] == np.arange(width)).astype(np.float32)
         from scipy import sparse
 
         rows = np.flatnonzero(codes >= 0)
-        return sparse.csr_array((np.ones(len(rows), np.float32), (rows, codes[rows])), (len(values), len(places)))
+        return sparse.csr_array((np.ones(len(rows), np.float32), (rows, codes[rows])), (len(values), width))
+
+
+def codes_among(known: Array, values: Array) -> Array:
+    """Each value's place among the known ones, or -1. "7.0" finds "7" if it is not known itself, and the reverse.
+
+    The map is made once for each `known` array, or a lone query would cost as much as the column has values.
+    """
+    places = _places.get(id(known))
+    if places is None:
+        places = _places[id(known)] = {value: place for place, value in enumerate(known)}
+        weakref.finalize(known, _places.pop, id(known), None)
+    codes = np.fromiter((places.get(value, -1) for value in values), np.int32, len(values))
+    unseen = np.flatnonzero(codes < 0)
+    if len(unseen):
+        distinct, which = factorize(values[unseen])
+        respelt = [places.get(known_spelling(value, places), -1) if value else -1 for value in distinct]
+        codes[unseen] = np.array(respelt)[which]
+    return codes
 
 
 @dataclass(frozen=True)
@@ -80,3 +104,10 @@ class Vectors:
 
     def encode(self, values: Array, state: Mapping[str, Any]) -> Array:
         return unit(np.nan_to_num(values))
+
+
+@dataclass(frozen=True)
+class RawVectors(Numbers):
+    """A vector as it is, like so many number columns. It is what a named similarity is given."""
+
+    accepts = "vector"

@@ -1,33 +1,34 @@
-"""Text through a pretrained sentence encoder in ONNX."""
+"""Text through a pretrained sentence encoder in ONNX.
+
+A state without a version is the first release's. It reads the pooling and the length from the model's files, and cuts
+a long text short. Version 2 stores both, pins the revision, and reads a long text passage by passage.
+"""
 
 import functools
-import hashlib
-import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from simsearch import parallel, progress
-from simsearch.arrays import Array, factorize, unit
-from simsearch.errors import SimsearchError, require
-from simsearch.settings import setting
+from simsearch import progress
+from simsearch.encoders.model_files import ModelFiles, locate
+from simsearch.encoders.onnx_model import OnnxModel
+from simsearch.encoders.passages import cut_into_passages
+from simsearch.errors import SimsearchError, option, warn
+from simsearch.numeric.arrays import Array, factorize
+from simsearch.registry.settings import setting
 
-_GRAPHS = ("onnx/model.onnx", "model.onnx")
-_POOLING = "1_Pooling/config.json"
-_FILES = (
-    *_GRAPHS,
-    *(f"{graph}_data" for graph in _GRAPHS),
-    "tokenizer.json",
-    _POOLING,
-    "sentence_bert_config.json",
-    "modules.json",
-)
-_POOLING_MODES = {"cls_token": "cls", "mean_tokens": "mean", "max_tokens": "max", "lasttoken": "last"}
-_BATCH_TOKENS = 1024
+_ASSUMED_TOKENS = 256  # what most sentence encoders were tuned for; a tokenizer's own limit is often a leftover
+_SPARE_TOKENS = 4  # words are counted one by one, and may take a few more tokens together
+
+
+class _Loaded(NamedTuple):
+    model: OnnxModel
+    pooling: str
+    max_tokens: int
 
 
 @dataclass(frozen=True)
@@ -36,130 +37,114 @@ class TextModel:
 
     accepts = "text"
     unit = True
-    keep = True
+    costly = True
     model: str = setting(
-        "Xenova/all-MiniLM-L6-v2", "a Hugging Face name, or a folder, with model.onnx and tokenizer.json"
+        "Xenova/all-MiniLM-L6-v2",
+        "a Hugging Face NAME or NAME@REVISION, or a folder, with model.onnx and tokenizer.json",
     )
+    max_tokens: int | None = setting(None, "the longest passage; by default what the model states, else 256", least=16)
+    pooling: Literal["mean", "cls", "max", "last"] | None = setting(None, "by default what the model states, else mean")
+    query_prefix: str = setting("", "put before each query, such as 'query:' for E5 models")
+    item_prefix: str = setting("", "put before each item, such as 'passage:' for E5 models")
 
     def fit(self, values: Array) -> dict[str, Any]:
         source = str(Path(self.model).resolve()) if Path(self.model).is_dir() else self.model
-        return {"source": source, "weights": _open(source, os.getpid()).fingerprint}
+        files = locate(source, with_settings=True)
+        files.check_no_dense_layer()
+        stated = {
+            "pooling": self.pooling or files.stated_pooling(),
+            "max_tokens": self.max_tokens or files.stated_length(),
+        }
+        usual = {"pooling": "mean", "max_tokens": min(_ASSUMED_TOKENS, files.most_positions() or _ASSUMED_TOKENS)}
+        assumed = {name: usual[name] for name, value in stated.items() if value is None}
+        state = {
+            "version": 2,
+            "source": source if files.revision is None else f"{source.partition('@')[0]}@{files.revision}",
+            "weights": files.fingerprint(),
+            "assumed": tuple(assumed),
+            **stated,
+            **assumed,
+        }
+        self._describe(state, assumed)
+        return state
+
+    def _describe(self, state: Mapping[str, Any], assumed: Mapping[str, Any]) -> None:
+        prefixes = "no prefixes"
+        if self.query_prefix or self.item_prefix:
+            prefixes = f"the prefixes {self.query_prefix!r} for queries and {self.item_prefix!r} for items"
+        note = (
+            f"The text model {state['source']} reads passages of up to {state['max_tokens']} tokens, "
+            f"with {state['pooling']} pooling and {prefixes}."
+        )
+        if assumed:
+            note += f" Its files do not state {' or '.join(assumed)}, so this was assumed: {option('--set', assumed)}."
+        progress.note(note)
 
     def encode(self, values: Array, state: Mapping[str, Any]) -> Array:
-        source = os.environ.get("SIMSEARCH_TEXT_MODEL", state["source"])
-        encoder = _open(source, os.getpid())
-        if encoder.fingerprint != state["weights"]:
-            raise SimsearchError(
-                f"The text model at {source} has other weights than those that the collection was built with "
-                f"(SHA-256 {encoder.fingerprint[:12]}, not {state['weights'][:12]}). Point SIMSEARCH_TEXT_MODEL at a "
-                "folder with the original files, or build again."
+        return _embed(values, self.item_prefix, state)
+
+    def encode_queries(self, values: Array, state: Mapping[str, Any]) -> Array:
+        return _embed(values, self.query_prefix, state)
+
+    def passages(self, values: Array, state: Mapping[str, Any]) -> list[list[tuple[int, int]]] | None:
+        if "version" not in state:
+            return None
+        model, _, max_tokens = _load(state)
+        room = max_tokens - int(model.count_tokens([self.query_prefix, self.item_prefix]).max())
+        if room <= 2 * _SPARE_TOKENS:
+            raise SimsearchError(f"The prefixes leave no room for a text in {max_tokens} tokens. Raise max_tokens.")
+        count = functools.partial(model.count_tokens, special=False)
+        spans: list[list[tuple[int, int]]] = [[] for _ in values]
+        for row in _longer_than(room, values, model):
+            spans[row] = cut_into_passages(values[row], room - _SPARE_TOKENS, count)
+        return spans
+
+
+def _longer_than(most: int, texts: Array, model: OnnxModel) -> list[int]:
+    """The rows with more tokens than that. No token is shorter than a byte, so short texts need no counting."""
+    rows = [row for row, text in enumerate(texts) if text and len(text.encode(errors="replace")) >= most]
+    counts = model.count_tokens([texts[row] for row in rows], special=False)
+    return [row for row, count in zip(rows, counts, strict=True) if count > most]
+
+
+def _embed(values: Array, prefix: str, state: Mapping[str, Any]) -> Array:
+    """An empty text gets zeros."""
+    model, pooling, max_tokens = _load(state)
+    texts, codes = factorize((text or "").strip() for text in values)
+    if "version" not in state:
+        room = max_tokens - int(model.count_tokens([""])[0])
+        if cut := len(_longer_than(room, texts, model)):
+            warn(
+                f"{cut:,} of these texts are cut after {max_tokens} tokens, as this collection's items were. "
+                "Build it again to have long texts read whole."
             )
-        texts, codes = factorize((text or "").strip() for text in values)
-        embedded: Array = encoder.embed(texts.tolist())[codes]
-        return embedded
+    prefixed = [f"{prefix.strip()} {text}".strip() for text in texts]
+    vectors = model.embed(prefixed or [""], pooling, max_tokens)[: len(texts)]
+    vectors[~texts.astype(bool)] = 0
+    return np.asarray(vectors[codes])
+
+
+def _load(state: Mapping[str, Any]) -> _Loaded:
+    source = os.environ.get("SIMSEARCH_TEXT_MODEL", state["source"])
+    return _open(source, state["weights"], state.get("pooling"), state.get("max_tokens"), os.getpid())
 
 
 @functools.lru_cache(maxsize=4)
-def _open(source: str, process: int) -> "_SentenceEncoder":
+def _open(source: str, weights: str, pooling: str | None, max_tokens: int | None, process: int) -> _Loaded:
     """One session for each process: ONNX Runtime's does not survive a fork."""
-    return _SentenceEncoder(source, _locate(source))
+    files = locate(source)
+    if pooling is None or max_tokens is None:
+        pooling, max_tokens, fingerprint = files.first_release_reading()
+    else:
+        fingerprint = files.fingerprint()
+    _check_weights(files, fingerprint, weights)
+    return _Loaded(OnnxModel(files), pooling, max_tokens)
 
 
-def _locate(source: str) -> Path:
-    if Path(source).is_dir():
-        return Path(source)
-    if Path(source).is_absolute() or source.startswith("."):
+def _check_weights(files: ModelFiles, found: str, wanted: str) -> None:
+    if found != wanted:
         raise SimsearchError(
-            f"The text model's folder {source} does not exist. If it moved, set SIMSEARCH_TEXT_MODEL to it."
+            f"The text model at {files.source} has other weights than those that the collection was built with "
+            f"(SHA-256 {found[:12]}, not {wanted[:12]}). Point SIMSEARCH_TEXT_MODEL at a folder with the original "
+            "files, or build again."
         )
-    hub = require("huggingface_hub", "text")
-    cached = [
-        hub.try_to_load_from_cache(source, name) if source.count("/") < 2 else None
-        for name in (*_GRAPHS, "tokenizer.json")
-    ]
-    if isinstance(cached[-1], str) and any(isinstance(graph, str) for graph in cached[:-1]):
-        return Path(cached[-1]).parent
-    try:
-        with progress.step(f"Downloading {source}"):
-            return Path(hub.snapshot_download(source, allow_patterns=list(_FILES)))
-    except Exception as error:
-        raise SimsearchError(
-            f"The text model {source!r} is not a folder, and could not be fetched from Hugging Face "
-            f"({str(error).splitlines()[0]}). Check the name and the network, or give a folder."
-        ) from None
-
-
-class _SentenceEncoder:
-    def __init__(self, source: str, folder: Path) -> None:
-        runtime, tokenizers = require("onnxruntime", "text"), require("tokenizers", "text")
-        graph = next((folder / name for name in _GRAPHS if (folder / name).is_file()), None)
-        if graph is None or not (folder / "tokenizer.json").is_file():
-            raise SimsearchError(
-                f"The text model {source} needs tokenizer.json, and model.onnx or onnx/model.onnx. "
-                "Choose an ONNX export, such as Xenova/all-MiniLM-L6-v2."
-            )
-        options = runtime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = 1, 3  # batches run side by side instead
-        try:
-            self._session = runtime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-            self._tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
-            self._pooling, longest = _pooling(folder), _longest(folder)
-        except Exception as error:
-            raise SimsearchError(f"The text model {source} cannot be used: {error}") from None
-        self._truncation = tokenizers.Truncation(longest)
-        digest = hashlib.sha256(f"{self._pooling} {longest}".encode())
-        for path in (graph, graph.with_name("model.onnx_data"), folder / "tokenizer.json"):
-            if path.is_file():
-                with path.open("rb") as file:
-                    digest.update(hashlib.file_digest(file, "sha256").digest())
-        self.fingerprint = digest.hexdigest()
-
-    def embed(self, texts: list[str]) -> Array:
-        """Unit vectors, and zeros for an empty text. A batch holds texts of one length, so nothing is padded."""
-        encodings = self._tokenizer.encode_batch(texts or [""], padding=None, truncation=self._truncation)
-        tokens = [encoding.ids for encoding in encodings]
-        lengths = np.array([len(ids) for ids in tokens])
-        batches = []
-        for length in np.unique(lengths):
-            rows = np.flatnonzero(lengths == length)
-            batches += np.array_split(rows, min(len(rows), 1 + len(rows) * length // _BATCH_TOKENS))
-
-        def run(rows: Array) -> Array:
-            vectors = self._run(np.array([tokens[row] for row in rows], dtype=np.int64))
-            advance(len(rows))
-            return vectors
-
-        with progress.step("Embedding text", len(tokens), quiet=len(tokens) < 200) as advance:
-            vectors = np.concatenate(parallel.run(run, batches))[np.argsort(np.concatenate(batches))]
-        return unit(vectors[: len(texts)].astype(np.float32) * np.array([bool(text) for text in texts], bool)[:, None])
-
-    def _run(self, tokens: Array) -> Array:
-        offered = {"input_ids": tokens, "attention_mask": np.ones_like(tokens), "token_type_ids": np.zeros_like(tokens)}
-        offered["position_ids"] = np.arange(tokens.shape[1]) + np.zeros_like(tokens)
-        inputs = {wanted.name: offered[wanted.name] for wanted in self._session.get_inputs()}
-        states: Array = self._session.run(None, inputs)[0]
-        if states.ndim == 2:  # the graph pools by itself
-            return states
-        pooled = {"cls": states[:, 0], "last": states[:, -1], "max": states.max(axis=1), "mean": states.mean(axis=1)}
-        return np.asarray(pooled[self._pooling])
-
-
-def _read(path: Path) -> Any:
-    return json.loads(path.read_text(encoding="utf-8")) if path.is_file() else {}
-
-
-def _pooling(folder: Path) -> str:
-    """The pooling that the model's files ask for; the mean when they say nothing."""
-    if any(module["type"].endswith("Dense") for module in _read(folder / "modules.json")):
-        raise ValueError("it has a Dense layer after pooling, which is not in its ONNX graph")
-    config = _read(folder / _POOLING)
-    asked = [key.removeprefix("pooling_mode_") for key, on in config.items() if key.startswith("pooling_mode_") and on]
-    modes = [_POOLING_MODES.get(mode, mode) for mode in asked or [config.get("pooling_mode", "mean")]]
-    if len(modes) > 1 or modes[0] not in _POOLING_MODES.values():
-        raise ValueError(f"it pools by {' and '.join(modes)}; only one of cls, mean, max and last is supported")
-    return str(modes[0])
-
-
-def _longest(folder: Path) -> int:
-    stated = _read(folder / "sentence_bert_config.json").get("max_seq_length")
-    return int(stated or (_read(folder / "tokenizer.json").get("truncation") or {}).get("max_length") or 512)

@@ -4,21 +4,32 @@ import json
 import re
 import struct
 from collections.abc import Iterator
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from simsearch import progress
-from simsearch.arrays import Array, blocks
-from simsearch.errors import SimsearchError, StorageError, require, warn
-from simsearch.export.files import check_not_empty, live_vectors
+from simsearch.errors import SimsearchError, StorageError, option, require, warn
+from simsearch.export.postgres_table import COLUMN_LIST, Connection, prepare_table
+from simsearch.export.vectors import check_not_empty, live_vectors, warn_if_search_does_more
+from simsearch.numeric.arrays import Array, blocks
 from simsearch.storage.state import State
 
 _OPERATORS = {"l2": "<->", "ip": "<#>", "l1": "<+>"}
-_MOST_STORED, _MOST_INDEXED, _MOST_INDEXED_HALF = 16_000, 2000, 4000
-_LONGEST_NAME = 63
-_ROWS = 4096
+# pgvector's limits on the number of dimensions
+_MOST_STORED = 16_000
+_MOST_INDEXED = 2000
+_MOST_INDEXED_AT_HALF_PRECISION = 4000
+
+_LONGEST_NAME = 63  # bytes; PostgreSQL would cut a longer one short, and so perhaps replace another table
+_SERVERS_FAULT = ("53", "57", "58")  # classes of SQLSTATE: out of resources, stopped, and system errors
+_CONNECT_SECONDS = 10
+_BLOCK_ROWS = 4096
+_QUICKLY_COPIED_ROWS = 20_000  # fewer need no progress bar
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _JSON_NUL = re.compile(r"(?<!\\)(\\\\)*\\u0000")
+_JSONB_VERSION = b"\x01"
 
 
 def is_dsn(out: str) -> bool:
@@ -28,113 +39,135 @@ def is_dsn(out: str) -> bool:
 def write_pgvector(state: State, dsn: str, table: str, force: bool) -> dict[str, Any]:
     psycopg = require("psycopg", "postgres")
     _check(state, table)
-    options = _parse(psycopg, dsn)
+    warn_if_search_does_more(state.ranker)
+    options = {"connect_timeout": _CONNECT_SECONDS, **_parse(psycopg, dsn), "client_encoding": "UTF8"}
     try:
-        with psycopg.connect(**{"connect_timeout": 10, **options, "client_encoding": "UTF8"}) as connection:
-            info = connection.info
-            where = {"out": f"database {info.dbname} at {info.host}:{info.port}", "table": table}
-            return where | _load(psycopg, connection, state, table, force)
+        with psycopg.connect(**options) as connection:
+            # Named in full, so that no namesake further along the search path is replaced.
+            (schema,) = connection.execute("SELECT coalesce(current_schema(), 'public')").fetchone()
+            quoted = psycopg.sql.Identifier(schema, table).as_string(connection)
+            server = connection.info
+            where = {"out": f"database {server.dbname} at {server.host}:{server.port}", "table": table}
+            return where | _load(connection, state, quoted, force)
     except psycopg.errors.DuplicateTable:
         raise SimsearchError(
-            f"There is already a table {table!r}. Give --force to replace it, or another --table."
+            f"There is already a table {table!r}. "
+            f"Give {option('--force', True)} to replace its rows, or another {option('--table')}."
         ) from None
     except psycopg.Error as error:
-        problem = " ".join(str(error).split())
-        for secret in filter(None, map(options.get, ("password", "sslpassword"))):
-            problem = problem.replace(secret, "***")
-        kind = (
-            StorageError if (error.sqlstate or "")[:2] in ("53", "57", "58") else SimsearchError
-        )  # the server's fault
-        raise kind(
-            f"PostgreSQL says: {problem.rstrip('.')}. Nothing was changed. Check --out, the user's rights, "
-            "and that the server has pgvector 0.7 or later."
-        ) from None
+        raise _explained(error, options) from None
+
+
+def _explained(error: Any, options: dict[str, Any]) -> SimsearchError:
+    problem = " ".join(str(error).split()).rstrip(".")
+    for name in ("password", "sslpassword"):
+        if options.get(name):
+            problem = problem.replace(options[name], "***")
+    message = (
+        f"PostgreSQL says: {problem}. Nothing was changed. Check the connection string, the user's rights, "
+        "and that the server has pgvector 0.7 or later."
+    )
+    if (error.sqlstate or "").startswith(_SERVERS_FAULT):
+        return StorageError(message)
+    return SimsearchError(message)
 
 
 def _check(state: State, table: str) -> None:
     check_not_empty(state)
-    if state.model.space.to_scores is None:
+    if state.ranker.space.to_scores is None:
         raise SimsearchError(
-            "This similarity is not a distance between vectors: simsearch re-ranks what they find, which SQL cannot. "
-            "Build with --learner landmark to get one that is."
+            "This similarity is not a distance between vectors: simsearch re-ranks or searches words, and SQL cannot. "
+            f"Build with {option('--learner', 'landmark')} to get one that is."
         )
-    # PostgreSQL would cut a longer name short, and so perhaps replace another table.
     if not (isinstance(table, str) and table.isprintable() and 0 < len(table.encode()) <= _LONGEST_NAME):
-        raise SimsearchError(f"A table's name is 1 to {_LONGEST_NAME} bytes of text, unlike {table!r}. Change --table.")
+        raise SimsearchError(
+            f"A table's name is 1 to {_LONGEST_NAME} bytes of text, unlike {table!r}. Change {option('--table')}."
+        )
 
 
-def _parse(psycopg: Any, dsn: str) -> dict[str, Any]:
+def _parse(psycopg: ModuleType, dsn: str) -> dict[str, Any]:
     """The driver's own complaints quote the text, and an unescaped @ or / moves part of a password elsewhere."""
     try:
         options: dict[str, Any] = psycopg.conninfo.conninfo_to_dict(dsn)
     except (psycopg.Error, UnicodeError):
         options = {}
-    if (
-        not options
-        or "@" in options.get("host", "")[1:] + options.get("dbname", "")
-        or re.search(r"[^\d,]", options.get("port", ""))
-    ):
+    host = options.get("host", "").removeprefix("@")  # which begins an abstract socket's name
+    stray_at = "@" in host or "@" in options.get("dbname", "")
+    odd_port = re.search(r"[^\d,]", options.get("port", ""))
+    if not options or stray_at or odd_port:
         raise SimsearchError(
-            "--out is not a PostgreSQL connection string. Write postgresql://USER@HOST:PORT/DATABASE, and put the "
-            "password in PGPASSWORD, or percent-encode it."
+            "The target is not a PostgreSQL connection string. Write postgresql://USER@HOST:PORT/DATABASE, and put "
+            "the password in PGPASSWORD, or percent-encode it."
         )
     return options
 
 
-def _load(psycopg: Any, connection: Any, state: State, table: str, force: bool) -> dict[str, Any]:
-    sql, metric = psycopg.sql, state.model.space.metric
+def _load(connection: Connection, state: State, table: str, force: bool) -> dict[str, Any]:
+    """`table` is quoted."""
+    metric = state.ranker.space.metric
     width = next(live_vectors(state))[1].shape[1]
     if width > _MOST_STORED:
         raise SimsearchError(
             f"The vectors have {width:,} dimensions, and pgvector stores at most {_MOST_STORED:,}. "
-            "Build with a learner and --set rank=N, or with fewer columns."
+            f"Build with a learner and {option('--set', {'rank': 256})}, or with fewer columns."
         )
-    # Named in full, so that no namesake further along the search path is dropped.
-    schema = connection.execute("SELECT coalesce(current_schema(), 'public')").fetchone()[0]
-    name = sql.Identifier(schema, table).as_string(connection)
     connection.execute("CREATE EXTENSION IF NOT EXISTS vector")
-    if force:
-        connection.execute(f"DROP TABLE IF EXISTS {name}")
-    connection.execute(f"CREATE TABLE {name} (id text, label text, fields jsonb, embedding vector({width}) NOT NULL)")
+    is_new = prepare_table(connection, table, width, force)
+    largest = _copy(connection, state, table)
+
+    kind = "vector"
+    column = "embedding"
+    if _MOST_INDEXED < width <= _MOST_INDEXED_AT_HALF_PRECISION and largest <= np.finfo(np.float16).max:
+        kind = "halfvec"
+        column = f"(embedding::halfvec({width}))"
+    index = "none"
+    with progress.step("Indexing", quiet=state.live < _QUICKLY_COPIED_ROWS):
+        if is_new:
+            connection.execute(f"ALTER TABLE {table} ADD PRIMARY KEY (id)")
+        if kind == "halfvec" or width <= _MOST_INDEXED:
+            connection.execute(f"CREATE INDEX ON {table} USING hnsw ({column} {kind}_{metric}_ops)")
+            index = f"hnsw on {kind}"
+        else:
+            warn(f"pgvector cannot index these {width:,} dimensions, so SQL will compare a query with every row.")
+        connection.execute(f"ANALYZE {table}")
+
+    distance = f"{column} {_OPERATORS[metric]} $1::{kind}"
+    sql = f"SELECT id, label, fields, {distance} AS distance FROM {table} ORDER BY distance LIMIT 10"
+    return {"items": state.live, "dimensions": width, "metric": metric, "index": index, "sql": sql}
+
+
+def _copy(connection: Connection, state: State, table: str) -> float:
+    """Returns the largest size of a number in the vectors."""
     largest = 0.0
     with (
-        connection.cursor().copy(f"COPY {name} FROM STDIN (FORMAT BINARY)") as copy,
-        progress.step("Copying", state.live, quiet=state.live < 20_000) as advance,
+        connection.cursor().copy(f"COPY {table} ({COLUMN_LIST}) FROM STDIN (FORMAT BINARY)") as copy,
+        progress.step("Copying", state.live, quiet=state.live < _QUICKLY_COPIED_ROWS) as advance,
     ):
         copy.set_types(["text", "text", "bytea", "bytea"])
         for positions, vectors in live_vectors(state):
-            for block in blocks(len(positions), _ROWS):
+            for block in blocks(len(positions), _BLOCK_ROWS):
                 for row in _rows(state, positions[block], vectors[block]):
                     copy.write_row(row)
                 largest = max(largest, np.abs(vectors[block]).max())
                 advance(block.stop - block.start)
-    halved = _MOST_INDEXED < width <= _MOST_INDEXED_HALF and largest <= np.finfo(np.float16).max
-    kind, column = ("halfvec", f"(embedding::halfvec({width}))") if halved else ("vector", "embedding")
-    indexed = halved or width <= _MOST_INDEXED
-    with progress.step("Indexing", quiet=state.live < 20_000):
-        connection.execute(f"ALTER TABLE {name} ADD PRIMARY KEY (id)")
-        if indexed:
-            connection.execute(f"CREATE INDEX ON {name} USING hnsw ({column} {kind}_{metric}_ops)")
-        else:
-            warn(f"pgvector cannot index these {width:,} dimensions, so SQL will compare a query with every row.")
-        connection.execute(f"ANALYZE {name}")
-    distance = f"{column} {_OPERATORS[metric]} $1::{kind}"
-    return {
-        "items": state.live,
-        "dimensions": width,
-        "metric": metric,
-        "index": f"hnsw on {kind}" if indexed else "none",
-        "sql": f"SELECT id, label, fields, {distance} AS distance FROM {name} ORDER BY distance LIMIT 10",
-    }
+    return largest
 
 
 def _rows(state: State, positions: Array, vectors: Array) -> Iterator[tuple[str, str | None, bytes, bytes]]:
     """The fields and the vector come in the binary forms of jsonb and vector."""
-    head = struct.pack(">HH", vectors.shape[1], 0)
-    columns = state.ids(positions).tolist(), state.labels(positions), state.fields(positions), vectors.astype(">f4")
-    for id, label, fields, vector in zip(*columns, strict=True):
-        label = label if label is None or isinstance(label, str) else json.dumps(label, ensure_ascii=False)
+    header = struct.pack(">HH", vectors.shape[1], 0)
+    ids = state.ids(positions).tolist()
+    labels = map(_label_text, state.labels(positions))
+    for id, label, fields, vector in zip(ids, labels, state.fields(positions), vectors.astype(">f4"), strict=True):
         text = json.dumps(fields, ensure_ascii=False)
-        if "\0" in (label or "") or ("\\u0000" in text and _JSON_NUL.search(text)):
-            raise SimsearchError(f"The item {id!r} holds a NUL character, which PostgreSQL cannot store. Replace it.")
-        yield id, label, b"\x01" + text.encode(), head + vector.tobytes()
+        if _UNSTORABLE.search(f"{label}{text}") or ("\\u0000" in text and _JSON_NUL.search(text)):
+            raise SimsearchError(
+                f"The item {id!r} holds a NUL or a broken character, which PostgreSQL cannot store. Update it."
+            )
+        yield id, label, _JSONB_VERSION + text.encode(), header + vector.tobytes()
+
+
+def _label_text(label: object) -> str | None:
+    if label is None or isinstance(label, str):
+        return label
+    return json.dumps(label, ensure_ascii=False)

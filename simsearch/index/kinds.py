@@ -2,18 +2,37 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import faiss
 import numpy as np
 
-from simsearch.arrays import Array, blocks, sample
+from simsearch.index import work
+from simsearch.index.exact import FAISS_METRICS
+from simsearch.index.rotation import needed_width, rotation
+from simsearch.numeric.arrays import Array, blocks, sample
 from simsearch.protocols import IndexKind, Metric
-from simsearch.settings import setting
+from simsearch.registry.settings import setting
 
 _ALL_METRICS: tuple[Metric, ...] = ("l2", "ip", "l1")
-_POINTS_PER_LIST = 40
-_ADD_ROWS = 1 << 16
+_CODE_METRICS: tuple[Metric, ...] = ("l2", "ip")
+
+_POINTS_PER_LIST = 40  # k-means needs about so many for a centre
+_FEWEST_TRAINED = 30_000  # rows; scalar codes take their ranges from them
+_MANY_LISTS = 1000  # beyond this, more lists slow the build more than they speed a search
+_ADD_ROWS = 1 << 16  # at a time, which bounds FAISS's working memory
+
+# Half precision holds vectors whose largest value lies in this range.
+_LEAST_FOR_HALVES = 0.1
+_MOST_FOR_HALVES = 1e4
+
+_POINTS_PER_CODE = 64  # for the 16 levels of a 4-bit code, which settle in a few rounds
+_CODE_ROUNDS = 10
+_GRAPH_BUILD_EFFORT = 80  # twice FAISS's default, for a graph that needs less effort to search
+
+_MOST_SCANNED = 10_000  # items of a collection; so few are scanned in well under a millisecond
+_MOST_SCANNED_IN_SHARD = 2000
+_MOST_IN_HALVES = 1e8  # numbers, which take 400 MB as float32
+_FEWEST_FAST_SCAN_DIMENSIONS = 64  # below this, making a query's tables costs more than they save
 
 
 @dataclass(frozen=True)
@@ -23,7 +42,7 @@ class Flat:
     metrics = _ALL_METRICS
     exact = True
 
-    def build(self, vectors: Array, metric: int, seed: int) -> Any:
+    def build(self, vectors: Array, metric: int, seed: int) -> faiss.Index:
         index = faiss.IndexFlat(vectors.shape[1], metric)
         index.add(vectors)
         return index
@@ -31,26 +50,50 @@ class Flat:
     def parameters(self, effort: int) -> None:
         return None
 
+    def work(self, count: int, dimensions: int, scanned: float) -> float:
+        return work.products(count, dimensions)
+
 
 @dataclass(frozen=True)
 class _Lists:
+    """Clusters the items. The effort is the number of clusters searched."""
+
+    rescore = True
     lists: int | None = setting(None, "the number of clusters; by default, 1 to 2 times the root of the count", least=1)
 
-    def _fill(self, codes: str, vectors: Array, metric: int, seed: int) -> Any:
-        count = len(vectors)
+    def parameters(self, effort: int) -> faiss.SearchParameters:
+        parameters = faiss.SearchParametersIVF()
+        parameters.nprobe = effort
+        return parameters
+
+    def work(self, count: int, dimensions: int, scanned: float) -> float:
+        return work.products(self._list_count(count), dimensions) + work.decoding(scanned, dimensions)
+
+    def _list_count(self, count: int) -> int:
+        wanted = self.lists or self._usual_lists(count)
+        return max(1, min(wanted, count // _POINTS_PER_LIST))
+
+    def _usual_lists(self, count: int) -> int:
         root = math.sqrt(count)
-        lists = max(1, min(self.lists or int(min(2 * root, max(1000, root))), count // _POINTS_PER_LIST))
-        index = faiss.index_factory(vectors.shape[1], f"IVF{lists},{codes}", metric)
-        index.cp.seed, index.cp.min_points_per_centroid = seed % 2**31, 1
-        index.train(vectors[sample(count, max(lists * _POINTS_PER_LIST, 30_000), np.random.default_rng(seed))])
+        return int(min(2 * root, max(_MANY_LISTS, root)))
+
+    def _empty(self, codes: str, count: int, dimensions: int, metric: int, seed: int) -> faiss.Index:
+        index = faiss.index_factory(dimensions, f"IVF{self._list_count(count)},{codes}", metric)
+        _prepare_kmeans(index.cp, seed)
+        return index
+
+    def _fill(self, index: faiss.Index, vectors: Array, seed: int) -> faiss.Index:
+        count = len(vectors)
+        trained = max(self._list_count(count) * _POINTS_PER_LIST, _FEWEST_TRAINED)
+        index.train(vectors[sample(count, trained, np.random.default_rng(seed))])
         for block in blocks(count, _ADD_ROWS):
             index.add(vectors[block])
         return index
 
-    def parameters(self, effort: int) -> Any:
-        parameters = faiss.SearchParametersIVF()
-        parameters.nprobe = effort
-        return parameters
+
+def _prepare_kmeans(parameters: faiss.ClusteringParameters, seed: int) -> None:
+    parameters.seed = seed % 2**31
+    parameters.min_points_per_centroid = 1  # or FAISS writes warnings to stderr
 
 
 @dataclass(frozen=True)
@@ -58,24 +101,60 @@ class Ivf(_Lists):
     """Clusters the items, and searches the clusters nearest to the query."""
 
     metrics = _ALL_METRICS
-    rescore = True
     overfetch = 1
 
-    def build(self, vectors: Array, metric: int, seed: int) -> Any:
+    def build(self, vectors: Array, metric: int, seed: int) -> faiss.Index:
         """Half-precision offsets from the centres are scanned 1.4 times as fast, where they can hold the values."""
-        halves = metric != faiss.METRIC_L1 and 0.1 < max(vectors.max(), -vectors.min()) < 1e4
-        return self._fill("SQfp16" if halves else "Flat", vectors, metric, seed)
+        largest = max(vectors.max(), -vectors.min())
+        codes = "Flat"
+        if metric != faiss.METRIC_L1 and _LEAST_FOR_HALVES < largest < _MOST_FOR_HALVES:
+            codes = "SQfp16"
+        return self._fill(self._empty(codes, len(vectors), vectors.shape[1], metric, seed), vectors, seed)
 
 
 @dataclass(frozen=True)
 class Compressed(_Lists):
     """Like ivf with one byte a dimension, not two. The best hits are scored again from the exact vectors on disk."""
 
-    metrics = _ALL_METRICS[:2]
-    rescore = True
+    metrics = _CODE_METRICS
 
-    def build(self, vectors: Array, metric: int, seed: int) -> Any:
-        return self._fill("SQ8", vectors, metric, seed)
+    def build(self, vectors: Array, metric: int, seed: int) -> faiss.Index:
+        return self._fill(self._empty("SQ8", len(vectors), vectors.shape[1], metric, seed), vectors, seed)
+
+
+@dataclass(frozen=True)
+class FastScan(_Lists):
+    """Like ivf, on four bits for each of the leading directions. The best hits are scored again exactly.
+
+    It is the quickest on long vectors, such as embeddings and pixels.
+    """
+
+    metrics = _CODE_METRICS
+    overfetch = 16
+    directions: int | None = setting(None, "how many are coded; by default, enough to preserve the neighbours", least=1)
+
+    def build(self, vectors: Array, metric: int, seed: int) -> faiss.Index:
+        count, dimensions = vectors.shape
+        width = min(self.directions or needed_width(vectors, metric), dimensions)
+        center, matrix = rotation(vectors, metric, width, seed)
+        transform = faiss.LinearTransform(dimensions, width, True)
+        faiss.copy_array_to_vector(matrix.T.ravel(), transform.A)
+        faiss.copy_array_to_vector(-center @ matrix, transform.b)
+        transform.is_trained = True
+
+        lists = self._empty(f"PQ{width}x4fs", count, width, metric, seed)
+        _prepare_kmeans(lists.pq.cp, seed)
+        lists.pq.cp.max_points_per_centroid = _POINTS_PER_CODE
+        lists.pq.cp.niter = _CODE_ROUNDS
+        return self._fill(faiss.IndexPreTransform(transform, lists), vectors, seed)
+
+    def work(self, count: int, dimensions: int, scanned: float) -> float:
+        width = min(self.directions or dimensions, dimensions)
+        rotating = work.products(width, dimensions)
+        return rotating + work.products(self._list_count(count), width) + work.look_ups(scanned, width)
+
+    def _usual_lists(self, count: int) -> int:
+        return int(math.sqrt(count))  # codes are so quick to scan that longer lists pay
 
 
 @dataclass(frozen=True)
@@ -85,32 +164,41 @@ class Hnsw:
     metrics = _ALL_METRICS
     links: int = setting(16, "the neighbours that each item is linked to", least=2, most=512)
 
-    def build(self, vectors: Array, metric: int, seed: int) -> Any:
+    def build(self, vectors: Array, metric: int, seed: int) -> faiss.Index:
         index = faiss.IndexHNSWFlat(vectors.shape[1], self.links, metric)
-        index.hnsw.efConstruction = 80
+        index.hnsw.efConstruction = _GRAPH_BUILD_EFFORT
         index.add(vectors)
         return index
 
-    def parameters(self, effort: int) -> Any:
+    def parameters(self, effort: int) -> faiss.SearchParameters:
         parameters = faiss.SearchParametersHNSW()
-        parameters.efSearch = 8 + 4 * effort
+        parameters.efSearch = 8 + 4 * effort  # the least effort holds just over ten hits
         return parameters
 
 
 @dataclass(frozen=True)
 class Auto:
-    """flat up to 10,000 items, then ivf, and compressed past 400 MB of vectors; flat where these save little."""
+    """flat up to 10,000 items; beyond, whichever of flat, fast-scan and ivf reaches the recall with the least work.
+
+    Past 400 MB of vectors, compressed takes the place of ivf.
+    """
 
     metrics = _ALL_METRICS
 
-    def pick(self, count: int, dimensions: int, metric: Metric, total: int) -> IndexKind:
-        """The kind for `count` vectors of a collection that has `total`."""
-        if total <= 10_000 or count <= 2000:
-            return Flat()
-        return Compressed() if count * dimensions > 1e8 and metric in Compressed.metrics else Ivf()
+    def candidates(self, vectors: Array, metric: Metric, total: int) -> list[IndexKind]:
+        count, dimensions = vectors.shape
+        kinds: list[IndexKind] = [Flat()]
+        if total <= _MOST_SCANNED or count <= _MOST_SCANNED_IN_SHARD:
+            return kinds
+        if metric not in _CODE_METRICS:
+            return [*kinds, Ivf()]
+        if dimensions >= _FEWEST_FAST_SCAN_DIMENSIONS:
+            kinds.append(FastScan(directions=needed_width(vectors, FAISS_METRICS[metric])))
+        kinds.append(Compressed() if vectors.size > _MOST_IN_HALVES else Ivf())
+        return kinds
 
-    def build(self, vectors: Array, metric: int, seed: int) -> Any:
+    def build(self, vectors: Array, metric: int, seed: int) -> faiss.Index:
         return Ivf().build(vectors, metric, seed)
 
-    def parameters(self, effort: int) -> Any:
+    def parameters(self, effort: int) -> faiss.SearchParameters:
         return Ivf().parameters(effort)

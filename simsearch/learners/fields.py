@@ -4,18 +4,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simsearch.arrays import Array, dense
-from simsearch.encoders import Encoding
-from simsearch.index.finder import nearest
-from simsearch.learners.descent import descend
+from simsearch.index.nearest import nearest
 from simsearch.learners.plain import weighted
-from simsearch.learners.task import Task
-from simsearch.protocols import Similarity
-from simsearch.settings import setting
+from simsearch.numeric.adam import descend
+from simsearch.numeric.arrays import Array, dense, is_sparse
+from simsearch.numeric.chances import softmax
+from simsearch.protocols import Similarity, Task
+from simsearch.registry.settings import setting
 
 _ANCHORS = 1000
-_RIVALS = 20
-_MOST_CANDIDATES = 20_000
+_RIVALS = 20  # near misses for each anchor, in each round
+_MOST_SEARCHED = 20_000
+_START_BESIDE_TEXT = 0.05  # or the first near misses would be alike in price, and in nothing else
+_SHARPNESS = 10  # of the softmax over cosines, at the start
+_PULL = 0.1  # of the log weights towards their start
+_STEPS = 200
+_RATE = 0.2
 
 
 @dataclass(frozen=True)
@@ -24,63 +28,77 @@ class Fields:
 
     rounds: int = setting(2, "how often near misses are sought, under the weights so far", least=1)
 
+    def candidates(self, task: Task) -> list["Fields"]:
+        """Labels are evidence enough for a richer model."""
+        return [] if task.supervision.labelled else [self]
+
+    def cost(self, task: Task) -> float:
+        return 0  # beyond the plain distance
+
     def fit(self, task: Task) -> Similarity:
         rng = np.random.default_rng(task.seed)
-        sections, cosine = _sections(task.encoding)
-        anchors, partners, strangers = task.known.triplets(_ANCHORS, rng)
-        distinct = np.unique(np.column_stack([anchors, partners]), axis=0, return_index=True)[1]
-        anchors, candidates = anchors[distinct], np.column_stack([partners, strangers])[distinct]
-        pool = np.sort(rng.permutation(task.known.items)[:_MOST_CANDIDATES])
-        # Numbers start low beside text, or the first near misses would be alike in price and in nothing else.
-        weights = start = np.where(cosine, 1.0, 0.05 if cosine.any() else 1.0)
-        evidence = _evidence(task, sections, cosine, anchors, candidates)
+        sections = _Sections.of(task)
+        anchors, positives, negatives = task.supervision.triplets(_ANCHORS, rng, near_misses=False)
+        distinct = np.unique(np.column_stack([anchors, positives]), axis=0, return_index=True)[1]
+        anchors = anchors[distinct]
+        choices = np.column_stack([positives, negatives])[distinct]  # the first is the right one
+        pool = np.sort(rng.permutation(task.supervision.items)[:_MOST_SEARCHED])
+
+        start = np.ones(len(sections.cosine))
+        if sections.cosine.any():
+            start[~sections.cosine] = _START_BESIDE_TEXT
+        weights = start
+        evidence = sections.compare(task, anchors, choices)
         for _ in range(self.rounds):
-            rivals = pool[nearest(weighted(task, weights[sections]), task.raw[anchors], task.raw[pool], _RIVALS)[1]]
-            candidates = np.hstack([candidates, rivals])
-            evidence = np.hstack([evidence, _evidence(task, sections, cosine, anchors, rivals)])
-            ignored = task.known.alike(anchors[:, None], candidates) | (candidates == anchors[:, None])
+            similarity = weighted(task, weights[sections.of_feature])
+            rivals = pool[nearest(similarity, task.inputs[anchors], task.inputs[pool], _RIVALS)[1]]
+            choices = np.hstack([choices, rivals])
+            evidence = np.hstack([evidence, sections.compare(task, anchors, rivals)])
+            ignored = task.supervision.alike(anchors[:, None], choices) | (choices == anchors[:, None])
             ignored[:, 0] = False
             weights = _fit_weights(evidence, ignored, start)
-        return weighted(task, (weights / weights.max())[sections])
+        return weighted(task, (weights / weights.max())[sections.of_feature])
 
 
-def _sections(encoding: Encoding) -> tuple[Array, Array]:
-    """(each feature's section, whether each section is compared by cosine)."""
-    widths: list[int] = []
-    cosine: list[bool] = []
-    for part in encoding.parts:
-        whole = [1] * part.width if getattr(part.encoder, "standardize", False) else [part.width]
-        own = list(part.state.get("sections", {}).values()) or whole
-        widths += own
-        cosine += [encoding.sparse and getattr(part.encoder, "unit", False)] * len(own)
-    return np.repeat(np.arange(len(widths)), widths), np.array(cosine)
+@dataclass(frozen=True, eq=False)
+class _Sections:
+    """The runs of features that each get one weight."""
 
+    of_feature: Array
+    cosine: Array
+    """Marks the sections that are compared by cosine."""
 
-def _evidence(task: Task, sections: Array, cosine: Array, anchors: Array, candidates: Array) -> Array:
-    """Of shape (anchors, candidates, sections): each section's cosine, or minus half its squared distance."""
-    from scipy import sparse
+    @classmethod
+    def of(cls, task: Task) -> "_Sections":
+        widths = [width for group in task.groups for width in group.sections]
+        cosine = np.array([group.kind == "cosine" for group in task.groups for _ in group.sections])
+        return cls(np.repeat(np.arange(len(widths)), widths), cosine & is_sparse(task.inputs))
 
-    into_sections = sparse.csr_array((np.ones(len(sections), np.float32), sections, np.arange(len(sections) + 1)))
-    rows, places = np.unique(np.column_stack([anchors, candidates]), return_inverse=True)
-    places, scaled = places.reshape(len(anchors), -1), task.standard(task.raw[rows])
-    halves = dense((scaled * scaled) @ into_sections) * ~cosine / 2
-    own = scaled[places[:, 0]]
-    parts = [dense((own * scaled[other]) @ into_sections) - halves[other] for other in places[:, 1:].T]
-    return np.asarray(np.stack(parts, axis=1) - halves[places[:, :1]])
+    def compare(self, task: Task, anchors: Array, others: Array) -> Array:
+        """Of shape (anchors, others, sections): each section's cosine, or minus half its squared distance."""
+        from scipy import sparse
+
+        width = len(self.of_feature)
+        totals = sparse.csr_array((np.ones(width, np.float32), self.of_feature, np.arange(width + 1)))
+        rows, places = np.unique(np.column_stack([anchors, others]), return_inverse=True)
+        places = places.reshape(len(anchors), -1)
+        scaled = task.standardize(task.inputs[rows])
+        half_squares = dense((scaled * scaled) @ totals) * ~self.cosine / 2
+        own = scaled[places[:, 0]]
+        parts = [dense((own * scaled[other]) @ totals) - half_squares[other] for other in places[:, 1:].T]
+        return np.asarray(np.stack(parts, axis=1) - half_squares[places[:, :1]])
 
 
 def _fit_weights(evidence: Array, ignored: Array, start: Array) -> Array:
-    """Weights under which a softmax over each anchor's candidates picks the first. Logarithms keep them positive."""
-    origin = np.log(10 * start)
+    """Weights under which a softmax over each anchor's choices picks the first. Logarithms make them positive."""
+    origin = np.log(_SHARPNESS * start)
     logs = origin.copy()
 
     def gradients() -> list[Array]:
         weights = np.exp(logs)
-        scores = np.where(ignored, -np.inf, evidence @ weights)
-        chances = np.exp(scores - scores.max(axis=1, keepdims=True))
-        chances /= chances.sum(axis=1, keepdims=True)
+        chances = softmax(np.where(ignored, -np.inf, evidence @ weights))
         chances[:, 0] -= 1
-        return [(np.tensordot(chances, evidence, 2) * weights + 0.1 * (logs - origin)) / len(evidence)]
+        return [(np.tensordot(chances, evidence, 2) * weights + _PULL * (logs - origin)) / len(evidence)]
 
-    descend([logs], gradients, 200, 0.2)
+    descend([logs], gradients, _STEPS, _RATE)
     return np.asarray(np.exp(logs))

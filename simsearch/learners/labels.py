@@ -5,7 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simsearch.arrays import Array, Features, dense, factorize
+from simsearch.model.tags import tags_in
+from simsearch.numeric.arrays import Array, Features, dense, factorize, objects
+
+_NO_OTHER_TAG = object()  # the rows that have only the common tags are alike too
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,8 +23,28 @@ class Labels:
         missing = np.array([value is None or value == () for value in values], dtype=bool)
         return cls(np.where(missing[codes], -1, codes), values)
 
+    @classmethod
+    def of_ranges(cls, quantities: Array, count: int) -> "Labels":
+        """About `count` ranges of a quantity, with about as many rows in each. NaN has no label."""
+        present = ~np.isnan(quantities)
+        codes = np.full(len(quantities), -1)
+        if present.any():
+            edges = np.quantile(quantities[present], np.arange(1, count) / count)
+            # A value that is itself an edge, as a common one is, gets a range of its own.
+            places = sum(np.searchsorted(edges, quantities[present], side) for side in ("left", "right"))
+            codes[present] = np.unique(places, return_inverse=True)[1]
+        return cls(codes, objects(range(codes.max(initial=-1) + 1)))
+
     def take(self, rows: Array) -> "Labels":
         return Labels(self.codes[rows], self.values)
+
+    def without_common_tags(self) -> "Labels":
+        """Less any tag that every labelled row has, which would make all rows alike."""
+        sets = [tags_in(value) for value in self.values[np.unique(self.codes[self.rows])]]
+        if len(sets) < 2 or not (common := set(sets[0]).intersection(*sets)):
+            return self
+        others = (tuple(tag for tag in tags_in(value) if tag not in common) for value in self.values)
+        return Labels(self.codes, objects(tags or (_NO_OTHER_TAG,) for tags in others))
 
     @functools.cached_property
     def rows(self) -> Array:
@@ -37,13 +60,11 @@ class Labels:
         """A sparse (rows, classes) matrix of ones, over the classes that some row has."""
         from scipy import sparse
 
-        sets = [() if value is None else value if isinstance(value, tuple) else (value,) for value in self.values]
-        sets = [tuple(dict.fromkeys(labels)) for labels in sets] + [()]  # the last is for code -1
+        sets = [*map(tags_in, self.values), ()]  # the last is for the code -1
         classes, members = factorize(label for labels in sets for label in labels)
         starts = np.cumsum([0, *map(len, sets)])
-        matrix = sparse.csr_array((np.ones(len(members), np.float32), members, starts), (len(sets), len(classes)))[
-            self.codes
-        ]
+        by_code = sparse.csr_array((np.ones(len(members), np.float32), members, starts), (len(sets), len(classes)))
+        matrix = by_code[self.codes]
         return matrix[:, np.unique(matrix.indices)]
 
     @functools.cached_property
@@ -65,11 +86,9 @@ class Labels:
 
     def grid(self, rows: Array) -> Array:
         """`alike` for every two of the rows."""
-        return (
-            dense(self.membership[rows] @ self.membership[rows].T) > 0
-            if self.several
-            else self.alike(rows[:, None], rows)
-        )
+        if not self.several:
+            return self.alike(rows[:, None], rows)
+        return dense(self.membership[rows] @ self.membership[rows].T) > 0
 
     def obstacle(self) -> str | None:
         """Why nothing can be learned from these labels, if so."""
@@ -77,12 +96,16 @@ class Labels:
             return "no row has a label"
         if self.sizes.max() == 1:
             return "no two rows share a label"
-        return "all labelled rows share a label" if self.sizes.max() == len(self.rows) else None
+        if self.sizes.max() == len(self.rows):
+            return "all labelled rows share a label"
+        return None
 
     def draw_alike(self, size: int, rng: np.random.Generator, balanced: bool = False) -> tuple[Array, Array]:
         """Two different rows of one class, `size` times. Classes are drawn by size, or all alike when `balanced`."""
         weights = (self.sizes > 1) * (1 if balanced else self.sizes)
         classes = rng.choice(len(weights), size, p=weights / weights.sum())
-        sizes, starts, members = self.sizes[classes], self._by_class.indptr[classes], self._by_class.indices
+        sizes = self.sizes[classes]
+        starts = self._by_class.indptr[classes]
         first = rng.integers(sizes)
-        return members[starts + first], members[starts + (first + rng.integers(1, sizes)) % sizes]
+        second = (first + rng.integers(1, sizes)) % sizes
+        return self._by_class.indices[starts + first], self._by_class.indices[starts + second]

@@ -1,39 +1,58 @@
-"""A learned metric over Ψ(x), an item's similarities to landmarks: non-linear, over any similarity, and indexable."""
+"""A distance learned over Ψ(x), an item's similarities to landmarks: non-linear, over any similarity, and indexable."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from simsearch.arrays import Array, Features, blocks, dense, is_sparse, sample
-from simsearch.encoders import Encoding
-from simsearch.learners.algebra import moments, principal, ridge, spectrum, whitener
-from simsearch.learners.mixing import blend
-from simsearch.learners.neighbors import Neighbors, default_rank, learn_projection
+from simsearch.learners.mixing import Branch, class_count, default_rank, join_maps, origin
+from simsearch.learners.neighbors import Neighbors
 from simsearch.learners.placement import class_means, relevance, text_landmarks, text_products
-from simsearch.learners.supervision import Supervision
-from simsearch.learners.task import Recipe, Scaling, Task
-from simsearch.learners.trials import Trials
-from simsearch.protocols import Similarity
-from simsearch.settings import setting
-from simsearch.similarities.calls import adapt
-from simsearch.similarities.landmarks import Decay, choose_landmarks, is_costly, is_distance
-from simsearch.similarities.maps import Affine, Chain, Columns, Landmarks, Map, Rescale, Sketch, Unit, apply, chain
+from simsearch.learners.preparation import all_cosine, dense_width, values_per_row
+from simsearch.learners.readout import KnownRows, Readout
+from simsearch.learners.targets import labels_suffice
+from simsearch.numeric.algebra import principal
+from simsearch.numeric.arrays import Array, Features, is_sparse, sample
+from simsearch.protocols import Similarity, Task
+from simsearch.registry.settings import setting
+from simsearch.similarities.landmarks import choose_landmarks, is_costly, is_distance, make_kernel
+from simsearch.similarities.maps import Affine, Chain, Columns, Landmarks, Map, Sketch, apply, chain, steps_of
 from simsearch.similarities.served import Projection
-from simsearch.similarities.vectors import Rbf
+from simsearch.similarities.vectors import Manhattan, Rbf
 
-TRIAL_LANDMARKS = 1000
+# The middle of each ladder is the default.
 LOCALITIES = (0.1, 0.3, 1.0, 3.0, 8.0)
 RIDGES = (3.0, 1e-1, 3e-3, 1e-4)
-START = {"locality": 1.0, "ridge": 3e-3}
+_USUAL_RIDGE = 3e-3
+_TEXT_RIDGE = 0.1
+_FEW_TEXTS = 2000  # below this, the regression alone may beat the neighbors loss
+
+_LANDMARKS = {"low": 1000, "normal": 2000, "high": 5000}
+_TRIAL_LANDMARKS = {"low": 1000, "normal": 1000, "high": 2000}
+_LARGE_TABLE_ROWS = 8000
+_LANDMARKS_FOR_LARGE_TABLES = 3000
+_COSTLY_PAIR_BUDGET = 100_000
+_COSTLY_LANDMARK_RANGE = (48, 300)
+_MOST_COSTLY_ROWS = 10_000
 _MOST_CELLS = 150_000_000  # of Ψ, which is held in memory
-_MOST_TARGETS = 256
-_FEW_TEXTS = 2000
+
+_STEPS = {"low": 200, "normal": 400, "high": 1200}
+_TRIAL_STEPS = 150
+
+_WIDE = 200  # features; more are cut to their main directions, and are too slow for a Manhattan kernel
+_WIDE_DIRECTIONS = (64, 256)
+_WIDE_VARIANCE = 0.92
+_RELEVANCE_POWER = 0.35  # a feature's own relevance overstates its use beside the others
+_PLAIN_DIRECTIONS = 64
+_PLAIN_RANK = 24
+_PLAIN_TEXT_RANK = 48
+_MOST_LEARNED_RANK = 512
 
 
 @dataclass(frozen=True)
-class Landmark:
-    """A non-linear distance, learned over each item's similarities to landmarks. Usually the most accurate.
+class LandmarkLearner:
+    """A non-linear distance, learned over each item's similarities to landmarks.
 
     The similarity is --similarity; by default rbf, or the cosine on text. Settings left open are chosen by
     cross-validation on the training rows.
@@ -50,156 +69,183 @@ class Landmark:
     before: Literal["plain", "relevance", "linear"] = setting("plain", "the metric under the similarity, for numbers")
     rank: int | None = setting(None, "dimensions of the result: fewer are quicker to search", least=1)
     plain: float = setting(0.6, "the weight of the plain distance in the mix", least=0)
+    scalings = ("standard", "raw", "tamed")
 
-    def choose(self, trials: Trials, scaling: Scaling | None) -> Recipe:
-        """Settle the locality and the penalty, on fewer landmarks."""
-        scaling = scaling or "standard"
-        task = trials.task
-        if self._on_text(task) and self.steps is None and task.known.labelled and len(task.known) < _FEW_TEXTS:
-            return trials.best([Recipe(replace(self, steps=steps, ridge=self.ridge or 0.1)) for steps in (0, 150)])
-        if not self._regresses(task) or is_costly(self._similarity):
-            return Recipe(self, scaling)
-        fades = not self._on_text(task) and (isinstance(self._similarity, Rbf) or is_distance(self._similarity))
-        fewer = min(self.landmarks or TRIAL_LANDMARKS, TRIAL_LANDMARKS)
-        unset = {name: value for name, value in START.items() if getattr(self, name) is None}
-        best = Recipe(self, scaling).with_settings(landmarks=fewer, steps=0, **unset)
+    def candidates(self, task: Task) -> list["LandmarkLearner"]:
+        if self.similarity is not None:
+            return [self]
+        if not task.supervision.labelled:
+            matching = self._on_text(task) and task.supervision.items < len(task.labels)
+            few = len(task.supervision.given) < _FEW_TEXTS and task.effort != "high"
+            return [] if task.effort == "low" or (matching and few) else [self]
+        if self._on_text(task):
+            return self._text_candidates(task)
+        if task.effort == "low":
+            return [self]
+        found = [self, replace(self, before="linear")]
+        if not all_cosine(task):
+            found.append(replace(self, before="relevance"))
+            if task.inputs.shape[1] <= _WIDE:
+                found.append(replace(self, similarity=Manhattan()))
+        return found
+
+    def _text_candidates(self, task: Task) -> list["LandmarkLearner"]:
+        """Linear classifiers do better on text with labels alone, and are kinder to classes that are added later."""
+        found = []
+        if not all_cosine(task):  # the numbers may matter most
+            found.append(replace(self, similarity=Rbf(), before="linear"))
+        if task.quantities is not None:
+            found.append(replace(self, steps=0))
+        elif not labels_suffice(task) or task.effort == "high":
+            found.append(self)
+        return found
+
+    def ladders(self, task: Task) -> dict[str, Sequence[float]]:
+        ladders: dict[str, Sequence[float]] = {}
+        if not task.supervision.labelled or is_costly(self._similarity):
+            return ladders
+        if self._on_text(task) and self.steps != 0:
+            if self.steps is None and len(task.labels) < _FEW_TEXTS and not len(task.supervision.given):
+                ladders["steps"] = (_TRIAL_STEPS, 0)
+            return ladders
         if self.ridge is None:
-            best = trials.climb(best, "ridge", RIDGES)
-        if fades and self.locality is None:
-            best = trials.climb(best, "locality", LOCALITIES)
-        return best.with_settings(landmarks=self.landmarks, steps=self.steps)
+            ladders["ridge"] = RIDGES
+        fades = isinstance(self._similarity, Rbf) or is_distance(self._similarity)
+        if self.locality is None and fades and not self._on_text(task):
+            ladders["locality"] = LOCALITIES
+        return ladders
+
+    def cost(self, task: Task) -> float:
+        rank = self.rank or default_rank(task.supervision, _PLAIN_RANK)
+        if self._on_text(task):
+            return values_per_row(task) * rank
+        width = min(task.inputs.shape[-1], _WIDE)
+        return min(self._landmark_count(task, trial=False), len(task.labels)) * (width + class_count(task.supervision))
 
     def fit(self, task: Task) -> Projection:
         rng = np.random.default_rng(task.seed)
-        total, costly = task.raw.shape[0], is_costly(self._similarity)
-        count = self.landmarks or (int(np.clip(1e5 / total, 48, 300)) if costly else 3000 if total > 8000 else 2000)
-        rows = _training_rows(task.known, 10_000 if costly else _MOST_CELLS // max(count, 1000), rng)
-        known = task.known.take(rows) if len(rows) < total else task.known
+        count = self._landmark_count(task, task.trial)
+        most_rows = _MOST_COSTLY_ROWS if is_costly(self._similarity) else _MOST_CELLS // max(count, 1000)
+        known = KnownRows.of(task, _training_rows(task, most_rows, rng))
         if self._on_text(task):
-            return Projection(self._fit_text(task, task.raw[rows], known, count, rng))
-        if not (isinstance(task.view, Encoding) and getattr(self._similarity, "standardize", False)):
-            return Projection(self._fit_any(task.raw[rows], known, count, task.seed, rng))
-        to_inputs, inputs = self._inputs(task)
-        return Projection(chain(to_inputs, self._fit_numbers(inputs[rows], known, count, task.seed, rng)))
+            return Projection(self._fit_text(task, known, count, rng))
+        if task.groups and getattr(self._similarity, "standardize", False):
+            return Projection(self._fit_numbers(task, known, count, rng))
+        return Projection(self._fit_unscaled(task, known, count, rng))
 
     @property
     def _similarity(self) -> Similarity:
         return self.similarity or Rbf()
 
-    @property
-    def _diverse(self) -> bool:
-        return self.choice == "diverse"
-
     def _on_text(self, task: Task) -> bool:
-        return self.similarity is None and is_sparse(task.raw)
+        return self.similarity is None and is_sparse(task.inputs)
 
-    def _regresses(self, task: Task) -> bool:
-        return task.known.labelled and not (self._on_text(task) and self.steps != 0)
+    def _landmark_count(self, task: Task, trial: bool) -> int:
+        rows = len(task.labels)
+        if is_costly(self._similarity):  # training scores every row against every landmark
+            return self.landmarks or int(np.clip(_COSTLY_PAIR_BUDGET / rows, *_COSTLY_LANDMARK_RANGE))
+        count = _LANDMARKS[task.effort]
+        if task.effort == "normal" and rows > _LARGE_TABLE_ROWS:
+            count = _LANDMARKS_FOR_LARGE_TABLES
+        count = self.landmarks or count
+        return min(count, _TRIAL_LANDMARKS[task.effort]) if trial else count
+
+    def _learned(self, readout: Readout, task: Task) -> list[Branch]:
+        steps = self.steps
+        if steps is None:  # the regression cannot hear pairs
+            needed = self._on_text(task) or len(task.supervision.given)
+            steps = _STEPS[task.effort] if needed else 0
+        if task.trial:
+            steps = min(steps, _TRIAL_STEPS)
+        usual_ridge = _TEXT_RIDGE if self._on_text(task) else _USUAL_RIDGE
+        return readout.learned(self.ridge or usual_ridge, steps)
 
     def _kernel(self, inputs: Features, seed: int) -> Similarity:
-        similarity, locality = self._similarity, self.locality or 1
-        if isinstance(similarity, Rbf):
-            similarity = replace(similarity, sharpness=similarity.sharpness * locality)
-        similarity = adapt(similarity, inputs, seed)
-        return (
-            Decay.fit(similarity, inputs, 2 * locality, np.random.default_rng(seed))
-            if is_distance(similarity)
-            else similarity
-        )
+        similarity = self._similarity
+        usual = similarity.sharpness if isinstance(similarity, Rbf) else Rbf().sharpness
+        return make_kernel(similarity, inputs, usual * (self.locality or 1), seed)
 
-    def _inputs(self, task: Task) -> tuple[Map, Array]:
-        """What the similarity compares. Wide input is cut to the directions that hold most of its variance."""
-        if self.before not in task.memo:
-            features = task.features
-            before: Map = Chain(())
-            if self.before == "linear":
-                before = Neighbors(plain=0.3).learn(task)
-            elif self.before == "relevance" and task.known.labelled:
-                before = Affine(relevance(features, task.known.labels) ** 0.35)
-            inputs = apply(before, features)
-            if inputs.shape[1] > 200:
-                mean, variances, directions = principal(inputs, 256)
-                enough = (
-                    256 if task.encoding.unit else max(64, int((variances.cumsum() < 0.92 * variances.sum()).sum()))
-                )
-                cut = Affine(directions[:, :enough], mean)
-                before, inputs = chain(before, cut), apply(cut, inputs)
-            task.memo[self.before] = chain(task.to_features, before), inputs
-        found: tuple[Map, Array] = task.memo[self.before]
-        return found
+    def _drawn(self, kernel: Similarity, inputs: Features, count: int, rng: np.random.Generator) -> Features:
+        return inputs[choose_landmarks(kernel, inputs, count, rng, self.choice == "diverse")]
 
-    def _fit_numbers(self, inputs: Array, known: Supervision, count: int, seed: int, rng: np.random.Generator) -> Map:
-        kernel = self._kernel(inputs, seed)
-        points = None if self._diverse else class_means(inputs, known.labels, count, rng)
-        landmarks = Landmarks(
-            kernel, inputs[choose_landmarks(kernel, inputs, count, rng, self._diverse)] if points is None else points
-        )
+    def _fit_numbers(self, task: Task, known: KnownRows, count: int, rng: np.random.Generator) -> Map:
+        key = (LandmarkLearner, self.before)
+        if key not in task.cache:
+            task.cache[key] = _metric_before(task, self.before)
+        before, compared = task.cache[key]
+        compared = compared[known.rows]
+
+        kernel = self._kernel(compared, task.seed)
+        points = class_means(compared, known.labels, count, rng) if self.choice == "random" else None
+        if points is None:
+            points = self._drawn(kernel, compared, count, rng)
+        landmarks = Landmarks(kernel, points)
+        psi = apply(landmarks, compared)
+        learned = join_maps(self._learned(Readout(psi, known), task), psi, _MOST_LEARNED_RANK)
+
+        mean, _, directions = principal(compared, _PLAIN_DIRECTIONS)
+        branches = [(chain(landmarks, learned), 1), (Affine(directions, mean), self.plain)]
+        rank = self.rank or default_rank(known.supervision, _PLAIN_RANK)
+        return chain(task.scale, before, join_maps(branches, compared, rank))
+
+    def _fit_unscaled(self, task: Task, known: KnownRows, count: int, rng: np.random.Generator) -> Map:
+        inputs = task.inputs[known.rows]
+        kernel = self._kernel(inputs, task.seed)
+        landmarks = Landmarks(kernel, self._drawn(kernel, inputs, count, rng))
         psi = apply(landmarks, inputs)
-        learned = chain(landmarks, blend(self._learn(psi, known, seed, sphere=False)[0], psi, 512))
-        mean, _, directions = principal(inputs, 64)
-        return blend(
-            [(learned, 1), (Affine(directions, mean), self.plain)], inputs, self.rank or default_rank(known, 24)
-        )
+        readout = Readout(psi, known)
+        branches = [*self._learned(readout, task), (readout.plain(), self.plain)]
+        rank = self.rank or default_rank(known.supervision, _PLAIN_RANK)
+        return chain(landmarks, join_maps(branches, psi, rank))
 
-    def _fit_any(self, items: Features, known: Supervision, count: int, seed: int, rng: np.random.Generator) -> Map:
-        """Here the plain part of the mix is the similarity's own geometry: the leading directions of Ψ."""
-        kernel = self._kernel(items, seed)
-        landmarks = Landmarks(kernel, items[choose_landmarks(kernel, items, count, rng, self._diverse)])
-        psi = apply(landmarks, items)
-        branches, covariance = self._learn(psi, known, seed, sphere=False)
-        plain = whitener(psi.mean(axis=0), *spectrum(covariance, 32), 0.3)
-        return chain(landmarks, blend([*branches, (plain, self.plain)], psi, self.rank or default_rank(known, 24)))
+    def _fit_text(self, task: Task, known: KnownRows, count: int, rng: np.random.Generator) -> Map:
+        """The cosine is linear in the n-grams, so landmarks and what is learned over them fuse into one matrix."""
+        scaled = task.standardize(task.inputs[known.rows])
+        leading = dense_width(task)
+        points = text_landmarks(scaled, leading, known.labels, known.supervision, count, rng)
+        readout = Readout(text_products(scaled, points), known, on_text=True)
 
-    def _fit_text(self, task: Task, raw: Features, known: Supervision, count: int, rng: np.random.Generator) -> Map:
-        """The cosine is linear in the n-grams, so landmarks and metric fuse into one matrix."""
-        standard = task.standard
-        assert isinstance(standard, Rescale)
-        scaled, lead = standard(raw), len(standard.center)
-        points = text_landmarks(scaled, lead, known.labels, count, rng)
-        branches, _ = self._learn(text_products(scaled, points), known, task.seed, sphere=True)
-        fused: list[tuple[Map, float]] = []
-        for branch, weight in branches:
-            first = branch.steps[0] if isinstance(branch, Chain) else branch
-            assert isinstance(first, Affine)
-            origin = first(np.zeros((1, points.shape[0])))[0]
-            fused.append((chain(Affine(points.T @ first.matrix.astype(np.float32), shift=-origin), Unit()), weight))
-        numbers = [(Columns(np.arange(lead), raw.shape[1]), self.plain / 3)] * bool(lead)
-        mixed = blend(
-            [*fused, (Sketch(64, lead), self.plain / 2), *numbers], scaled, self.rank or default_rank(known, 48)
-        )
-        return chain(standard, mixed) if lead else mixed
-
-    def _learn(self, psi: Array, known: Supervision, seed: int, sphere: bool) -> tuple[list[tuple[Map, float]], Array]:
-        """(the learned maps from Ψ with their weights, the covariance of Ψ)."""
-        mean, covariance = moments(psi)
-        steps = self.steps if self.steps is not None else 400 if sphere or len(known.given) else 0
-        maps: list[Map] = []
-        if known.labelled and not (sphere and steps):
-            maps.append(chain(_regression(psi, mean, covariance, known, self.ridge or 3e-3, seed), Unit()))
-        if steps or not maps:
-            whiten = whitener(mean, *spectrum(covariance, 2000 if sphere else 700), 0.6 if sphere else 0.65)
-            projection = learn_projection(apply(whiten, psi), known, steps or 400, seed, sphere)
-            maps.append(chain(whiten, Affine(projection), *([Unit()] if sphere else [])))
-        return [(map, len(maps) ** -0.5) for map in maps], covariance
+        branches: list[Branch] = []
+        for learned, weight in self._learned(readout, task):
+            linear, *rest = steps_of(learned)
+            assert isinstance(linear, Affine)
+            fused = Affine(points.T @ linear.matrix.astype(np.float32), shift=-origin(linear))
+            branches.append((chain(fused, *rest), weight))
+        branches.append((Sketch(_PLAIN_DIRECTIONS, leading), self.plain / 2))
+        if leading:
+            branches.append((Columns(np.arange(leading), scaled.shape[1]), self.plain / 3))
+        joined = join_maps(branches, scaled, self.rank or default_rank(known.supervision, _PLAIN_TEXT_RANK))
+        return chain(task.standardize, joined) if leading else joined
 
 
-def _training_rows(known: Supervision, most: int, rng: np.random.Generator) -> Array:
-    """A sample of the labelled rows, with the rows of a sample of the pairs; then others, which can be landmarks."""
-    if len(known) <= most and len(known.labels.rows) in (0, len(known)):
-        return np.arange(len(known))
-    pairs = known.given.take(sample(len(known.given), most // 2, rng))
-    rest = known.labels.rows if known.labelled else np.arange(known.items)
-    named = np.union1d(pairs.first, pairs.second)
-    return np.union1d(named, rest[sample(len(rest), max(most - len(named), most // 4), rng)])
+def _metric_before(task: Task, name: str) -> tuple[Map, Array]:
+    """(the map from features to what the kernel compares, all rows so mapped)."""
+    before: Map = Chain(())
+    if name == "linear":
+        before = Neighbors(plain=0.3).learn(task)
+    elif name == "relevance" and task.supervision.labelled:
+        before = Affine(relevance(task.features, task.supervision.membership) ** _RELEVANCE_POWER)
+    compared = apply(before, task.features)
+    if compared.shape[1] <= _WIDE:
+        return before, compared
+
+    fewest, most = _WIDE_DIRECTIONS
+    mean, variances, directions = principal(compared, most)
+    if not all_cosine(task):  # an embedding has no noise to drop
+        enough = int((variances.cumsum() < _WIDE_VARIANCE * variances.sum()).sum())
+        directions = directions[:, : max(fewest, enough)]
+    cut = Affine(directions, mean)
+    return chain(before, cut), apply(cut, compared)
 
 
-def _regression(psi: Array, mean: Array, covariance: Array, known: Supervision, penalty: float, seed: int) -> Affine:
-    """Ridge regression from Ψ to one-hot labels, or to a random code for each class where they are very many."""
-    targets = known.labels.membership
-    if targets.shape[1] > _MOST_TARGETS:
-        targets = targets @ np.random.default_rng(seed).standard_normal((targets.shape[1], _MOST_TARGETS), np.float32)
-    prior = np.asarray(targets.mean(axis=0), np.float64)
-    cross = np.zeros((len(mean), len(prior)))
-    for block in blocks(len(psi), 4096):
-        cross += (psi[block] - mean.astype(np.float32)).T @ dense(targets[block])
-    return Affine(ridge(covariance, cross / len(psi), penalty), mean, -prior)
+def _training_rows(task: Task, most: int, rng: np.random.Generator) -> Array:
+    """The rows of a sample of the pairs, with a sample of the labelled rows, or else of the items."""
+    total = len(task.labels)
+    labelled = np.flatnonzero(task.labels >= 0)
+    if total <= most and len(labelled) in (0, total):
+        return np.arange(total)
+    given = task.supervision.given
+    some = sample(len(given), most // 2, rng)
+    paired = np.union1d(given.first[some], given.second[some])
+    others = labelled if task.supervision.labelled else np.arange(task.supervision.items)
+    return np.union1d(paired, others[sample(len(others), max(most - len(paired), most // 4), rng)])

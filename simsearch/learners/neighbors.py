@@ -8,19 +8,39 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simsearch.arrays import Array
-from simsearch.learners.algebra import principal, spread, whitener
-from simsearch.learners.descent import descend
-from simsearch.learners.mixing import blend
-from simsearch.learners.supervision import Supervision
-from simsearch.learners.task import Task
-from simsearch.settings import setting
+from simsearch.learners.mixing import class_count, default_rank, join_maps, whitener
+from simsearch.learners.preparation import all_cosine
+from simsearch.numeric.adam import descend
+from simsearch.numeric.algebra import principal, spread
+from simsearch.numeric.arrays import Array, is_sparse
+from simsearch.protocols import Supervision, Task
+from simsearch.registry.settings import setting
 from simsearch.similarities.maps import Affine, Map, Unit, apply, chain
 from simsearch.similarities.served import Projection
 
 _LEAST_LOGIT = -40.0  # denormal floats are very slow
 _SPHERE_RADIUS = math.sqrt(5)  # −|u − v|² is then 10·cos, but for a constant
 _MOST_DIRECTIONS = 256
+_PLAIN_DIRECTIONS = 64
+_MANY_CLASSES = 40  # more need a wider result, and a larger batch for each row to meet a partner
+_ROWS_PER_STEP = 24  # so that each row is seen about twenty times
+_FEWEST_STEPS = 300
+_MOST_STEPS = 2500
+_TRIAL_STEPS = 120  # with batches half the size, a tenth of the work: enough to see whether a linear map will do
+
+
+@dataclass(frozen=True)
+class _Geometry:
+    """The tuned numbers that differ between flat features and those compared by cosine."""
+
+    whitening: float
+    rate: float
+    """Of Adam, relative to the size of the starting weights."""
+    plain_rank: int
+
+
+_FLAT = _Geometry(whitening=0.5, rate=0.3, plain_rank=20)
+_SPHERE = _Geometry(whitening=0.3, rate=0.2, plain_rank=64)
 
 
 def neighbor_gradient(points: Array, alike: Array) -> Array:
@@ -51,27 +71,36 @@ def sphere_gradient(points: Array, alike: Array) -> Array:
     return np.asarray((gradient - along * directions) * (_SPHERE_RADIUS / lengths))
 
 
-def learn_projection(whitened: Array, supervision: Supervision, steps: int, seed: int, sphere: bool = False) -> Array:
-    """L of shape (features, rank), from partly whitened features in order of variance."""
-    rng, classes = np.random.default_rng(seed), len(supervision.labels.sizes) if supervision.labelled else 0
-    rank = min(whitened.shape[1], 96 if sphere else 64 if classes > 40 else 32)
+def learn_projection(
+    whitened: Array, supervision: Supervision, steps: int, seed: int, sphere: bool = False, trial: bool = False
+) -> Map:
+    """The learned map from partly whitened features, which come in order of variance."""
+    rng = np.random.default_rng(seed)
+    many_classes = class_count(supervision) > _MANY_CLASSES
+    batch_size = 768 if many_classes else 512
+    if trial:
+        batch_size //= 2
+    rank = 64 if many_classes else 32
+    geometry = _FLAT
+    loss_gradient = neighbor_gradient
+    if sphere:
+        rank = 96
+        geometry = _SPHERE
+        loss_gradient = sphere_gradient
+    rank = min(rank, whitened.shape[1])
     projection = np.eye(whitened.shape[1], rank, dtype=np.float32) * (2 / spread(whitened[:, :rank]))
 
     def gradients() -> list[Array]:
-        rows, alike = supervision.batch(768 if classes > 40 else 512, rng)
-        batch = whitened[rows]
+        rows, alike = supervision.batch(batch_size, rng)
         if len(rows) < 2:
             return [np.zeros_like(projection)]
-        return [batch.T @ (sphere_gradient if sphere else neighbor_gradient)(batch @ projection, alike)]
+        batch = whitened[rows]
+        return [batch.T @ loss_gradient(batch @ projection, alike)]
 
-    descend([projection], gradients, steps, (0.2 if sphere else 0.3) * float(np.sqrt(np.square(projection).mean())))
-    return projection
-
-
-def default_rank(supervision: Supervision, plain: int) -> int:
-    """Room for the classes and `plain` directions more, in multiples of 8, which FAISS is quickest at."""
-    classes = min(len(supervision.labels.sizes), 160) if supervision.labelled else 16
-    return 8 * math.ceil((classes + plain) / 8)
+    descend([projection], gradients, steps, geometry.rate * float(np.sqrt(np.square(projection).mean())))
+    if sphere:
+        return chain(Affine(projection), Unit())
+    return Affine(projection)
 
 
 @dataclass(frozen=True)
@@ -81,17 +110,27 @@ class Neighbors:
     rank: int | None = setting(None, "dimensions of the result: fewer are quicker to search", least=1)
     steps: int | None = setting(None, "batches; by default, 300 to 2,500 with the number of rows", least=1)
     plain: float = setting(0.4, "the weight of the plain distance in the mix", least=0)
+    scalings = ("standard", "raw", "tamed")
+
+    def candidates(self, task: Task) -> list["Neighbors"]:
+        if is_sparse(task.inputs) and all_cosine(task):
+            return []  # a few leading directions lose too much of a text
+        return [self]
 
     def fit(self, task: Task) -> Projection:
-        return Projection(chain(task.to_features, self.learn(task)))
+        return Projection(chain(task.scale, self.learn(task)))
 
     def learn(self, task: Task) -> Map:
         """The map from the task's features."""
-        features, sphere = task.features, task.encoding.unit
+        features = task.features
+        sphere = all_cosine(task)
+        geometry = _SPHERE if sphere else _FLAT
         mean, variances, directions = principal(features, _MOST_DIRECTIONS)
-        whiten = whitener(mean, variances, directions, 0.3 if sphere else 0.5)
-        steps = self.steps or int(np.clip(len(features) / 24, 300, 2500))
-        projection = Affine(learn_projection(apply(whiten, features), task.supervision, steps, task.seed, sphere))
-        learned = chain(whiten, projection, *([Unit()] if sphere else []))
-        rank = self.rank or default_rank(task.known, 64 if sphere else 20)
-        return blend([(learned, 1), (Affine(directions[:, :64], mean), self.plain)], features, rank)
+        whiten = whitener(mean, variances, directions, geometry.whitening)
+        steps = self.steps or int(np.clip(len(features) / _ROWS_PER_STEP, _FEWEST_STEPS, _MOST_STEPS))
+        if task.trial:
+            steps = min(steps, _TRIAL_STEPS)
+        learned = learn_projection(apply(whiten, features), task.supervision, steps, task.seed, sphere, task.trial)
+        plain = Affine(directions[:, :_PLAIN_DIRECTIONS], mean)
+        rank = self.rank or default_rank(task.supervision, geometry.plain_rank)
+        return join_maps([(chain(whiten, learned), 1), (plain, self.plain)], features, rank)

@@ -6,22 +6,28 @@ and decays towards it. The outer products u vᵀ are never formed: a batch's gra
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, Protocol, Self
 
 import numpy as np
 
-from simsearch.arrays import Array
-from simsearch.learners.algebra import principal, psd_root, spread
-from simsearch.learners.descent import descend
-from simsearch.learners.task import Task
-from simsearch.protocols import Matrix
-from simsearch.settings import setting
+from simsearch.learners.preparation import all_cosine
+from simsearch.learners.supervision import ROWS_PER_PAIR
+from simsearch.numeric.adam import descend
+from simsearch.numeric.algebra import principal, psd_root, spread
+from simsearch.numeric.arrays import Array, is_sparse
+from simsearch.numeric.chances import sigmoid
+from simsearch.protocols import Matrix, Task
+from simsearch.registry.settings import setting
 from simsearch.similarities.maps import Affine, chain
 from simsearch.similarities.served import Projection
 
 _BATCH = 512
 _MOST_DIMENSIONS = 256
 _PROJECT_EVERY = 25
+_TRIAL_STEPS = 150
+_START_SCALES = (1.0, 2.0, 4.0, 8.0, 16.0, 32.0)
+_DECAY_PAIRS = 2  # the pull towards the plain distance weighs as much as this many pairs
+_DECAY_RANGE = (1e-4, 1e-2)
 
 Scored = tuple[Array, Callable[[Array], Array]]
 """A batch's scores, and the function from the loss's slopes at them to the gradient of the weights."""
@@ -46,20 +52,22 @@ def difference_scores(weights: Array, first: Array, second: Array) -> Scored:
 def loss_slopes(loss: str, margin: float, signs: Array, scores: Array) -> Array:
     """The derivative of the batch's mean loss by each score."""
     shortfall = margin - signs * scores
-    active = shortfall > 0 if loss == "hinge" else (1 + np.tanh(shortfall / 2)) / 2
-    return np.asarray(-signs * active / len(signs))
+    if loss == "hinge":
+        return np.asarray(-signs * (shortfall > 0) / len(signs))
+    return np.asarray(-signs * sigmoid(shortfall) / len(signs))
 
 
 def _best_scale(scores: Array, signs: Array, margin: float) -> float:
     """The multiple of the identity with the least loss. Started lower, noise would outgrow what plain gets right."""
     leads = signs * (scores - scores.mean())
-    return min((1.0, 2.0, 4.0, 8.0, 16.0, 32.0), key=lambda scale: np.logaddexp(0, margin - scale * leads).mean())
+    return min(_START_SCALES, key=lambda scale: np.logaddexp(0, margin - scale * leads).mean())
 
 
 class Weights(Protocol):
     """The weights of a score, as a function of free parameters."""
 
     parameters: list[Array]
+    rate: float
 
     def value(self) -> Array: ...
 
@@ -69,6 +77,10 @@ class Weights(Protocol):
 
 
 class NonNegative:
+    """A weight for each feature."""
+
+    rate = 0.1
+
     def __init__(self, start: Array) -> None:
         self.parameters = [start]
 
@@ -85,8 +97,12 @@ class NonNegative:
 class Full:
     """A itself. Projecting onto the PSD cone costs d³, so it is done now and then, and at the end."""
 
+    rate = 0.1
+
     def __init__(self, start: Array, symmetric: bool, psd: bool) -> None:
-        self.parameters, self._symmetric, self._psd = [start], symmetric or psd, psd
+        self.parameters = [start]
+        self._symmetric = symmetric or psd
+        self._psd = psd
 
     def value(self) -> Array:
         return self.parameters[0]
@@ -103,13 +119,22 @@ class Full:
 class LowRank:
     """A = Q Rᵀ; Q diag(s) Qᵀ when symmetric; Q Qᵀ when PSD, which needs no projection."""
 
+    rate = 0.05  # both factors move, so their product moves twice as fast
+
     def __init__(self, start: Array, symmetric: bool, psd: bool) -> None:
-        second = [] if psd else [np.ones(start.shape[1], start.dtype) if symmetric else start.copy()]
-        self.parameters = [start.copy(), *second]
+        if psd:
+            self.parameters = [start.copy()]
+        elif symmetric:
+            self.parameters = [start.copy(), np.ones(start.shape[1], start.dtype)]
+        else:
+            self.parameters = [start.copy(), start.copy()]
 
     def factors(self) -> tuple[Array, Array]:
-        left, last = self.parameters[0], self.parameters[-1]
-        return left, left * last if last.ndim == 1 else last
+        left = self.parameters[0]
+        last = self.parameters[-1]
+        if last.ndim == 1:
+            return left, left * last
+        return left, last
 
     def value(self) -> Array:
         left, right = self.factors()
@@ -137,9 +162,9 @@ class _FromPairs:
     def _descend(
         self, task: Task, features: Array, score: Callable[[Array, Array, Array], Scored], weights: Weights
     ) -> None:
-        rng, start = np.random.default_rng(task.seed), weights.value().copy()
-        evidence = len(task.known.given) + 5 * len(task.known.labels.rows)
-        decay = float(np.clip(2 / evidence, 1e-4, 1e-2)) if self.decay is None else self.decay
+        rng = np.random.default_rng(task.seed)
+        start = weights.value().copy()
+        decay = self._decay(task)
         first, second, _ = task.supervision.pairs(_BATCH, rng)
         bias = -score(start, features[first], features[second])[0].mean(keepdims=True)
 
@@ -150,13 +175,14 @@ class _FromPairs:
             slopes = loss_slopes(self.loss, self.margin, signs, scores + bias)
             return [*weights.gradients(backward(slopes) + decay * (current - start)), slopes.sum(keepdims=True)]
 
-        descend(
-            [*weights.parameters, bias],
-            gradients,
-            self.steps,
-            0.05 if isinstance(weights, LowRank) else 0.1,
-            weights.constrain,
-        )
+        steps = min(self.steps, _TRIAL_STEPS) if task.trial else self.steps
+        descend([*weights.parameters, bias], gradients, steps, weights.rate, weights.constrain)
+
+    def _decay(self, task: Task) -> float:
+        if self.decay is not None:
+            return self.decay
+        evidence = len(task.supervision.given) + ROWS_PER_PAIR * np.count_nonzero(task.labels >= 0)
+        return float(np.clip(_DECAY_PAIRS / evidence, *_DECAY_RANGE))
 
 
 @dataclass(frozen=True)
@@ -167,17 +193,27 @@ class WeightedDiff(_FromPairs):
         scale = 1 / (float(task.features.std(axis=0).sum()) or 1)
         weights = NonNegative(np.ones(task.features.shape[1], np.float32))
         self._descend(task, task.features * scale, difference_scores, weights)
-        return Projection(chain(task.to_features, Affine(weights.value() * scale)), "l1")
+        return Projection(chain(task.scale, Affine(weights.value() * scale)), "l1")
 
 
 @dataclass(frozen=True)
 class _Quadratic(_FromPairs):
     rank: int | None = setting(None, "learn a factor with this many dimensions, and not the whole matrix", least=1)
 
+    def candidates(self, task: Task) -> list[Self]:
+        """From labels, other learners nearly always do better. A few leading directions lose too much of a text."""
+        if task.supervision.labelled and task.effort != "high":
+            return []
+        if is_sparse(task.inputs) and all_cosine(task):
+            return []
+        return [self]
+
     def _learn(self, task: Task, score: Callable[[Array, Array, Array], Scored], symmetric: bool, psd: bool) -> Array:
         """A over the task's features. Many features are first cut to their leading principal directions."""
         width = task.features.shape[1]
-        basis = np.eye(width) if width <= _MOST_DIMENSIONS else principal(task.features, _MOST_DIMENSIONS)[2]
+        basis = np.eye(width)
+        if width > _MOST_DIMENSIONS:
+            basis = principal(task.features, _MOST_DIMENSIONS)[2]
         basis = basis / spread(task.features)
         features = task.features @ basis.astype(np.float32)
         identity = np.eye(features.shape[1], dtype=np.float32)
@@ -201,14 +237,15 @@ class Bilinear(_Quadratic):
     psd: bool = setting(False, "keep A positive semi-definite, and serve the distance that it defines")
 
     def fit(self, task: Task) -> Matrix:
-        return Matrix(
-            self._learn(task, bilinear_scores, self.symmetric, self.psd), "mahalanobis" if self.psd else "bilinear"
-        )
+        matrix = self._learn(task, bilinear_scores, self.symmetric, self.psd)
+        return Matrix(matrix, "mahalanobis" if self.psd else "bilinear")
 
 
 @dataclass(frozen=True)
 class Mahalanobis(_Quadratic):
     """A distance after a linear map, learned from sampled pairs."""
+
+    scalings = ("standard", "raw", "tamed")
 
     def fit(self, task: Task) -> Matrix:
         return Matrix(self._learn(task, mahalanobis_scores, symmetric=True, psd=True), "mahalanobis")

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from simsearch.arrays import Array
-from simsearch.learners.task import Task
-from simsearch.protocols import Similarity
+from simsearch.learners.preparation import all_cosine
+from simsearch.numeric.arrays import Array, is_sparse
+from simsearch.protocols import Similarity, Task
 from simsearch.similarities.calls import adapt
 from simsearch.similarities.maps import Affine, Rescale
 from simsearch.similarities.served import Blend, Projection, servable
@@ -22,20 +22,25 @@ class Unlearned:
     similarity: Similarity | None = None
 
     def fit(self, task: Task) -> Similarity:
+        inputs = task.inputs
         if self.similarity is not None:
-            return servable(adapt(self.similarity, task.raw, task.seed), task.raw, task.seed)
-        if task.encoding.unit and not task.encoding.sparse:
-            return Projection(Affine(np.full(task.raw.shape[1], len(task.encoding.parts) ** -0.5)), "ip")
-        return weighted(task, np.ones(task.raw.shape[1]))
+            return servable(adapt(self.similarity, inputs, task.seed), inputs, task.seed)
+        if all_cosine(task) and not is_sparse(inputs):
+            mean_of_cosines = Affine(np.full(inputs.shape[1], len(task.groups) ** -0.5))
+            return Projection(mean_of_cosines, "ip")
+        return weighted(task, np.ones(inputs.shape[1]))
 
 
 def weighted(task: Task, weights: Array) -> Similarity:
     """The plain similarity, with a weight on each feature's share in it."""
-    standard = task.standard
-    if not isinstance(standard, Rescale):
+    standard = task.standardize
+    if isinstance(standard, Affine):
         return Projection(replace(standard, matrix=standard.matrix * np.sqrt(weights)))
-    differences, best = np.ones(len(weights), bool), 0.0
-    for part, span in task.encoding.spans():
-        if getattr(part.encoder, "unit", False):
-            differences[span], best = False, best + float(weights[span].max())
-    return Blend(replace(standard, factors=standard.factors * np.sqrt(weights)), differences, best)
+    assert isinstance(standard, Rescale)
+    differences = np.ones(len(weights), bool)
+    best_cosines = 0.0
+    for group in task.groups:
+        if group.kind == "cosine":
+            differences[group.span] = False
+            best_cosines += float(weights[group.span].max())
+    return Blend(replace(standard, factors=standard.factors * np.sqrt(weights)), differences, best_cosines)

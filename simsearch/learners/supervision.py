@@ -1,14 +1,21 @@
-"""Labels and pairs behind one face. Pairs are drawn as they are needed, so memory never follows their number."""
+"""Labels, quantities and pairs behind one face. Pairs are drawn as needed, so memory never follows their number."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from simsearch.arrays import Array, Features, dense, objects
 from simsearch.learners.labels import Labels
+from simsearch.numeric.arrays import Array, Features, dense, objects
 
+QUANTITY_RANGES = 8  # few enough that rows of one range are alike beyond their noise
+ROWS_PER_PAIR = 5  # beside labels, a given pair counts as this many labelled rows
+_LEAST_GIVEN_SHARE = 0.02  # of a batch: even one piece of feedback is heard
+_MOST_GIVEN_SHARE = 0.5
 _NEAR_MISS_TRIES = 8
+_ROWS_PER_CLASS = 4  # a random batch with this many gives most rows a partner
+_FALLBACK_ROWS_PER_CLASS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,17 +32,22 @@ class Pairs:
     def take(self, chosen: Array) -> "Pairs":
         return Pairs(self.first[chosen], self.second[chosen], self.similar[chosen])
 
+    def draw(self, count: int, rng: np.random.Generator) -> "Pairs":
+        return self.take(rng.integers(max(len(self), 1), size=count))
+
 
 @dataclass(frozen=True, eq=False)
 class Supervision:
-    """What is known of some rows. The first `items` can be found; any others are queries that pairs name."""
+    """What is known of some rows, as `protocols.Supervision` describes it."""
 
     labels: Labels
     given: Pairs
     items: int
     balanced: bool = False
-    features: Array | None = None
-    """With these, the different rows that must be made up are near misses."""
+    features: Callable[[], Array] | None = None
+    """Gives the rows' features, among which near misses are sought."""
+    quantities: Array | None = None
+    """Set by `as_quantities`: each row's value, or NaN."""
 
     @classmethod
     def none(cls, count: int) -> "Supervision":
@@ -44,57 +56,68 @@ class Supervision:
     def __len__(self) -> int:
         return len(self.labels.codes)
 
+    def as_quantities(self) -> "Supervision":
+        """The same, with numeric labels read as a quantity. Ranges of it become the classes, so any learner applies."""
+        if self.quantities is not None:
+            return self
+        values = np.array([*self.labels.values, None], float)  # the last is for the code -1
+        quantities = values[self.labels.codes]
+        return replace(self, labels=Labels.of_ranges(quantities, QUANTITY_RANGES), quantities=quantities)
+
     def take(self, rows: Array) -> "Supervision":
-        """The same for some rows (ascending), with the pairs that lie among them."""
         places = np.full(len(self), -1)
         places[rows] = np.arange(len(rows))
         moved = Pairs(places[self.given.first], places[self.given.second], self.given.similar)
-        given = moved.take((moved.first >= 0) & (moved.second >= 0))
-        return replace(self, labels=self.labels.take(rows), given=given, items=int(np.searchsorted(rows, self.items)))
+        return replace(
+            self,
+            labels=self.labels.take(rows),
+            given=moved.take((moved.first >= 0) & (moved.second >= 0)),
+            items=int(np.searchsorted(rows, self.items)),
+            features=None,
+            quantities=None if self.quantities is None else self.quantities[rows],
+        )
 
     @functools.cached_property
     def labelled(self) -> bool:
-        """Whether the labels teach anything."""
         return self.labels.obstacle() is None
+
+    @property
+    def membership(self) -> Features:
+        return self.labels.membership
 
     def obstacle(self) -> str | None:
         """Why nothing can be learned, if so."""
         if self.labelled or (self.given.similar.any() and self.items > 1):
             return None
-        return "no pair is similar" if len(self.given) else self.labels.obstacle()
+        if len(self.given):
+            return "no pair is similar"
+        return self.labels.obstacle()
 
     def pairs(self, size: int, rng: np.random.Generator) -> tuple[Array, Array, Array]:
-        anchors, partners = self._similar(size // 2, rng)
-        others = self._similar(size - size // 2, rng)[0]
-        strangers = self._strangers(others, rng)
-        told = self._different
-        count = round(len(others) * self._share(len(told), sole=1.0 if len(told) * 4 >= len(self._alike) else 0.5))
-        chosen = told.take(rng.integers(max(len(told), 1), size=count))
-        others[:count], strangers[:count] = chosen.first, chosen.second
-        signs = np.repeat(np.array([1, -1], np.float32), [len(anchors), len(others)])
-        return np.concatenate([anchors, others]), np.concatenate([partners, strangers]), signs
+        anchors, positives = self._draw_similar(size // 2, rng)
+        others = self._draw_similar(size - size // 2, rng)[0]
+        negatives = self._draw_negatives(others, rng)
 
-    def triplets(self, size: int, rng: np.random.Generator) -> tuple[Array, Array, Array]:
-        anchors, partners = self._similar(size, rng)
-        strangers, told = self._strangers(anchors, rng), self._different
-        starts, ends = np.searchsorted(told.first, anchors), np.searchsorted(told.first, anchors, side="right")
-        known = (ends > starts) & (rng.random(size) < 0.5)
-        strangers[known] = told.second[rng.integers(starts[known], ends[known])]
-        return anchors, partners, strangers
+        plentiful = 4 * len(self._different) >= len(self._similar)  # a few alone would be learned by heart
+        share = self._given_share(len(self._different), without_labels=1.0 if plentiful else 0.5)
+        given = self._different.draw(round(len(others) * share), rng)
+        others[: len(given)] = given.first
+        negatives[: len(given)] = given.second
+
+        signs = np.repeat(np.array([1, -1], np.float32), [len(anchors), len(others)])
+        return np.concatenate([anchors, others]), np.concatenate([positives, negatives]), signs
+
+    def triplets(self, size: int, rng: np.random.Generator, near_misses: bool = True) -> tuple[Array, Array, Array]:
+        anchors, positives = self._draw_similar(size, rng)
+        negatives = self._draw_negatives(anchors, rng, near_misses)
+        starts = np.searchsorted(self._different.first, anchors)
+        ends = np.searchsorted(self._different.first, anchors, side="right")
+        given = (ends > starts) & (rng.random(size) < 0.5)
+        negatives[given] = self._different.second[rng.integers(starts[given], ends[given])]
+        return anchors, positives, negatives
 
     def batch(self, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        """(about `size` distinct rows, which of them are alike), drawn so that most have a partner among them."""
-        labelled = self.labels.rows
-        if (
-            self.labelled
-            and not len(self.given)
-            and not self.balanced
-            and size >= min(4 * len(self.labels.sizes), len(labelled))
-        ):
-            rows = rng.choice(labelled, min(size, len(labelled)), replace=False)
-        else:
-            told = self._different.take(rng.permutation(len(self._different))[: size // 8])
-            rows = np.unique(np.concatenate([*self._similar(size // 2 - len(told), rng), told.first, told.second]))
+        rows = self._draw_batch(size, rng)
         alike = self.labels.grid(rows)
         if len(self.given):
             verdicts = dense(self._verdicts[rows][:, rows])
@@ -103,7 +126,6 @@ class Supervision:
         return rows, alike
 
     def alike(self, first: Array, second: Array) -> Array:
-        """Whether rows are known to be alike. A given pair overrules the labels. The arrays are broadcast."""
         alike = self.labels.alike(first, second)
         if len(self.given) and alike.size:
             first, second = np.broadcast_arrays(first, second)
@@ -112,55 +134,77 @@ class Supervision:
         return alike
 
     @functools.cached_property
-    def _alike(self) -> Pairs:
+    def _similar(self) -> Pairs:
         return self.given.take(self.given.similar)
 
     @functools.cached_property
     def _different(self) -> Pairs:
+        """In order of their first rows."""
         different = self.given.take(~self.given.similar)
         return different.take(np.argsort(different.first, kind="stable"))
 
     @functools.cached_property
     def _verdicts(self) -> Features:
+        """A sparse (rows, rows) matrix: above 0 for a given similar pair, and below for a different one."""
         from scipy import sparse
 
         signs = np.where(self.given.similar, 1, -1)
         verdicts = sparse.csr_array((signs, (self.given.first, self.given.second)), (len(self), len(self)))
         return verdicts + verdicts.T
 
-    def _share(self, given: int, sole: float = 1.0) -> float:
-        """The part of a batch that comes from `given` pairs. Beside labels, a pair counts as five rows, up to half."""
-        if not given:
+    def _given_share(self, count: int, without_labels: float = 1.0) -> float:
+        """The part of a batch that comes from `count` given pairs."""
+        if not count:
             return 0.0
-        return min(0.5, max(0.02, 5 * given / len(self.labels.rows))) if self.labelled else sole
+        if not self.labelled:
+            return without_labels
+        share = ROWS_PER_PAIR * count / len(self.labels.rows)
+        return min(_MOST_GIVEN_SHARE, max(_LEAST_GIVEN_SHARE, share))
 
-    def _similar(self, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        count = round(size * self._share(len(self._alike)))
-        told = self._alike.take(rng.integers(max(len(self._alike), 1), size=count))
-        if count == size:
-            return told.first, told.second
-        first, second = self.labels.draw_alike(size - count, rng, self.balanced)
-        return np.concatenate([told.first, first]), np.concatenate([told.second, second])
+    def _draw_batch(self, size: int, rng: np.random.Generator) -> Array:
+        labelled = self.labels.rows
+        labels_alone = self.labelled and not len(self.given) and not self.balanced
+        if labels_alone and size >= min(_ROWS_PER_CLASS * len(self.labels.sizes), len(labelled)):
+            return rng.choice(labelled, min(size, len(labelled)), replace=False)
+        different = self._different.take(rng.permutation(len(self._different))[: size // 8])
+        similar = self._draw_similar(size // 2 - len(different), rng)
+        return np.unique(np.concatenate([*similar, different.first, different.second]))
 
-    def _strangers(self, anchors: Array, rng: np.random.Generator) -> Array:
+    def _draw_similar(self, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        given = self._similar.draw(round(size * self._given_share(len(self._similar))), rng)
+        if len(given) == size:
+            return given.first, given.second
+        first, second = self.labels.draw_alike(size - len(given), rng, self.balanced)
+        return np.concatenate([given.first, first]), np.concatenate([given.second, second])
+
+    def _draw_negatives(self, anchors: Array, rng: np.random.Generator, near_misses: bool = True) -> Array:
         """For each anchor, an item not known to be like it."""
-        pool = self.labels.rows if self.labelled else np.arange(self.items)
+        if not self.labelled:
+            features = self.features() if near_misses and self.features else None
+            return self._best_negatives(anchors, np.arange(self.items), _NEAR_MISS_TRIES, rng, features)[0]
+        negatives, failed = self._best_negatives(anchors, self.labels.rows, _NEAR_MISS_TRIES, rng)
+        if failed.any():
+            negatives[failed] = self._best_negatives(anchors[failed], self._even_pool, 4 * _NEAR_MISS_TRIES, rng)[0]
+        return negatives
 
-        def draw(rows: Array, tries: int) -> tuple[Array, Array]:
-            drawn = pool[rng.integers(len(pool), size=(len(rows), tries))]
-            costs = np.zeros(drawn.shape)
-            if self.features is not None and not self.labelled:  # every second one is the nearest of its tries
-                costs[::2] = np.square(self.features[drawn[::2]] - self.features[rows[::2], None]).sum(axis=2)
-            costs[self.alike(rows[:, None], drawn) | (drawn == rows[:, None])] = np.inf
-            return drawn[np.arange(len(rows)), costs.argmin(axis=1)], np.isinf(costs.min(axis=1))
-
-        strangers, failed = draw(anchors, _NEAR_MISS_TRIES)
-        if failed.any() and self.labelled:  # one class holds nearly all rows, so draw by class instead
-            pool = np.concatenate([rows[:1] if len(rows) > len(pool) / 2 else rows[:50] for rows in self._classes])
-            strangers[failed] = draw(anchors[failed], 4 * _NEAR_MISS_TRIES)[0]
-        return strangers
+    def _best_negatives(
+        self, anchors: Array, pool: Array, tries: int, rng: np.random.Generator, features: Array | None = None
+    ) -> tuple[Array, Array]:
+        """(a row of the pool for each anchor, a mask of the anchors for which every try was alike)."""
+        drawn = pool[rng.integers(len(pool), size=(len(anchors), tries))]
+        costs = np.zeros(drawn.shape)
+        if features is not None:  # every second anchor gets the nearest of its tries
+            costs[::2] = np.square(features[drawn[::2]] - features[anchors[::2], None]).sum(axis=2)
+        costs[self.alike(anchors[:, None], drawn) | (drawn == anchors[:, None])] = np.inf
+        return drawn[np.arange(len(anchors)), costs.argmin(axis=1)], np.isinf(costs.min(axis=1))
 
     @functools.cached_property
-    def _classes(self) -> list[Array]:
-        rows = self.labels.rows[np.argsort(self.labels.codes[self.labels.rows], kind="stable")]
-        return np.split(rows, np.flatnonzero(np.diff(self.labels.codes[rows])) + 1)
+    def _even_pool(self) -> Array:
+        """Some rows of each class, to draw negatives from where one class holds nearly all rows."""
+        labelled = self.labels.rows
+        ordered = labelled[np.argsort(self.labels.codes[labelled], kind="stable")]
+        pool = []
+        for rows in np.split(ordered, np.flatnonzero(np.diff(self.labels.codes[ordered])) + 1):
+            dominant = len(rows) > len(labelled) / 2
+            pool.append(rows[: 1 if dominant else _FALLBACK_ROWS_PER_CLASS])
+        return np.concatenate(pool)

@@ -6,13 +6,13 @@ from typing import Literal
 
 import numpy as np
 
-from simsearch.arrays import Array, Features, dense
+from simsearch.numeric.arrays import Array, Features, dense
 from simsearch.protocols import Similarity
-from simsearch.serialization import storable
 from simsearch.similarities.maps import Landmarks
 
+_TINY = 1e-30  # stands for a sum of zero, by which nothing can be divided
 
-@storable("expansion")
+
 @dataclass(frozen=True, eq=False)
 class Expansion:
     """h(x) = Σ αᵢ K(x, xᵢ) + b, as a map from features to scores of shape (rows, outputs).
@@ -27,24 +27,32 @@ class Expansion:
     bias: Array
     pool: Literal["sum", "mean", "best"] = "sum"
     duels: Features = None
-    """CSR of shape (outputs, classes), when each output sets one class (+1) against another (-1)."""
+    """The class pairs of a one-against-one SVM, under the name that stored files use.
+
+    CSR of shape (outputs, classes): each output sets one class (+1) against another (-1).
+    """
 
     def __call__(self, features: Features) -> Array:
         similarities = self._landmarks(features)
         if self.pool == "best":
-            return np.asarray(dense(self.weights[similarities.argmax(axis=1)]) + self.bias)
+            nearest = similarities.argmax(axis=1)
+            return np.asarray(dense(self.weights[nearest]) + self.bias)
         sums = similarities.astype(np.float64) @ self.weights
         if self.pool == "mean":
-            sums /= np.abs(similarities).sum(axis=1, keepdims=True).clip(min=1e-30)
-        return np.asarray(sums + self.bias) if self.duels is None else _votes(sums + self.bias, self.duels)
+            sums /= np.abs(similarities).sum(axis=1, keepdims=True).clip(min=_TINY)
+        outputs = np.asarray(sums + self.bias)
+        if self.duels is None:
+            return outputs
+        return _one_against_one_votes(outputs, self.duels)
 
     @functools.cached_property
     def _landmarks(self) -> Landmarks:
         return Landmarks(self.similarity, self.points)
 
 
-def _votes(outputs: Array, duels: Features) -> Array:
-    """The duels that each class wins. The summed margins, squeezed into ±⅓, settle ties."""
-    margins = outputs @ duels
-    wins = (np.where(outputs > 0, 1.0, -1.0) @ duels + abs(duels).sum(axis=0)) / 2
+def _one_against_one_votes(outputs: Array, class_pairs: Features) -> Array:
+    """How many of its pairs each class wins. The summed margins, squeezed into ±⅓, settle ties."""
+    wins_less_losses = np.where(outputs > 0, 1.0, -1.0) @ class_pairs
+    wins = (wins_less_losses + abs(class_pairs).sum(axis=0)) / 2
+    margins = outputs @ class_pairs
     return np.asarray(wins + margins / (3 * (np.abs(margins) + 1)))

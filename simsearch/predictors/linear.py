@@ -9,10 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, sparse
 
-from simsearch.arrays import Array, blocks
+from simsearch.numeric.arrays import Array, blocks
 from simsearch.predictors.tasks import Targets
 
-_BLOCK = 2048
+_GRAM_ROWS = 2048  # rows widened to float64 at a time
+_SUM_ROWS = 256  # rows summed in float32 before the sum moves to float64
+_ROUNDING = 1e-11  # of the Gram matrix's trace. Ψ is float32, so weaker directions are rounding
+_EIGENVALUE_FLOOR = 1e-5  # of the largest similarity. It keeps the penalty positive definite
+_LEAST_RESIDUAL = 1e-14  # of a landmark's own squared length, where others already span it
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,18 +32,13 @@ class LeastSquares:
     @classmethod
     def of(cls, design: Array, among: Array, targets: Targets, bias: bool, groups: Array | None) -> "LeastSquares":
         """`design` is overwritten. Each of `groups` has its own bias, so only differences within it are fitted."""
-        means = design.mean(axis=0, dtype=np.float64).astype(np.float32) if bias else None
-        if means is not None:
+        means = None
+        if bias:
+            means = design.mean(axis=0, dtype=np.float64).astype(np.float32)
             design -= means
         if groups is not None:
             design -= group_means(design, groups)
-        gram = np.zeros((design.shape[1],) * 2, order="F")
-        for block in blocks(len(design), _BLOCK):
-            gram = linalg.blas.dsyrk(1.0, design[block].astype(np.float64).T, 1.0, gram, overwrite_c=True)
-        gram += np.triu(gram, 1).T
-        # Ψ is float32: directions weaker than this are rounding.
-        gram[np.diag_indices_from(gram)] += 1e-11 * np.trace(gram) or 1
-        return cls(design, means, gram, _penalty(among), targets)
+        return cls(design, means, _gram(design), _penalty(among), targets)
 
     def solve(self, ridge: float, most: int | None, rounds: int) -> tuple[Array, Array, Array]:
         """Return (the landmarks used, their weights, the bias).
@@ -47,37 +46,65 @@ class LeastSquares:
         Each round refits to the costless scores nearest the present ones, with Nesterov's momentum. Every round lowers
         a bound on the loss, and all share one factorisation.
         """
-        system, design, values = self.gram + ridge * self.penalty, self.design, self.targets.values
+        system = self.gram + ridge * self.penalty
+        design = self.design
+        values = self.targets.values
         used = np.arange(len(system))
         if most is not None and most < len(used):
             used = _greedy(system, _correlate(design, values - self._level(values)), most)
-            system, design = system[np.ix_(used, used)], design[:, used]
+            system = system[np.ix_(used, used)]
+            design = design[:, used]
         factor = linalg.cho_factor(system, overwrite_a=True, check_finite=False)
         scale = float(np.abs(values - self._level(values)).max()) or 1.0  # keeps float32 in range
-        before = values
-        for done in range(1 + rounds * (self.targets.low is not None)):
+        if self.targets.low is None:  # plain ridge regression is solved at once
+            rounds = 0
+        previous = values
+        for done in range(1 + rounds):
             level = self._level(values)
-            weights = linalg.cho_solve(factor, _correlate(design, (values - level) / scale), check_finite=False)
+            correlations = _correlate(design, (values - level) / scale)
+            weights = linalg.cho_solve(factor, correlations, check_finite=False)
             scores = (design @ weights.astype(np.float32)).astype(np.float64) * scale + level
-            values, before = self.targets.nearest(scores + done / (done + 3) * (scores - before)), scores
+            momentum = done / (done + 3)
+            values = self.targets.nearest(scores + momentum * (scores - previous))
+            previous = scores
         weights *= scale
-        return used, weights, level if self.means is None else level - self.means[used] @ weights
+        if self.means is None:
+            return used, weights, level
+        return used, weights, level - self.means[used] @ weights
 
     def _level(self, values: Array) -> Array:
-        return np.asarray(values.mean(axis=0) * (self.means is not None))
+        """The constant that a bias takes up."""
+        if self.means is None:
+            return np.zeros(values.shape[1])
+        return np.asarray(values.mean(axis=0))
 
 
 def group_means(values: Array, groups: Array) -> Array:
     """For each row, the mean of its group."""
     shares = (1 / np.bincount(groups)[groups]).astype(values.dtype)
-    return np.asarray((sparse.csr_array((shares, (groups, np.arange(len(groups))))) @ values)[groups])
+    averaging = sparse.csr_array((shares, (groups, np.arange(len(groups)))))
+    return np.asarray((averaging @ values)[groups])
+
+
+def _gram(design: Array) -> Array:
+    """ΨᵀΨ in float64."""
+    width = design.shape[1]
+    gram: Array = np.zeros((width, width), order="F")
+    for block in blocks(len(design), _GRAM_ROWS):
+        rows = design[block].astype(np.float64)
+        gram = linalg.blas.dsyrk(1.0, rows.T, 1.0, gram, overwrite_c=True)
+    gram += np.triu(gram, 1).T
+    gram[np.diag_indices_from(gram)] += _ROUNDING * np.trace(gram) or 1
+    return gram
 
 
 def _correlate(design: Array, values: Array) -> Array:
     """Ψᵀ values. Short float32 sums, added up in float64, lose little."""
     size = np.abs(values).max() or 1.0
     values = (values / size).astype(np.float32).T
-    total = sum((values[:, block] @ design[block]).astype(np.float64) for block in blocks(len(design), 256))
+    total = np.zeros((len(values), design.shape[1]))
+    for block in blocks(len(design), _SUM_ROWS):
+        total += values[:, block] @ design[block]
     return np.asarray(total * size).T
 
 
@@ -87,24 +114,31 @@ def _penalty(among: Array) -> Array:
     For a positive semi-definite K, αᵀKα is the squared norm that a kernel machine penalises.
     """
     matrix = (among.astype(np.float64) + among.T) / 2
-    floor = 1e-5 * (np.abs(matrix).max() or 1) * np.eye(len(matrix))
+    floor = _EIGENVALUE_FLOOR * (np.abs(matrix).max() or 1) * np.eye(len(matrix))
     try:
         linalg.cholesky(matrix + floor, check_finite=False)
     except linalg.LinAlgError:
-        negative, vectors = linalg.eigh(matrix, driver="evd")
-        vectors = vectors[:, negative < 0] * np.sqrt(-2 * negative[negative < 0])
-        matrix += vectors @ vectors.T
+        values, vectors = linalg.eigh(matrix, driver="evd")
+        negative = values < 0
+        flips = vectors[:, negative] * np.sqrt(-2 * values[negative])
+        matrix += flips @ flips.T
     matrix += 2 * floor
-    return np.asarray(matrix * max(matrix.diagonal().mean() - matrix.mean(), floor[0, 0]))
+    variance = matrix.diagonal().mean() - matrix.mean()
+    return np.asarray(matrix * max(variance, floor[0, 0]))
 
 
 def _greedy(system: Array, correlations: Array, most: int) -> Array:
     """Forward selection: add the landmark that lowers the loss most once all weights are refitted."""
-    left, factor, used = system.diagonal().copy(), np.zeros((most, len(system))), np.zeros(len(system), bool)
+    residuals = system.diagonal().copy()
+    factor = np.zeros((most, len(system)))  # the Cholesky factor, one row for each landmark added
+    used = np.zeros(len(system), bool)
     correlations = correlations / (np.abs(correlations).max() or 1)
     for step in range(most):
-        best = np.where(used, -1, np.square(correlations).sum(axis=1) / left).argmax()
-        factor[step] = (system[best] - factor[:step, best] @ factor[:step]) / np.sqrt(left[best])
-        correlations -= np.outer(factor[step], correlations[best] / np.sqrt(left[best]))
-        left, used[best] = np.maximum(left - factor[step] ** 2, 1e-14 * system.diagonal()), True
+        gains = np.square(correlations).sum(axis=1) / residuals
+        best = np.where(used, -1, gains).argmax()
+        pivot = np.sqrt(residuals[best])
+        factor[step] = (system[best] - factor[:step, best] @ factor[:step]) / pivot
+        correlations -= np.outer(factor[step], correlations[best] / pivot)
+        residuals = np.maximum(residuals - factor[step] ** 2, _LEAST_RESIDUAL * system.diagonal())
+        used[best] = True
     return np.flatnonzero(used)

@@ -1,18 +1,29 @@
-"""What is predicted. A task turns labels into targets for a rule, and a rule's scores into answers and measures."""
+"""The label kinds that `--task` names.
+
+Each turns labels into targets for a rule, and a rule's scores into answers and measures.
+Estimators saved with joblib name these classes by this module's path.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
-from simsearch.arrays import Array, Features, factorize, objects
-from simsearch.errors import SimsearchError, listed, unknown
-from simsearch.serialization import storable
-from simsearch.settings import setting
+from simsearch.errors import SimsearchError, listed, option, unknown
+from simsearch.numeric.arrays import Array, Features, factorize, not_none, objects
+from simsearch.predictors.rows import LabelledRows
+from simsearch.registry.settings import setting
+from simsearch.tables.numerals import parse_number
+from simsearch.tables.respelling import known_spelling
 from simsearch.tables.table import Dataset
 
-_MOST_CLASSES = 1000
-_TOP = 10
+_MOST_CLASSES = 1000  # each is a column of the targets, for every row
+_TOP = 10  # the ranks that NDCG counts
+_HIGHEST_GRADE = 100  # the gain 2^grade must fit in float32
+
+# A loss counts errors softly, so that few held-out rows can tell close candidates apart.
+_CLASS_SOFTNESS = 0.3  # of the median margin
+_LEVEL_SOFTNESS = 0.15  # of the gap between two levels
 
 
 @dataclass(frozen=True)
@@ -25,25 +36,11 @@ class Targets:
 
     def nearest(self, scores: Array) -> Array:
         """The costless scores that are closest to these."""
-        return self.values if self.low is None else scores.clip(self.low, self.high)
+        if self.low is None:
+            return self.values
+        return scores.clip(self.low, self.high)
 
 
-@dataclass(frozen=True, eq=False)
-class Examples:
-    """Rows to learn from or to judge by. `truth` is the task's reading of the labels; `groups` are codes."""
-
-    features: Features
-    truth: Array
-    groups: Array | None = None
-
-    def __len__(self) -> int:
-        return len(self.truth)
-
-    def take(self, rows: Array) -> "Examples":
-        return Examples(self.features[rows], self.truth[rows], None if self.groups is None else self.groups[rows])
-
-
-@storable("classify")
 @dataclass(frozen=True, eq=False)
 class Classify:
     """One score for each class; the highest wins."""
@@ -62,25 +59,28 @@ class Classify:
         places = {str(label): place for place, label in enumerate(self.classes)}
         places |= {label: place for place, label in enumerate(self.classes)}
         distinct, codes = factorize(_labels(data))
-        return np.array([places.get(label, places.get(str(label), -1)) for label in distinct])[codes]
+        keys = (label if label in places else known_spelling(str(label), places) for label in distinct)
+        return np.array([places.get(key, -1) for key in keys])[codes]
 
-    def targets(self, examples: Examples) -> Targets:
-        own = examples.truth[:, None] == np.arange(len(self.classes))
-        return Targets(np.where(own, 1.0, -1.0), np.where(own, 1, -np.inf), np.where(own, np.inf, -1))
+    def targets(self, rows: LabelledRows) -> Targets:
+        own = rows.truth[:, None] == np.arange(len(self.classes))
+        low = np.where(own, 1, -np.inf)
+        high = np.where(own, np.inf, -1)
+        return Targets(np.where(own, 1.0, -1.0), low, high)
 
     def decide(self, scores: Array) -> Array:
         return np.asarray(_typed(self.classes)[scores.argmax(axis=1)])
 
-    def measures(self, scores: Array, examples: Examples) -> dict[str, float]:
-        return {"accuracy": float(np.mean(scores.argmax(axis=1) == examples.truth))}
+    def measures(self, scores: Array, rows: LabelledRows) -> dict[str, float]:
+        return {"accuracy": float(np.mean(scores.argmax(axis=1) == rows.truth))}
 
-    def loss(self, scores: Array, examples: Examples) -> float:
-        """The error rate, softened so that few rows can tell close candidates apart."""
-        gaps = margins(scores, examples.truth)
-        return float(np.mean(1 - np.tanh(gaps / (0.3 * np.median(np.abs(gaps)) or 1)))) / 2
+    def loss(self, scores: Array, rows: LabelledRows) -> float:
+        """The error rate, softened."""
+        gaps = margins(scores, rows.truth)
+        softness = _CLASS_SOFTNESS * np.median(np.abs(gaps)) or 1
+        return float(np.mean(1 - np.tanh(gaps / softness))) / 2
 
 
-@storable("regress")
 @dataclass(frozen=True)
 class Regress:
     """The score is the prediction."""
@@ -96,22 +96,23 @@ class Regress:
     def truth(self, data: Dataset) -> Array:
         return _labels(data)
 
-    def targets(self, examples: Examples) -> Targets:
-        values = examples.truth[:, None]
-        return Targets(values, values - self.epsilon, values + self.epsilon) if self.epsilon else Targets(values)
+    def targets(self, rows: LabelledRows) -> Targets:
+        values = rows.truth[:, None]
+        if not self.epsilon:
+            return Targets(values)
+        return Targets(values, values - self.epsilon, values + self.epsilon)
 
     def decide(self, scores: Array) -> Array:
         return scores[:, 0]
 
-    def measures(self, scores: Array, examples: Examples) -> dict[str, float]:
-        errors = scores[:, 0] - examples.truth
+    def measures(self, scores: Array, rows: LabelledRows) -> dict[str, float]:
+        errors = scores[:, 0] - rows.truth
         return {"rmse": float(np.sqrt(np.mean(errors**2))), "mae": float(np.abs(errors).mean())}
 
-    def loss(self, scores: Array, examples: Examples) -> float:
-        return self.measures(scores, examples)["rmse"]
+    def loss(self, scores: Array, rows: LabelledRows) -> float:
+        return self.measures(scores, rows)["rmse"]
 
 
-@storable("ordinal")
 @dataclass(frozen=True, eq=False)
 class Ordinal:
     """One score, cut into levels 0, 1, 2, … by thresholds halfway between them."""
@@ -133,43 +134,44 @@ class Ordinal:
 
     def truth(self, data: Dataset) -> Array:
         """Each label as a number: itself, or its place in `order`."""
-        from simsearch.tables import parse_number
-
         distinct, codes = factorize(_labels(data))
         places = {name.strip(): place for place, name in enumerate((self.order or "").split(","))}
         read = places.get if self.order else parse_number
         values = np.array([read(str(label)) for label in distinct], np.float64)[codes]
         if np.isnan(values).any():
             row = int(np.isnan(values).argmax())
+            advice = option("--set", {"order": "A,B,C"})
             raise SimsearchError(
                 f"{data.place(row)}: the label {distinct[codes[row]]!r} has no place in an order. Give numbers, or "
-                f"name every level from lowest to highest with --set order=A,B,C. The labels are: {listed(distinct)}."
+                f"name every level from lowest to highest with {advice}. The labels are: {listed(distinct)}."
             )
         return values
 
-    def targets(self, examples: Examples) -> Targets:
-        steps, slack = np.searchsorted(self.levels, examples.truth)[:, None].astype(np.float64), 0.5 - self.margin
-        top = len(self.levels) - 1
-        return Targets(steps, np.where(steps > 0, steps - slack, -np.inf), np.where(steps < top, steps + slack, np.inf))
+    def targets(self, rows: LabelledRows) -> Targets:
+        steps = np.searchsorted(self.levels, rows.truth)[:, None].astype(np.float64)
+        slack = 0.5 - self.margin
+        low = np.where(steps > 0, steps - slack, -np.inf)
+        high = np.where(steps < len(self.levels) - 1, steps + slack, np.inf)
+        return Targets(steps, low, high)
 
     def decide(self, scores: Array) -> Array:
         return _typed(self.classes)[self._steps(scores)]
 
-    def measures(self, scores: Array, examples: Examples) -> dict[str, float]:
-        errors = np.array(self.levels)[self._steps(scores)] - examples.truth
+    def measures(self, scores: Array, rows: LabelledRows) -> dict[str, float]:
+        errors = np.array(self.levels)[self._steps(scores)] - rows.truth
         return {"mae": float(np.abs(errors).mean()), "accuracy": float(np.mean(errors == 0))}
 
-    def loss(self, scores: Array, examples: Examples) -> float:
-        """The thresholds on the wrong side of the score, softened as a classifier's errors are."""
+    def loss(self, scores: Array, rows: LabelledRows) -> float:
+        """The thresholds on the wrong side of the score, softened."""
         thresholds = np.arange(len(self.levels) - 1) + 0.5
-        sides = np.sign(np.searchsorted(self.levels, examples.truth)[:, None] - thresholds)
-        return float(np.mean(np.sum(1 - np.tanh(sides * (scores - thresholds) / 0.15), axis=1))) / 2
+        sides = np.sign(np.searchsorted(self.levels, rows.truth)[:, None] - thresholds)
+        wrong = 1 - np.tanh(sides * (scores - thresholds) / _LEVEL_SOFTNESS)
+        return float(wrong.sum(axis=1).mean()) / 2
 
     def _steps(self, scores: Array) -> Array:
         return np.asarray(np.rint(scores[:, 0]).clip(0, len(self.levels) - 1), np.intp)
 
 
-@storable("rank")
 @dataclass(frozen=True)
 class Rank:
     """A score that orders the rows of each group. It is fitted to the gains 2^label − 1 over the group's ideal DCG."""
@@ -185,43 +187,59 @@ class Rank:
 
     def truth(self, data: Dataset) -> Array:
         if data.groups is None:
-            raise SimsearchError("Ranking needs to know which query each row answers. Name that column with --group.")
+            raise SimsearchError(
+                f"Ranking needs to know which query each row answers. Name that column with {option('--group')}."
+            )
+        ungrouped = np.flatnonzero(~not_none(data.groups))
+        if len(ungrouped):
+            raise SimsearchError(
+                f"{data.place(int(ungrouped[0]))}: the group is empty. Name the row's query, or remove the row."
+            )
         grades = _labels(data)
-        if (wrong := (grades < 0) | (grades > 100)).any():
+        wrong = (grades < 0) | (grades > _HIGHEST_GRADE)
+        if wrong.any():
             row = int(wrong.argmax())
             raise SimsearchError(
-                f"{data.place(row)}: the label {grades[row]:g} is not a grade of relevance. Give 0 (none) to 100."
+                f"{data.place(row)}: the label {grades[row]:g} is not a grade of relevance. "
+                f"Give 0 (none) to {_HIGHEST_GRADE}."
             )
         return np.asarray(2**grades - 1)
 
-    def targets(self, examples: Examples) -> Targets:
-        ideal = _dcg(examples.truth, examples)[examples.groups]
-        return Targets((examples.truth / np.where(ideal > 0, ideal, 1))[:, None])
+    def targets(self, rows: LabelledRows) -> Targets:
+        ideal = _dcg(rows.truth, rows)[rows.groups]
+        return Targets((rows.truth / np.where(ideal > 0, ideal, 1))[:, None])
 
     def decide(self, scores: Array) -> Array:
         return scores[:, 0]
 
-    def measures(self, scores: Array, examples: Examples) -> dict[str, float]:
+    def measures(self, scores: Array, rows: LabelledRows) -> dict[str, float]:
         """The mean over the groups that have a relevant row; 0 if none has."""
-        found, ideal = _dcg(scores[:, 0], examples), _dcg(examples.truth, examples)
-        return {self.measure: float(np.mean(found[ideal > 0] / ideal[ideal > 0])) if ideal.any() else 0.0}
+        found = _dcg(scores[:, 0], rows)
+        ideal = _dcg(rows.truth, rows)
+        judged = ideal > 0
+        if not judged.any():
+            return {self.measure: 0.0}
+        return {self.measure: float(np.mean(found[judged] / ideal[judged]))}
 
-    def loss(self, scores: Array, examples: Examples) -> float:
-        return 1 - self.measures(scores, examples)[self.measure]
-
-
-Task: TypeAlias = Classify | Regress | Ordinal | Rank
-TASKS: dict[str, type[Task]] = {"classify": Classify, "regress": Regress, "ordinal": Ordinal, "rank": Rank}
-
-
-def task_named(name: str) -> type[Task]:
-    if name not in TASKS:
-        raise unknown("task", name, TASKS)
-    return TASKS[name]
+    def loss(self, scores: Array, rows: LabelledRows) -> float:
+        return 1 - self.measures(scores, rows)[self.measure]
 
 
-def examples_of(task: Task, data: Dataset, features: Features) -> Examples:
-    return Examples(features, task.truth(data), None if data.groups is None else factorize(data.groups)[1])
+LabelKind: TypeAlias = Classify | Regress | Ordinal | Rank
+LABEL_KINDS: dict[str, type[LabelKind]] = {"classify": Classify, "regress": Regress, "ordinal": Ordinal, "rank": Rank}
+
+
+def label_kind_named(name: str) -> type[LabelKind]:
+    if name not in LABEL_KINDS:
+        raise unknown("task", name, LABEL_KINDS)
+    return LABEL_KINDS[name]
+
+
+def labelled_rows(kind: LabelKind, data: Dataset, features: Features) -> LabelledRows:
+    groups = None
+    if data.groups is not None:  # a row without a group is one of its own
+        groups = factorize(object() if group is None else group for group in data.groups)[1]
+    return LabelledRows(features, kind.truth(data), groups)
 
 
 def margins(scores: Array, truth: Array) -> Array:
@@ -230,13 +248,14 @@ def margins(scores: Array, truth: Array) -> Array:
     return np.asarray(scores[own] - np.where(own, -np.inf, scores).max(axis=1))
 
 
-def _dcg(scores: Array, examples: Examples) -> Array:
+def _dcg(scores: Array, rows: LabelledRows) -> Array:
     """Each group's discounted gain over its top rows by score. Ties count against."""
-    gains, groups = examples.truth, np.asarray(examples.groups)
-    order = np.lexsort((gains, -scores, groups))
+    groups = np.asarray(rows.groups)
+    order = np.lexsort((rows.truth, -scores, groups))
     groups = groups[order]
     places = np.arange(len(groups)) - np.searchsorted(groups, groups)
-    return np.bincount(groups, gains[order] * (places < _TOP) / np.log2(places + 2))
+    gains = np.where(places < _TOP, rows.truth[order], 0)
+    return np.bincount(groups, gains / np.log2(places + 2))
 
 
 def _labels(data: Dataset) -> Array:
@@ -262,12 +281,14 @@ def _distinct(data: Dataset) -> tuple[Any, ...]:
     if len(classes) > _MOST_CLASSES:
         raise SimsearchError(
             f"The labels have {len(classes):,} classes, and fit takes at most {_MOST_CLASSES:,}. "
-            "Use --task regress for a quantity, or build a collection and classify with that."
+            f"Use {option('--task', 'regress')} for a quantity, or build a collection and classify with that."
         )
     return tuple(classes)
 
 
 def _typed(labels: tuple[Any, ...]) -> Array:
     """A plain array if the labels are numbers or booleans of one type, else objects."""
-    kinds = set(map(type, labels))
-    return np.array(labels) if len(kinds) == 1 and str not in kinds else objects(labels)
+    types = set(map(type, labels))
+    if len(types) == 1 and str not in types:
+        return np.array(labels)
+    return objects(labels)

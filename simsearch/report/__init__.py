@@ -1,5 +1,6 @@
 """Reports, each one self-contained page. The libraries that draw them are the extra `report`."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +9,7 @@ from simsearch.errors import SimsearchError, require
 from simsearch.files import replacing
 
 if TYPE_CHECKING:
-    from simsearch.evaluation.measures import Evidence
+    from simsearch.training.evidence import Evidence
 
 
 def check_target(path: Path) -> None:
@@ -21,13 +22,24 @@ def check_target(path: Path) -> None:
         raise SimsearchError(f"{path} cannot be written: there is no folder {path.parent}. Make it first.")
 
 
-def write_evaluation(found: "Evidence | dict[str, Any]", info: dict[str, Any], path: Path) -> None:
-    """`found` is the evidence on labels or the figures on pairs, and `info` describes the collection."""
+def write_evaluation(
+    found: "Evidence | Mapping[str, Any]",
+    info: dict[str, Any],
+    path: Path,
+    *,
+    collection: str | None = None,
+    source: str | None = None,
+) -> None:
+    """`found` is the evidence on labels or the figures on pairs, and `info` describes the collection.
+
+    `collection` and `source` name its folder and the file that it was evaluated on, where there are such.
+    """
     check_target(path)
     from simsearch.report import evaluation
 
+    names = {"collection": collection, "source": source}
     with progress.step("Drawing the report"):
-        _write("evaluation.html", evaluation.contents(found, info), path)
+        _write("evaluation.html", evaluation.contents(found, info) | names, path)
 
 
 def write_goodness(reports: list[dict[str, Any]], path: Path) -> None:
@@ -47,7 +59,13 @@ def _write(template: str, contents: dict[str, Any], path: Path) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.filters["figure"] = _figure
     environment.filters |= {"grouped": "{:,}".format, "share": "{:.1%}".format, "number": "{:.4g}".format}
     page = environment.get_template(template).render(contents)
     with replacing(path) as file:
         file.write(page.encode(errors="backslashreplace"))
+
+
+def _figure(value: float, sign: str = "") -> str:
+    """Three decimals, which a large quantity can do without."""
+    return format(value, f"{sign},.0f" if abs(value) >= 1000 else f"{sign}.3f")

@@ -7,9 +7,9 @@ from typing import Generic, TypeVar
 
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
-_MOST_TOGETHER = 64
-_QUICK_SECONDS = 5e-4
-_MOST_KEYS = 256
+_MOST_TOGETHER = 64  # a larger call saves no more, and makes its first job wait
+_QUICK_SECONDS = 5e-4  # about what handing a job to a thread and back costs under load
+_MOST_KEYS = 256  # callers choose the keys, so only so many are remembered
 
 
 class Batcher(Generic[_Job, _Result]):
@@ -27,7 +27,8 @@ class Batcher(Generic[_Job, _Result]):
 
     def submit(self, key: Hashable, job: _Job) -> asyncio.Future[_Result]:
         loop = asyncio.get_running_loop()
-        key, future = (loop, key), loop.create_future()
+        key = (loop, key)
+        future = loop.create_future()
         if key not in self._waiting:
             self._waiting[key] = []
             task = loop.create_task(self._drain(key))
@@ -40,7 +41,8 @@ class Batcher(Generic[_Job, _Result]):
         waiting = self._waiting[key]
         try:
             while waiting:
-                taken, waiting[:] = waiting[:_MOST_TOGETHER], waiting[_MOST_TOGETHER:]
+                taken = waiting[:_MOST_TOGETHER]
+                del waiting[:_MOST_TOGETHER]
                 jobs = [job for job, _ in taken]
                 if key in self._quick:
                     outcomes = self._timed(key, jobs, time.perf_counter)
@@ -57,15 +59,20 @@ class Batcher(Generic[_Job, _Result]):
             del self._waiting[key]
 
     def _timed(self, key: Hashable, jobs: list[_Job], clock: Callable[[], float]) -> list[_Result | Exception]:
-        start, outcomes = clock(), self._attempt(jobs)
+        start = clock()
+        outcomes = self._attempt(jobs)
         if len(self._quick) > _MOST_KEYS:
             self._quick.clear()
-        quick = clock() - start < _QUICK_SECONDS * len(jobs)
-        (self._quick.add if quick else self._quick.discard)(key)
+        if clock() - start < _QUICK_SECONDS * len(jobs):
+            self._quick.add(key)
+        else:
+            self._quick.discard(key)
         return outcomes
 
     def _attempt(self, jobs: list[_Job]) -> list[_Result | Exception]:
         try:
             return list(self._work(jobs))
         except Exception as error:  # one job's mistake must not fail the others
-            return [error] if len(jobs) == 1 else [self._attempt([job])[0] for job in jobs]
+            if len(jobs) == 1:
+                return [error]
+            return [self._attempt([job])[0] for job in jobs]

@@ -31,7 +31,9 @@ def is_loopback(host: str) -> bool | None:
 
 def _name(host: str) -> str:
     """A Host header without its port."""
-    return (host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]).lower()
+    if host.startswith("["):
+        return host[1:].partition("]")[0].lower()
+    return host.partition(":")[0].lower()
 
 
 def _is_local(scope: Scope, end: str) -> bool | None:
@@ -79,7 +81,8 @@ class HostCheck:
     """On loopback, refuses unknown names: a site can point its own at 127.0.0.1, and so pass for the same origin."""
 
     def __init__(self, app: ASGIApp, guard: Guard) -> None:
-        self._app, self._allowed = app, set(map(_name, guard.allowed_hosts))
+        self._app = app
+        self._allowed = set(map(_name, guard.allowed_hosts))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = self._app

@@ -1,15 +1,20 @@
 """Every call into a similarity goes through here, so that a wrong answer is caught and its author named."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from simsearch.arrays import Array, Features, sample
+from simsearch.numeric.arrays import Array, Features, sample
 from simsearch.protocols import Similarity
-from simsearch.registry import blaming, fault
+from simsearch.registry.blame import blaming, fault
+from simsearch.registry.lookup import CORE, registry
 
-_ADAPT_ROWS = 2000
+ScoreQueries: TypeAlias = Callable[[Features], Array]
+"""Scores queries against fixed items, in shape (queries, items)."""
+
+_ADAPT_ROWS = 2000  # plenty for a mean or a width
 
 
 def adapt(similarity: Similarity, items: Features, seed: int = 0) -> Similarity:
@@ -17,20 +22,30 @@ def adapt(similarity: Similarity, items: Features, seed: int = 0) -> Similarity:
     fit: Callable[[Features], Similarity] | None = getattr(similarity, "adapt", None)
     if fit is None:
         return similarity
+    rows = sample(items.shape[0], _ADAPT_ROWS, np.random.default_rng(seed))
     with blaming(similarity):
-        adapted = fit(items[sample(items.shape[0], _ADAPT_ROWS, np.random.default_rng(seed))])
+        adapted = fit(items[rows])
     if type(adapted) is not type(similarity):
         raise fault(similarity, f"returned {type(adapted).__name__} from adapt, which must return a copy of itself")
     return adapted
 
 
-def against(similarity: Similarity, items: Features) -> Callable[[Features], Array]:
-    """A function that scores queries against fixed items, in shape (queries, items).
+def against(similarity: Similarity, items: Features) -> ScoreQueries:
+    """Fix the items. A similarity with its own `against` prepares them only once."""
+    prepare: Callable[[Features], ScoreQueries] | None = getattr(similarity, "against", None)
+    if prepare is None:
+        return lambda queries: pairwise(similarity, queries, items)
+    offer = registry().offer_of(similarity)
+    if offer is None or offer.distribution == CORE:  # as with a Space, only others' results are checked
+        return prepare(items)
+    with blaming(similarity):
+        score = prepare(items)
 
-    A similarity with its own `against(items)` prepares the items once, and vouches for its results.
-    """
-    prepare: Callable[[Features], Callable[[Features], Array]] | None = getattr(similarity, "against", None)
-    return prepare(items) if prepare else lambda queries: pairwise(similarity, queries, items)
+    def checked_score(queries: Features) -> Array:
+        with blaming(similarity):
+            return checked(similarity, score(queries), (queries.shape[0], items.shape[0]))
+
+    return checked_score
 
 
 def pairwise(similarity: Similarity, queries: Features, items: Features) -> Array:
@@ -41,12 +56,13 @@ def pairwise(similarity: Similarity, queries: Features, items: Features) -> Arra
         return checked(similarity, similarity.pairwise(queries, items), shape)
 
 
-def checked(plugin: object, result: Any, shape: tuple[int, ...]) -> Array:
+def checked(plugin: object, result: ArrayLike, shape: tuple[int, ...]) -> Array:
     """A plugin's result as a float array, which must be finite and of the given shape."""
     values = np.asarray(result)
     if values.shape != shape:
         raise fault(plugin, f"returned shape {values.shape} where {shape} was due")
-    values = values if values.dtype in (np.float32, np.float64) else values.astype(np.float64)
+    if values.dtype not in (np.float32, np.float64):
+        values = values.astype(np.float64)
     if not np.isfinite(values).all():
         raise fault(plugin, "returned NaN or infinity. Check the scale of the input, and the plugin's settings")
     return values

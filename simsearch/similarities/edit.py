@@ -6,8 +6,8 @@ import numpy as np
 from rapidfuzz.distance import Levenshtein
 from rapidfuzz.process import cdist
 
-from simsearch.arrays import Array
-from simsearch.settings import setting
+from simsearch.numeric.arrays import Array
+from simsearch.registry.settings import setting
 
 
 @dataclass(frozen=True)

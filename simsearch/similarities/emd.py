@@ -11,16 +11,17 @@ from typing import Self
 import faiss
 import numpy as np
 
-from simsearch.arrays import Array
-from simsearch.errors import SimsearchError
+from simsearch.errors import SimsearchError, option
+from simsearch.numeric.arrays import Array
 from simsearch.progress import note
 from simsearch.protocols import Space
-from simsearch.settings import setting
+from simsearch.registry.settings import setting
 from simsearch.similarities.vectors import minus
-from simsearch.tables.matrix import read_matrix
+from simsearch.tables.formats.matrix import read_matrix
 
 _MOST_GRID_BINS = 4096  # the costs are a square matrix of this side
-_MOST_PIVOTS = 10_000_000
+_MOST_PIVOTS = 10_000_000  # the solver's own limit stops short of the optimum on large grids
+_SMALLEST_PICTURE = 5  # from 5 x 5 on, a square number of bins is likely to be pixels
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,56 +52,70 @@ class EarthMover:
 
     def adapt(self, items: Array) -> Self:
         side = math.isqrt(items.shape[1])
-        if not self.costly and side >= 5 and side * side == items.shape[1]:
-            note(f"emd puts the {side * side} bins on a line. If they are pixels, give --set grid={side}x{side}.")
-        self._masses(items)
-        return self if self.cost is None else replace(self, ground=self._costs)
+        if not self.costly and side >= _SMALLEST_PICTURE and side * side == items.shape[1]:
+            advice = option("--set", {"grid": f"{side}x{side}"})
+            note(f"emd puts the {side * side} bins on a line. If they are pixels, give {advice}.")
+        self._check_histograms(items)
+        if self.cost is None:
+            return self
+        return replace(self, ground=self._costs)
 
     def pairwise(self, queries: Array, items: Array) -> Array:
         if not self.costly:
-            return minus(faiss.pairwise_distances(self._cumulative(queries), self._cumulative(items), faiss.METRIC_L1))
-        sources, targets = self._masses(queries), self._masses(items)
+            sums = self._cumulative(queries), self._cumulative(items)
+            return minus(faiss.pairwise_distances(*sums, faiss.METRIC_L1))
+        sources = self._masses(queries)
+        targets = self._masses(items)
         work = (self._transport(source, target) for source in sources for target in targets)
         return minus(np.fromiter(work, np.float64).reshape(len(sources), len(targets)))
 
     def space(self) -> Space | None:
         """On a line, the distance is exactly the L1 distance between cumulative sums."""
-        return None if self.costly else Space("l1", self._cumulative, self._cumulative, minus)
+        if self.costly:
+            return None
+        return Space("l1", self._cumulative, self._cumulative, minus)
 
     def _cumulative(self, histograms: Array) -> Array:
         return self._masses(histograms).cumsum(axis=1).astype(np.float32)
 
     def _masses(self, histograms: Array) -> Array:
+        self._check_histograms(histograms)
         masses = histograms.astype(np.float64)
-        if self.costly and len(self._costs) != masses.shape[1]:
-            raise SimsearchError(
-                f"emd has {len(self._costs)} bins from {f'grid={self.grid}' if self.grid else self.cost}, but the rows "
-                f"have {masses.shape[1]} features. Change that setting, or pick the bins with --columns."
-            )
-        if (masses < 0).any():
-            row, column = np.argwhere(masses < 0)[0]
-            raise SimsearchError(
-                f"emd compares histograms, but a row has the negative mass {masses[row, column]:g} in feature "
-                f"{column + 1} of {masses.shape[1]}. Pick the bins with --columns, or use manhattan for signed values."
-            )
         masses[~masses.any(axis=1)] = 1
         return np.asarray(masses / masses.sum(axis=1, keepdims=True))
 
+    def _check_histograms(self, histograms: Array) -> None:
+        bins = histograms.shape[1]
+        if self.costly and len(self._costs) != bins:
+            source = self.cost or f"grid={self.grid}"
+            raise SimsearchError(
+                f"emd has {len(self._costs)} bins from {source}, but the rows have {bins} features. "
+                f"Change that setting, or pick the bins with {option('--columns')}."
+            )
+        if (histograms < 0).any():
+            row, column = np.argwhere(histograms < 0)[0]
+            raise SimsearchError(
+                f"emd compares histograms, but a row has the negative mass {histograms[row, column]:g} "
+                f"in feature {column + 1} of {bins}. "
+                f"Pick the bins with {option('--columns')}, or use manhattan for signed values."
+            )
+
     @functools.cached_property
     def _costs(self) -> Array:
-        if self.grid is None:
-            return _read_costs(Path(self.cost or "")) if self.ground is None else self.ground
-        shape = [int(side) for side in self.grid.split("x")]
-        if math.prod(shape) > _MOST_GRID_BINS:
-            raise SimsearchError(f"grid={self.grid} has more than {_MOST_GRID_BINS:,} bins. Shrink the images first.")
-        return np.asarray(np.sqrt(sum(np.subtract.outer(axis, axis).astype(float) ** 2 for axis in _axes(shape))))
+        if self.grid is not None:
+            return _grid_costs(self.grid)
+        if self.ground is not None:
+            return self.ground
+        return _read_costs(Path(self.cost or ""))
 
     def _transport(self, source: Array, target: Array) -> float:
         from ot import emd
 
         if self.grid:  # under a metric, the mass that both have stays put, which leaves a far smaller problem
-            source, target = source - target, target - source
-        senders, receivers = source > 0, target > 0
+            source = source - target
+            target = -source
+        senders = source > 0
+        receivers = target > 0
         if not (senders.any() and receivers.any()):
             return 0.0
         costs = np.ascontiguousarray(self._costs[senders][:, receivers])
@@ -108,8 +123,13 @@ class EarthMover:
         return float(np.vdot(plan, costs))
 
 
-def _axes(shape: list[int]) -> Array:
-    return np.indices(shape).reshape(len(shape), -1)
+def _grid_costs(grid: str) -> Array:
+    """The Euclidean distance between every two pixels."""
+    shape = [int(side) for side in grid.split("x")]
+    if math.prod(shape) > _MOST_GRID_BINS:
+        raise SimsearchError(f"grid={grid} has more than {_MOST_GRID_BINS:,} bins. Shrink the images first.")
+    axes = np.indices(shape, dtype=np.float64).reshape(len(shape), -1)
+    return np.asarray(np.sqrt(sum(np.subtract.outer(axis, axis) ** 2 for axis in axes)))
 
 
 def _read_costs(path: Path) -> Array:

@@ -1,19 +1,19 @@
 """Choosing landmarks, and turning a distance into a kernel for them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from simsearch.arrays import Array, Features, sample
+from simsearch.numeric.arrays import Array, Features, sample
 from simsearch.protocols import Similarity
-from simsearch.serialization import storable
-from simsearch.similarities.calls import against, pairwise
+from simsearch.similarities.calls import ScoreQueries, adapt, against, pairwise
 from simsearch.similarities.maps import Landmarks, apply
-from simsearch.similarities.vectors import LEAST_EXPONENT, squared_lengths
+from simsearch.similarities.vectors import LEAST_EXPONENT, Rbf, squared_lengths
 
-_PILOTS = 32
-_POOL_PER_LANDMARK = 10
+_PILOTS = 32  # items, the similarities to which place a candidate well enough to tell near from far
+_POOL_PER_LANDMARK = 10  # candidates for each diverse landmark; the draw's cost grows with them
+_WIDTH_ROWS = 40  # a side; 1,600 pairs give a mean distance, and even a costly similarity affords them
+_WILD_DISTANCE = 100  # times the median; such a distance comes from a wild cell, and would set the width alone
 
 
 def choose_landmarks(
@@ -28,8 +28,10 @@ def choose_landmarks(
     if not diverse or total <= count:
         return sample(total, count, rng)
     pool = sample(total, count * _POOL_PER_LANDMARK, rng)
-    profiles = apply(Landmarks(similarity, items[sample(total, _PILOTS, rng)]), items[pool])
-    gaps, chosen = np.full(len(pool), np.inf), [int(rng.integers(len(pool)))]
+    pilots = items[sample(total, _PILOTS, rng)]
+    profiles = apply(Landmarks(similarity, pilots), items[pool])
+    gaps = np.full(len(pool), np.inf)
+    chosen = [int(rng.integers(len(pool)))]
     while len(chosen) < count:
         gaps = np.minimum(gaps, squared_lengths(profiles - profiles[chosen[-1]]))
         if not gaps.any():  # the rest repeat those chosen
@@ -53,7 +55,6 @@ class Wrapping:
         return is_costly(self.similarity)
 
 
-@storable("decay")
 @dataclass(frozen=True, eq=False)
 class Decay(Wrapping):
     """exp(−rate · distance): a bounded, local kernel from a similarity that is minus a distance."""
@@ -63,15 +64,33 @@ class Decay(Wrapping):
     @classmethod
     def fit(cls, similarity: Similarity, items: Features, sharpness: float, rng: np.random.Generator) -> "Decay":
         """The kernel whose exponent is `sharpness` at the mean distance."""
-        first, second = (items[sample(items.shape[0], 40, rng)] for _ in range(2))
-        return cls(similarity, sharpness / (-float(pairwise(similarity, first, second).mean()) or 1))
+        first = items[sample(items.shape[0], _WIDTH_ROWS, rng)]
+        second = items[sample(items.shape[0], _WIDTH_ROWS, rng)]
+        distances = -pairwise(similarity, first, second)
+        positive = distances[distances > 0]
+        if len(positive):
+            distances = distances[distances <= _WILD_DISTANCE * np.median(positive)]
+        return cls(similarity, sharpness / (float(distances.mean()) or 1))
 
     def pairwise(self, queries: Features, items: Features) -> Array:
         return self.against(items)(queries)
 
-    def against(self, items: Features) -> Callable[[Features], Array]:
+    def against(self, items: Features) -> ScoreQueries:
         score = against(self.similarity, items)
         return lambda queries: np.exp(np.maximum(score(queries) * self.rate, LEAST_EXPONENT))
+
+
+def make_kernel(similarity: Similarity, features: Features, sharpness: float | None, seed: int) -> Similarity:
+    """The similarity adapted to the features, with its width set.
+
+    `sharpness` is the exponent at the mean distance, for `rbf` and for any similarity that is minus a distance.
+    """
+    if sharpness and isinstance(similarity, Rbf):
+        similarity = replace(similarity, sharpness=sharpness)
+    similarity = adapt(similarity, features, seed)
+    if sharpness and is_distance(similarity):
+        return Decay.fit(similarity, features, sharpness, np.random.default_rng(seed))
+    return similarity
 
 
 def is_distance(similarity: Similarity) -> bool:

@@ -1,4 +1,4 @@
-"""The forms that a collection's similarity takes. Each offers a Space, which is all that the index needs."""
+"""The forms that a collection's similarity takes. Each offers a Space, which is all that a vector index needs."""
 
 import functools
 from collections.abc import Callable
@@ -6,19 +6,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simsearch.arrays import Array, Features, dense, is_sparse
+from simsearch.numeric.arrays import Array, Features, dense, is_sparse
 from simsearch.protocols import Metric, Similarity, Space
-from simsearch.registry import blaming, fault
-from simsearch.serialization import storable
+from simsearch.registry.blame import blaming, fault
 from simsearch.similarities import calls
 from simsearch.similarities.landmarks import Wrapping, choose_landmarks, is_costly, is_distance
-from simsearch.similarities.maps import Affine, Chain, Landmarks, Map, Rescale, Sketch, apply, chain
+from simsearch.similarities.maps import Affine, Landmarks, Map, Rescale, Sketch, apply, chain, steps_of
 from simsearch.similarities.vectors import Manhattan, minus, minus_root, products, same, squared_distances
 
-_SKETCH_WIDTH = 512
+_SKETCH_WIDTH = 512  # its inner products are then within about 0.05 of the true cosines
+_PROXY_LANDMARKS = 128
+_COSTLY_PROXY_LANDMARKS = 32  # every item and query is compared with each
+_TO_SCORES: dict[Metric, Callable[[Array], Array]] = {"l2": minus_root, "l1": minus, "ip": same}
 
 
-@storable("projection")
 @dataclass(frozen=True, eq=False)
 class Projection:
     """A distance or an inner product between mapped features. Items have a map of their own only where it differs."""
@@ -35,33 +36,35 @@ class Projection:
 
     @property
     def costly(self) -> bool:
-        first = self.query_map.steps[0] if isinstance(self.query_map, Chain) else self.query_map
+        first = steps_of(self.query_map)[0]
         return isinstance(first, Landmarks) and is_costly(first.similarity)
 
     def space(self) -> Space:
-        to_scores = {"l2": minus_root, "l1": minus, "ip": same}[self.metric]
-        return Space(self.metric, self.query_map, self.item_map or self.query_map, to_scores)
+        return Space(self.metric, self.query_map, self.item_map or self.query_map, _TO_SCORES[self.metric])
 
     def pairwise(self, queries: Features, items: Features) -> Array:
         return self.against(items)(queries)
 
     def against(self, items: Features) -> Callable[[Features], Array]:
-        right = apply(self.item_map or self.query_map, items)
-        return lambda queries: self._scores(apply(self.query_map, queries), right)
+        vectors = apply(self.item_map or self.query_map, items)
+        return lambda queries: self._scores(apply(self.query_map, queries), vectors)
 
-    def _scores(self, left: Array, right: Array) -> Array:
+    def _scores(self, queries: Array, items: Array) -> Array:
         if self.metric == "l2":
-            return minus_root(squared_distances(left, right))
-        return products(left, right) if self.metric == "ip" else Manhattan().pairwise(left, right)
+            return minus_root(squared_distances(queries, items))
+        if self.metric == "ip":
+            return products(queries, items)
+        return Manhattan().pairwise(queries, items)
 
 
-@storable("blend")
 @dataclass(frozen=True, eq=False)
 class Blend:
     """Weighted cosines between texts, with squared differences between the other features, all sparse.
 
     With text alone the score is the mean cosine. Otherwise it is minus the distance in which a text counts 2 − 2·cos,
     so that an empty text is no nearer than an unrelated one.
+
+    A collection searches it through postings. Its Space is a sketch, for those who ask for vectors.
     """
 
     scale: Rescale
@@ -78,31 +81,49 @@ class Blend:
         return bool(self.differences.any())
 
     def pairwise(self, queries: Features, items: Features) -> Array:
-        queries, items = self.scale(queries), self.scale(items)
+        queries = self._scaled(queries)
+        items = self._scaled(items)
         if not self.distance:
             return products(queries, items) / self.best
-        queries, items = queries.astype(np.float64), items.astype(np.float64)
-        return minus_root(
-            2 * (self.best - products(queries, items)) + self._lengths(queries)[:, None] + self._lengths(items)
-        )
+        return self._minus_distance(products(queries, items), self._lengths(queries)[:, None] + self._lengths(items))
+
+    def paired(self, first: Features, second: Features) -> Array:
+        """The score of each row of `first` with the same row of `second`."""
+        first = self._scaled(first)
+        second = self._scaled(second)
+        shared = np.asarray((first * second).sum(axis=1), np.float64)
+        if not self.distance:
+            return shared / self.best
+        return self._minus_distance(shared, self._lengths(first) + self._lengths(second))
 
     def space(self) -> Space:
-        return Space(
-            "ip", functools.partial(self._embed, items=False), functools.partial(self._embed, items=True), None
-        )
+        embed_queries = functools.partial(self._embed, items=False)
+        embed_items = functools.partial(self._embed, items=True)
+        return Space("ip", embed_queries, embed_items, None)
+
+    def _scaled(self, features: Features) -> Features:
+        """In float64 for a distance, whose terms cancel."""
+        scaled = self.scale(features)
+        return scaled.astype(np.float64) if self.distance else scaled
+
+    def _minus_distance(self, shared: Array, squared_lengths: Array) -> Array:
+        return minus_root(2 * (self.best - shared) + squared_lengths)
 
     def _lengths(self, scaled: Features) -> Array:
+        """Squared, of the features that are compared by difference."""
         return np.asarray((scaled * scaled) @ self.differences.astype(np.float32))
 
     def _embed(self, features: Features, items: bool) -> Array:
-        scaled, lead = self.scale(features), len(self.scale.center)
-        parts = [dense(scaled[:, :lead]), Sketch(self.sketch_width, lead)(scaled)]
-        if self.distance:
-            parts.append(-self._lengths(scaled) / 2 if items else np.ones(scaled.shape[0]))
+        scaled = self.scale(features)
+        dense_width = len(self.scale.center)
+        parts = [dense(scaled[:, :dense_width]), Sketch(self.sketch_width, dense_width)(scaled)]
+        if self.distance and items:
+            parts.append(-self._lengths(scaled) / 2)
+        elif self.distance:
+            parts.append(np.ones(scaled.shape[0]))
         return np.column_stack(parts).astype(np.float32)
 
 
-@storable("proxied")
 @dataclass(frozen=True, eq=False)
 class Proxied(Wrapping):
     """A similarity that FAISS cannot compute. Items that are alike are also about as alike to a few landmarks."""
@@ -125,10 +146,10 @@ def servable(similarity: Similarity, items: Features, seed: int) -> Similarity:
     if is_sparse(items):
         return Proxied(similarity, Sketch(_SKETCH_WIDTH))
     with blaming(similarity):
-        if getattr(similarity, "space", lambda: None)() is not None:
+        if hasattr(similarity, "space") and similarity.space() is not None:
             return similarity
-    rng = np.random.default_rng(seed)
-    points = items[choose_landmarks(similarity, items, 32 if is_costly(similarity) else 128, rng)]
+    count = _COSTLY_PROXY_LANDMARKS if is_costly(similarity) else _PROXY_LANDMARKS
+    points = items[choose_landmarks(similarity, items, count, np.random.default_rng(seed))]
     landmarks = Landmarks(similarity, points)
     center = landmarks(points).mean(axis=0)
     return Proxied(similarity, chain(landmarks, Affine(np.ones(len(center)), center)))
@@ -140,18 +161,22 @@ def space_of(similarity: Similarity) -> Space:
         space: Space = similarity.space()  # type: ignore[attr-defined]
     if isinstance(similarity, Projection | Blend | Proxied):
         return space
-    if not isinstance(space, Space) or space.metric not in ("l2", "ip", "l1"):
+    if not isinstance(space, Space) or space.metric not in _TO_SCORES:
         raise fault(similarity, 'must return a Space whose metric is "l2", "ip" or "l1"')
 
-    def guarded(function: Map, shape: bool) -> Map:
-        def call(values: Features) -> Array:
+    def checked_vectors(embed: Map) -> Map:
+        def call(features: Features) -> Array:
             with blaming(similarity):
-                result = np.asarray(function(values))
-                return calls.checked(
-                    similarity, result, (len(values), *(values.shape[1:] if shape else result.shape[1:2] or (1,)))
-                )
+                vectors = np.asarray(embed(features))
+                width = vectors.shape[1] if vectors.ndim > 1 else 1
+                return calls.checked(similarity, vectors, (len(features), width))
 
         return call
 
-    scores = space.to_scores and guarded(space.to_scores, True)
-    return Space(space.metric, guarded(space.embed_queries, False), guarded(space.embed_items, False), scores)
+    def checked_scores(values: Array) -> Array:
+        assert space.to_scores is not None
+        with blaming(similarity):
+            return calls.checked(similarity, space.to_scores(values), values.shape)
+
+    to_scores = None if space.to_scores is None else checked_scores
+    return Space(space.metric, checked_vectors(space.embed_queries), checked_vectors(space.embed_items), to_scores)

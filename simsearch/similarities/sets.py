@@ -6,7 +6,7 @@ from itertools import chain, repeat
 
 import numpy as np
 
-from simsearch.arrays import Array, Features
+from simsearch.numeric.arrays import Array, Features
 
 
 @dataclass(frozen=True)
@@ -19,14 +19,16 @@ class _Shared:
         return self.against(items)(queries)
 
     def against(self, items: Array) -> Callable[[Array], Array]:
-        places = {token: place for place, token in enumerate(dict.fromkeys(chain.from_iterable(items)))}
+        vocabulary = dict.fromkeys(chain.from_iterable(items))
+        places = {token: place for place, token in enumerate(vocabulary)}
         members, item_sizes = _membership(items, places)
         postings = members.T.tocsr()
 
         def score(queries: Array) -> Array:
             asked, sizes = _membership(queries, places)
             shared = (asked @ postings).toarray()
-            return np.asarray(shared / np.maximum(self._size(sizes[:, None], item_sizes, shared), 1))
+            whole = self._size(sizes[:, None], item_sizes, shared)
+            return np.asarray(shared / np.maximum(whole, 1))
 
         return score
 
@@ -54,6 +56,7 @@ def _membership(sets: Array, places: Mapping[str, int]) -> tuple[Features, Array
     sizes = np.fromiter(map(len, sets), np.int64, len(sets))
     columns = np.fromiter(map(places.get, chain.from_iterable(sets), repeat(-1)), np.int64)
     known = columns >= 0
-    cells = np.repeat(np.arange(len(sets)), sizes)[known], columns[known]
-    matrix = sparse.csr_array((np.ones(known.sum(), np.float32), cells), (len(sets), len(places)))
+    rows = np.repeat(np.arange(len(sets)), sizes)
+    ones = np.ones(known.sum(), np.float32)
+    matrix = sparse.csr_array((ones, (rows[known], columns[known])), (len(sets), len(places)))
     return matrix, sizes.astype(np.float32)

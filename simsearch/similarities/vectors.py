@@ -7,11 +7,13 @@ from typing import Self
 import faiss
 import numpy as np
 
-from simsearch.arrays import Array, Features, dense, is_sparse, unit
+from simsearch.numeric.arrays import Array, Features, dense, is_sparse, unit
+from simsearch.numeric.outliers import tame_moments
 from simsearch.protocols import Space
-from simsearch.settings import setting
+from simsearch.registry.settings import setting
 
 LEAST_EXPONENT = -30.0  # products of smaller values are denormal, which is very slow
+_CENTER_ROWS = 9  # whose median is near enough to the middle, and safe from a wild cell
 
 
 def minus_root(squares: Array) -> Array:
@@ -29,33 +31,43 @@ def same(values: Array) -> Array:
 
 
 def squared_lengths(features: Features) -> Array:
-    return (
-        np.asarray((features * features).sum(axis=1))
-        if is_sparse(features)
-        else np.einsum("ij,ij->i", features, features)
-    )
+    if is_sparse(features):
+        return np.asarray((features * features).sum(axis=1))
+    return np.asarray(np.einsum("ij,ij->i", features, features))
 
 
 def products(queries: Features, items: Features) -> Array:
-    # SciPy converts the transposed side, so let that be the queries, which are few.
-    return dense(items @ queries.T).T if is_sparse(items) else dense(queries @ items.T)
+    if is_sparse(items):  # SciPy converts the transposed side, so let that be the queries, which are few
+        return dense(items @ queries.T).T
+    return dense(queries @ items.T)
 
 
 def squared_distances(queries: Features, items: Features) -> Array:
-    """In float64, and about the items' mean, since |u|² + |v|² − 2u·v cancels badly far from the origin."""
-    queries, items = queries.astype(np.float64), items.astype(np.float64)
-    if not is_sparse(items):
-        center = items.mean(axis=0)
-        queries, items = queries - center, items - center
+    """In float64, and about the items' middle, since |u|² + |v|² − 2u·v cancels badly far from the origin."""
+    queries = queries.astype(np.float64)
+    items = items.astype(np.float64)
+    if not is_sparse(items) and len(items):
+        some = np.sort(items[:: 1 + len(items) // _CENTER_ROWS], axis=0)
+        center = some[len(some) // 2]
+        queries = queries - center
+        items = items - center
     squares = squared_lengths(queries)[:, None] + squared_lengths(items) - 2 * products(queries, items)
     return np.asarray(np.maximum(squares, 0))
 
 
 def _variance(items: Features) -> float:
-    """The total variance: half the mean squared distance between two items."""
+    """The total variance: half the mean squared distance between two items. Wild cells do not count."""
     if is_sparse(items):
         return float(squared_lengths(items).mean() - np.square(items.mean(axis=0)).sum())
-    return float(items.var(axis=0, dtype=np.float64).sum())
+    return float(np.square(tame_moments(items)[1]).sum())
+
+
+def _mean_square(items: Features) -> float:
+    """The mean squared length. Wild cells do not count."""
+    if is_sparse(items):
+        return float(squared_lengths(items).mean())
+    means, deviations, _ = tame_moments(items)
+    return float(np.sum(means**2 + deviations**2))
 
 
 def _as_float32(features: Array) -> Array:
@@ -71,10 +83,14 @@ class _Centred:
     center: Array | None = None
 
     def adapt(self, items: Features) -> Self:
-        return self if is_sparse(items) else replace(self, center=items.mean(axis=0, dtype=np.float64))
+        if is_sparse(items):
+            return self
+        return replace(self, center=tame_moments(items)[0])
 
     def _embed(self, features: Array) -> Array:
-        return _as_float32(features if self.center is None else features - self.center)
+        if self.center is None:
+            return _as_float32(features)
+        return _as_float32(features - self.center)
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +129,8 @@ class Rbf(_Centred):
     sharpness: float = setting(2.0, "the rate relative to the data's spread, when gamma is not given", above=0)
 
     def adapt(self, items: Features) -> Self:
-        return replace(super().adapt(items), gamma=self.gamma or self.sharpness / (2 * _variance(items) or 1))
+        mean_square = 2 * _variance(items) or 1
+        return replace(super().adapt(items), gamma=self.gamma or self.sharpness / mean_square)
 
     def pairwise(self, queries: Features, items: Features) -> Array:
         return self._decay(squared_distances(queries, items))
@@ -123,15 +140,16 @@ class Rbf(_Centred):
         if is_sparse(items):
             return lambda queries: self.pairwise(queries, items)
         points = self._embed(items)
-        right = np.column_stack([2 * points, -np.ones(len(points)), -squared_lengths(points)]) * (self.gamma or 1)
-        right = np.ascontiguousarray(right.T, np.float32)
+        terms = np.column_stack([2 * points, -np.ones(len(points)), -squared_lengths(points)])
+        right = np.ascontiguousarray(terms.T * (self.gamma or 1), np.float32)
 
         def score(queries: Array) -> Array:
             left = np.ones((len(queries), len(right)), np.float32)
             left[:, :-2] = self._embed(queries)
             left[:, -2] = squared_lengths(left[:, :-2])
             exponents: Array = left @ right
-            return np.asarray(np.exp(exponents.clip(LEAST_EXPONENT, 0, out=exponents), out=exponents))
+            exponents.clip(LEAST_EXPONENT, 0, out=exponents)
+            return np.asarray(np.exp(exponents, out=exponents))
 
         return score
 
@@ -187,7 +205,8 @@ class Sigmoid:
     offset: float = setting(0.0, "added before tanh")
 
     def adapt(self, items: Features) -> Self:
-        return replace(self, gamma=self.gamma or 1 / (float(squared_lengths(items).mean()) or 1))
+        mean_square = _mean_square(items) or 1
+        return replace(self, gamma=self.gamma or 1 / mean_square)
 
     def pairwise(self, queries: Features, items: Features) -> Array:
         return self._squash(products(queries, items))

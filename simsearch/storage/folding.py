@@ -4,85 +4,126 @@ The tail is sealed as a shard, together with those before it that are not much l
 few times in its life, and a search has only a few shards to ask.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 from simsearch import progress
 from simsearch.errors import DamagedFileError, warn
-from simsearch.storage.parts import Keep
+from simsearch.storage.parts import WritePart
 from simsearch.storage.shard import Batch, Shard, build_shard
 from simsearch.storage.state import State, Version
+from simsearch.tables import Schema
 
 MOST_CHANGES = 256  # each is read and replayed when the collection is opened
-_GROWTH = 4
-_ALWAYS_MERGED = 4000
+
+# Every query scans the tail, and every write copies it.
+_TAIL_SHARE = 1 / 32
+_SHORTEST_TAIL_LIMIT = 128
+_LONGEST_TAIL = 1024
+
+# Removed rows take space, and a search has to pass over them.
+_REMOVED_SHARE = 1 / 4
+_FEW_REMOVED = 64
+
+_GROWTH = 4  # a shard this many times larger than the rows after it is left alone
+_ALWAYS_MERGED = 4000  # rows, which are indexed in a moment
+_SMALL_SHARD = 100_000  # rows, which fit in any worker's memory
 
 
 def due(state: State) -> bool:
-    long_tail = state.tail is not None and state.tail.count > min(max(state.live // 32, 128), 1024)
-    return long_tail or state.changes > MOST_CHANGES or any(map(_hollow, state.sealed))
+    tail_limit = min(max(state.live * _TAIL_SHARE, _SHORTEST_TAIL_LIMIT), _LONGEST_TAIL)
+    if state.tail is not None and state.tail.count > tail_limit:
+        return True
+    return state.changes > MOST_CHANGES or any(map(_many_removed, state.sealed))
 
 
-def _hollow(shard: Shard) -> bool:
-    return len(shard.removed) > max(shard.count // 4, 64)
+def _many_removed(shard: Shard) -> bool:
+    return len(shard.removed) > max(shard.count * _REMOVED_SHARE, _FEW_REMOVED)
 
 
-def fold(state: State, keep: Keep) -> State:
+def fold(state: State, write_part: WritePart) -> State:
     """The same items with no tail."""
-    sealed, last = list(state.sealed), [state.tail] if state.tail else []
-    most = state.indexing.most_rows or float("inf")
-    while sealed and last:
-        size = sum(shard.live for shard in last)
-        if sealed[-1].live > max(_GROWTH * size, _ALWAYS_MERGED) or size + sealed[-1].live > most:
+    sealed = list(state.sealed)
+    merged = [state.tail] if state.tail else []
+    size = sum(shard.live for shard in merged)
+    while sealed and merged:
+        before = sealed[-1].live
+        if before > max(_GROWTH * size, _ALWAYS_MERGED) or size + before > _largest_merge(state):
             break
-        last.insert(0, sealed.pop())
-    shards = [_rebuild(state, [shard], keep) if _hollow(shard) else shard for shard in sealed] + [
-        _rebuild(state, last, keep)
-    ]
+        merged.insert(0, sealed.pop())
+        size += before
+    shards = [_rebuild(state, [shard], write_part) if _many_removed(shard) else shard for shard in sealed]
+    shards.append(_rebuild(state, merged, write_part))
     return replace(state, sealed=tuple(filter(None, shards)), tail=None)
 
 
-def switch_model(state: State, version: Version, keep: Keep) -> State:
-    """The same items under another model. The one before is kept for a rollback."""
-    groups: list[list[Shard]] = [[]]
-    for shard in state.shards:
-        if groups[-1] and sum(each.live for each in [*groups[-1], shard]) > (state.indexing.most_rows or state.live):
-            groups.append([])
-        groups[-1].append(shard)
+def _largest_merge(state: State) -> float:
+    """A sharded collection's shards stay as large as at its build, but tiny ones must grow with it, or multiply."""
+    if state.indexing.most_rows is None:
+        return math.inf
+    return max(state.indexing.most_rows, min(state.live // 2, _SMALL_SHARD))
+
+
+def switch_model(state: State, version: Version, write_part: WritePart) -> State:
+    """The same items under another model. The one before stays, for a rollback."""
+    version = with_added_columns(version, state.ranker.schema, write_part)
     switched = replace(state, current=version, previous=state.current)
     shards = []
     with progress.step("Indexing", state.live) as advance:
-        for group in groups:
-            shards.append(_rebuild(switched, group, keep, embedded=False))
+        for group in _runs(state.shards, state.indexing.most_rows or state.live):
+            shards.append(_rebuild(switched, group, write_part, embedded=False))
             advance(sum(shard.live for shard in group))
     return replace(switched, sealed=tuple(filter(None, shards)), tail=None)
 
 
-def repair(state: State, keep: Keep) -> State:
-    """The same state, with every shard whose vectors or index are damaged indexed again from its rows."""
+def with_added_columns(version: Version, schema: Schema, write_part: WritePart) -> Version:
+    """A model holds the schema, whose stored columns may have grown since it was trained."""
+    trained = version.trained.value
+    if trained.ranker.schema.added == schema.added:
+        return version
+    ranker = replace(trained.ranker, schema=replace(trained.ranker.schema, added=schema.added))
+    return replace(version, trained=write_part("model", replace(trained, ranker=ranker)))
+
+
+def _runs(shards: Sequence[Shard], most_rows: int) -> list[list[Shard]]:
+    """Neighbouring shards together, while they have at most so many live rows."""
+    runs: list[list[Shard]] = []
+    size = 0
+    for shard in shards:
+        if not runs or size + shard.live > most_rows:
+            runs.append([])
+            size = 0
+        runs[-1].append(shard)
+        size += shard.live
+    return runs
+
+
+def repair(state: State, write_part: WritePart) -> State:
+    """The same state, with every shard whose vectors or indexes are damaged indexed again from its rows."""
 
     def mended(shard: Shard) -> Shard:
         try:
-            shard.finder(state.model)
+            shard.verify()
         except DamagedFileError as error:
             batch = shard.batch(slice(None), embedded=False)
             warn(f"{error.path} is damaged ({error.problem}), so it is being rebuilt from the stored rows.")
-            return replace(
-                build_shard(batch, state.model, state.indexing, keep, state.live, shard), removed=shard.removed
-            )
+            rebuilt = build_shard(batch, state.ranker, state.indexing, write_part, state.live, shard)
+            return replace(rebuilt, removed=shard.removed)
         return shard
 
     return replace(state, sealed=tuple(map(mended, state.sealed)))
 
 
-def _rebuild(state: State, shards: Sequence[Shard], keep: Keep, embedded: bool = True) -> Shard | None:
+def _rebuild(state: State, shards: Sequence[Shard], write_part: WritePart, embedded: bool = True) -> Shard | None:
     """One shard of the live rows of several, if they have any."""
     shards = [shard for shard in shards if shard.live]
     if not shards:
         return None
-    whole = shards[0] if len(shards) == 1 and shards[0] is not state.tail and shards[0].alive is None else None
     try:
         batch = Batch.concatenate([shard.batch(embedded=embedded) for shard in shards])
     except DamagedFileError:  # the vectors can be made again; if it was the rows, this raises too
         batch = Batch.concatenate([shard.batch(embedded=False) for shard in shards])
-    return build_shard(batch, state.model, state.indexing, keep, state.live, whole)
+    first = shards[0]
+    same_rows = len(shards) == 1 and first is not state.tail and first.live == first.count
+    return build_shard(batch, state.ranker, state.indexing, write_part, state.live, first if same_rows else None)

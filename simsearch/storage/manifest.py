@@ -11,7 +11,7 @@ Put = Callable[[str, Part[Any]], Any]
 """From a kind of part, and the part, to what stands for it in the manifest."""
 Get = Callable[[str, Any], Part[Any]]
 
-SHARD_PARTS = ("items", "rows", "vectors", "index")
+SHARD_PARTS = ("items", "rows", "vectors", "index", "postings")
 
 
 def shard_entry(shard: Shard, put: Put) -> dict[str, Any]:
@@ -25,8 +25,11 @@ def shard_from(entry: dict[str, Any], get: Get) -> Shard:
 
 
 def to_manifest(state: State, put: Put) -> dict[str, Any]:
-    def entry(version: Version | None) -> Any:
-        return version and (put("model", version.trained), version.shadow and put("shadow", version.shadow))
+    def entry(version: Version | None) -> tuple[Any, Any] | None:
+        if version is None:
+            return None
+        model = put("model", version.trained)
+        return model, None if version.shadow is None else put("shadow", version.shadow)
 
     return {
         "current": entry(state.current),
@@ -38,12 +41,13 @@ def to_manifest(state: State, put: Put) -> dict[str, Any]:
 
 
 def from_manifest(manifest: dict[str, Any], get: Get, generation: str = "") -> State:
-    def version(entry: Any) -> Version:
-        return Version(get("model", entry[0]), entry[1] and get("shadow", entry[1]))
+    def version(entry: tuple[Any, Any]) -> Version:
+        model, shadow = entry
+        return Version(get("model", model), None if shadow is None else get("shadow", shadow))
 
     return State(
         version(manifest["current"]),
-        manifest["previous"] and version(manifest["previous"]),
+        None if manifest["previous"] is None else version(manifest["previous"]),
         manifest["indexing"],
         tuple(shard_from(entry, get) for entry in manifest["shards"]),
         manifest["next_id"],

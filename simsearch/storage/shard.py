@@ -1,56 +1,29 @@
-"""A shard: a block of rows with their ids, labels, vectors and index. Only its mask of removed rows ever changes."""
+"""A shard: a block of rows with their ids, labels, vectors and indexes. Only its mask of removed rows ever changes."""
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from simsearch import parallel
-from simsearch.arrays import Array, Features, blocks, concatenate, factorize, objects, sample
-from simsearch.index.finder import Embedded, Finder, tune_depth
-from simsearch.index.searcher import Searcher, Selection, Tuning, build_searcher
-from simsearch.learners.metric import LearnedMetric
+from simsearch.index import proxy
+from simsearch.index.building import build_index
+from simsearch.index.nearest import Embedded
+from simsearch.index.vector_index import Selection, Tuning, VectorIndex
+from simsearch.model.ranker import Ranker
+from simsearch.numeric import parallel
+from simsearch.numeric.arrays import Array, Features, blocks, concatenate, sample
 from simsearch.protocols import IndexKind
-from simsearch.serialization import storable
-from simsearch.storage.parts import Keep, Part
+from simsearch.storage.items import Items
+from simsearch.storage.parts import Part, WritePart
+from simsearch.storage.segments import SEGMENT_ROWS, Segment, StoredPostings, index_columns
 from simsearch.tables import Table
 
 _PROBES = 1000
 _EMBED_ROWS = 4096
 
 
-@storable("items")
-@dataclass(frozen=True, eq=False)
-class Items:
-    """The ids and labels of some rows."""
-
-    ids: Array
-    by_id: Array
-    """The rows in order of id."""
-    labels: Array
-    """The distinct labels, None among them if some row has none."""
-    codes: Array
-
-    @classmethod
-    def of(cls, ids: Array, labels: Array | None) -> "Items":
-        distinct, codes = (objects([None]), np.zeros(len(ids), np.int32)) if labels is None else factorize(labels)
-        return cls(ids, np.argsort(ids, kind="stable"), distinct, codes)
-
-    @functools.cached_property
-    def sizes(self) -> Array:
-        return np.bincount(self.codes, minlength=len(self.labels))
-
-    def find(self, ids: Array) -> Array:
-        """The last row with each id, or -1."""
-        # Cast to our width, or NumPy would widen all of our ids to theirs.
-        places = np.searchsorted(self.ids, ids.astype(self.ids.dtype), "right", self.by_id) - 1
-        rows = self.by_id[places]
-        return np.where(self.ids[rows] == ids, rows, -1)
-
-
-@storable("batch")
 @dataclass(frozen=True, eq=False)
 class Batch:
     """Rows in memory, embedded or not yet."""
@@ -61,47 +34,54 @@ class Batch:
     vectors: Array | None = None
     features: Features | None = None
 
-    def embedded(self, metric: LearnedMetric) -> "Batch":
+    def embedded(self, ranker: Ranker) -> "Batch":
         if self.vectors is not None:
             return self
-        table = metric.view.keep(self.table)
-        first = metric.embed(table.take(slice(1)), items=True)
+        table = ranker.view.with_costly_features(self.table, items=True)
+        first = ranker.embed(table.take(slice(1)), items=True)
         vectors = np.empty((len(table), first.vectors.shape[1]), np.float32)
 
         def embed(block: slice) -> Features | None:
-            vectors[block], features = metric.embed(table.take(block), items=True, first_row=block.start)
+            vectors[block], features = ranker.embed(table.take(block), items=True, first_row=block.start)
             return features
 
         features = parallel.run(embed, blocks(len(table), _EMBED_ROWS))
-        return Batch(self.ids, self.labels, table, vectors, None if first.features is None else concatenate(features))
+        return Batch(self.ids, self.labels, table, vectors, _joined(features))
 
     @staticmethod
     def concatenate(batches: Sequence["Batch"]) -> "Batch":
-        def joined(parts: list[Any]) -> Any:
-            return None if any(part is None for part in parts) else concatenate(parts)
-
         labels = [np.full(len(batch.ids), None) if batch.labels is None else batch.labels for batch in batches]
         return Batch(
-            joined([batch.ids for batch in batches]),
-            joined(labels),
+            concatenate([batch.ids for batch in batches]),
+            concatenate(labels),
             Table.concatenate([batch.table for batch in batches]),
-            joined([batch.vectors for batch in batches]),
-            joined([batch.features for batch in batches]),
+            _joined([batch.vectors for batch in batches]),
+            _joined([batch.features for batch in batches]),
         )
+
+
+def _joined(parts: list[Features | None]) -> Features | None:
+    if any(part is None for part in parts):
+        return None
+    return concatenate(parts)
 
 
 @dataclass(frozen=True, eq=False)
 class Shard:
+    """The vectors, the index and the postings can be made again from the rows."""
+
     count: int
     items: Part[Items]
     rows: Part[Table]
     vectors: Part[tuple[Array, Features | None]]
-    """With the features, where hits are re-ranked. This part and the index can be made again from the rows."""
+    """With the features, where hits are re-ranked. They have no dimensions where the postings stand in for them."""
     index: Part[Any] | None = None
     tuning: Tuning = field(default_factory=Tuning)
     depth: int = 0
+    """How many of a proxy's hits are re-ranked for the best ten. 0 scores every item."""
     removed: Array = field(default_factory=lambda: np.zeros(0, np.int64))
     """Ascending row numbers."""
+    postings: Part[StoredPostings] | None = None
     cache: dict[Any, Any] = field(default_factory=dict, init=False)
 
     @property
@@ -117,22 +97,58 @@ class Shard:
         mask[self.removed] = False
         return Selection(mask)
 
-    def finder(self, metric: LearnedMetric) -> Finder:
-        finder: Finder | None = self.cache.get("finder")
-        if finder is None:
-            vectors, features = self.vectors.value
-            searcher = Searcher(vectors, metric.space.metric, self.tuning, self.index.value if self.index else None)
-            finder = self.cache["finder"] = Finder(metric.similarity, searcher, features, self.depth)
-        return finder
+    @property
+    def features(self) -> Features | None:
+        return self.vectors.value[1]
+
+    def vector_index(self, ranker: Ranker) -> VectorIndex:
+        index: VectorIndex | None = self.cache.get("index")
+        if index is None:
+            stored = self.index.value if self.index else None
+            index = VectorIndex(self.vectors.value[0], ranker.space.metric, self.tuning, stored)
+            self.cache["index"] = index
+        return index
+
+    def segments(self, ranker: Ranker) -> list[Segment]:
+        cache = self.vectors.cache  # it outlasts a removal, and ends with the ranker
+        if "segments" not in cache:
+            features = self.features if ranker.blend_parts else None
+            cache["segments"] = [
+                Segment(block, self.rows, self.postings.value[number] if self.postings else {}, features)
+                for number, block in enumerate(blocks(self.count, SEGMENT_ROWS))
+            ]
+        segments: list[Segment] = cache["segments"]
+        return segments
+
+    def item_vectors(self, ranker: Ranker) -> Array:
+        """Of every row, removed or not."""
+        vectors = self.batch(slice(None)).embedded(ranker).vectors
+        assert vectors is not None
+        return vectors
+
+    def verify(self) -> None:
+        """Raise DamagedFileError if a part that can be made again has to be."""
+        for part in filter(None, (self.vectors, self.index, self.postings)):
+            part.value  # noqa: B018
 
     def batch(self, rows: Array | slice | None = None, *, embedded: bool = True) -> Batch:
-        """Some rows; by default, the live ones."""
-        rows = rows if rows is not None else slice(None) if self.alive is None else self.alive.rows
-        items, vectors = self.items.value, Embedded(*self.vectors.value).take(rows) if embedded else ()
-        return Batch(items.ids[rows], items.labels[items.codes[rows]], self.rows.value.take(rows), *vectors)
+        """Some rows; by default, the live ones. They come with their vectors only where the shard has any."""
+        if rows is None:
+            rows = slice(None) if self.alive is None else self.alive.rows
+        items = self.items.value
+        batch = Batch(items.ids[rows], items.labels[items.codes[rows]], self.rows.value.take(rows))
+        if not embedded or not self.vectors.value[0].shape[1]:
+            return batch
+        vectors, features = Embedded(*self.vectors.value).take(rows)
+        return replace(batch, vectors=vectors, features=features)
 
 
-@storable("indexing")
+def skipping(ranks: Array, removed: Array) -> Array:
+    """The rows that have these ranks among the live ones, found with no pass over all. `removed` is ascending."""
+    live_before = removed - np.arange(len(removed))
+    return np.asarray(ranks + np.searchsorted(live_before, ranks, "right"))
+
+
 @dataclass(frozen=True)
 class Indexing:
     """How a collection's shards are made."""
@@ -156,34 +172,47 @@ def unindexed(batch: Batch) -> Shard:
 
 
 def build_shard(
-    batch: Batch, metric: LearnedMetric, indexing: Indexing, keep: Keep, total: int = 0, like: Shard | None = None
+    batch: Batch, ranker: Ranker, indexing: Indexing, write: WritePart, total: int = 0, like: Shard | None = None
 ) -> Shard:
-    """Embed, index and keep some of a collection's `total` rows. `like` may lend the rows' own files."""
-    batch, count = batch.embedded(metric), len(batch.ids)
-    assert batch.vectors is not None
-    own = sample(count, _PROBES, np.random.default_rng(indexing.seed))
-    # Copies of one row find each other with no effort, and would make the recall look better than it is.
-    own = np.sort(own[np.unique(batch.vectors[own], axis=0, return_index=True)[1]])
-    reranks, probes = batch.features is not None, Embedded(batch.vectors, batch.features).take(own)
-    if metric.space.embed_queries != metric.space.embed_items:
-        probes = metric.embed(batch.table.take(own))
-    # Where hits are re-ranked, the depth is measured through the index, and makes up for what that misses.
-    searcher = build_searcher(
-        batch.vectors, metric.space.metric, indexing.kind, indexing.recall, probes.vectors, own, indexing.seed, total
-    )
-    tuning, depth = searcher.tuning, 0
-    if reranks:
-        exact = getattr(indexing.kind, "exact", False)
-        depth, recall = tune_depth(
-            Finder(metric.similarity, searcher, batch.features), probes, own, 1 if exact else indexing.recall
-        )
-        tuning = Tuning(tuning.kind, tuning.effort, recall)
+    """Embed, index and write some of a collection's `total` rows. `like` may lend the rows' own files."""
+    count = len(batch.ids)
+    if ranker.blend_parts:
+        table = ranker.view.with_costly_features(batch.table, items=True)
+        batch = Batch(batch.ids, batch.labels, table, np.zeros((count, 0), np.float32))
+        index, tuning, depth = None, Tuning(), 0
+    else:
+        batch = batch.embedded(ranker)
+        index, tuning, depth = _index_vectors(batch, ranker, indexing, total)
+    postings = index_columns(batch.table, ranker)
     return Shard(
         count,
-        like.items if like else keep("items", Items.of(batch.ids, batch.labels)),
-        like.rows if like else keep("rows", batch.table),
-        keep("vectors", (batch.vectors, batch.features)),
-        keep("index", searcher.index) if tuning.effort else None,
+        like.items if like else write("items", Items.of(batch.ids, batch.labels)),
+        like.rows if like else write("rows", batch.table),
+        write("vectors", (batch.vectors, batch.features)),
+        write("index", index) if tuning.effort else None,
         tuning,
         depth,
+        postings=None if postings is None else write("postings", postings),
     )
+
+
+def _index_vectors(batch: Batch, ranker: Ranker, indexing: Indexing, total: int) -> tuple[Any, Tuning, int]:
+    """(a FAISS index, how it is searched, how many of its hits are re-ranked)."""
+    vectors = batch.vectors
+    assert vectors is not None
+    if batch.features is not None:
+        exact = indexing.recall >= 1 or getattr(indexing.kind, "exact", False)
+        if exact or not proxy.is_worthwhile(ranker.similarity, batch.features):
+            return None, Tuning(), 0
+    own = sample(len(vectors), _PROBES, np.random.default_rng(indexing.seed))
+    # Copies of one row find each other with no effort, and would make the recall look better than it is.
+    own = np.sort(own[np.unique(vectors[own], axis=0, return_index=True)[1]])
+    probes = vectors[own]
+    if ranker.space.embed_queries != ranker.space.embed_items:
+        probes = ranker.embed(batch.table.take(own)).vectors
+    built = build_index(vectors, ranker.space.metric, indexing.kind, indexing.recall, probes, own, indexing.seed, total)
+    if batch.features is None:
+        return built.index, built.tuning, 0
+    # The depth is measured through the index, and makes up for what that misses.
+    depth, recall = proxy.tune_depth(ranker.similarity, built, batch.features, probes, own, indexing.recall)
+    return built.index, replace(built.tuning, recall=recall), depth

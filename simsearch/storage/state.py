@@ -10,31 +10,49 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from simsearch.arrays import Array, factorize, objects, sample
+from simsearch import serialization
 from simsearch.errors import SimsearchError, listed
-from simsearch.evaluation.trained import Trained
-from simsearch.learners.metric import LearnedMetric
-from simsearch.serialization import storable
+from simsearch.model.ranker import Ranker
+from simsearch.model.tags import tags_in
+from simsearch.model.trained import Trained
+from simsearch.numeric.arrays import Array, factorize, not_none, objects, sample
 from simsearch.storage.parts import Part
-from simsearch.storage.shard import Batch, Indexing, Shard, unindexed
+from simsearch.storage.shard import Batch, Indexing, Shard, skipping, unindexed
 from simsearch.tables import Table, records
+from simsearch.tables.cells import shown
+from simsearch.tables.ids import padded_if_small
+from simsearch.tables.respelling import known_spelling, respellings
 
-_FEW = 16
+_FEW_HITS = 16  # one query's, for which grouping by shard costs more than a loop
 
 
 @dataclass(frozen=True)
 class Version:
+    """A model as it is stored."""
+
     trained: Part[Trained]
-    shadow: Part[LearnedMetric] | None
+    shadow: Part[Ranker] | None
     """The same recipe trained without the held-out rows, unless the model itself was."""
 
     @property
-    def unbiased(self) -> LearnedMetric:
-        return self.shadow.value if self.shadow else self.trained.value.metric
+    def unbiased(self) -> Ranker:
+        return self.shadow.value if self.shadow else self.trained.value.ranker
+
+    def same_ranker(self, other: "Version") -> bool:
+        """Whether the two differ at most in what comes without training: a pair scorer, or new stored columns."""
+        if self.trained is other.trained:
+            return True
+        if self.trained.record is not None and self.trained.record == other.trained.record:
+            return True
+        ours = self.trained.value.ranker
+        theirs = other.trained.value.ranker
+        if ours.schema.merged(theirs.schema) is None:
+            return False
+        return serialization.dumps(replace(ours, schema=theirs.schema)) == serialization.dumps(theirs)
 
 
-@storable("change")
 @dataclass(frozen=True, eq=False)
 class Change:
     """One write: the positions that it removes, and the embedded rows that it adds."""
@@ -44,7 +62,6 @@ class Change:
     next_id: int
 
 
-@storable("feedback")
 @dataclass(frozen=True, eq=False)
 class Feedback:
     """Pairs by id. With `queries`, `first` holds row numbers of that table instead."""
@@ -53,6 +70,24 @@ class Feedback:
     second: Array
     similar: Array
     queries: Table | None = None
+    grades: Array | None = None
+    names: Array | None = None
+    """The ids that the query rows came with, or empty strings."""
+
+    @property
+    def query_names(self) -> Array:
+        if self.names is None:
+            return np.full(len(self.queries or ()), "")
+        return self.names
+
+    def take(self, pairs: Array) -> "Feedback":
+        """Some of the pairs, with only the query rows that those name."""
+        grades = None if self.grades is None else self.grades[pairs]
+        taken = Feedback(self.first[pairs], self.second[pairs], self.similar[pairs], grades=grades)
+        if self.queries is None:
+            return taken
+        rows, first = np.unique(taken.first, return_inverse=True)
+        return replace(taken, first=first, queries=self.queries.take(rows), names=self.query_names[rows])
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,8 +109,8 @@ class State:
         return self.current.trained.value
 
     @functools.cached_property
-    def model(self) -> LearnedMetric:
-        return self.trained.metric
+    def ranker(self) -> Ranker:
+        return self.trained.ranker
 
     @functools.cached_property
     def shards(self) -> tuple[Shard, ...]:
@@ -90,72 +125,136 @@ class State:
     def live(self) -> int:
         return sum(shard.live for shard in self.shards)
 
+    # The states that follow
+
+    def with_model(self, trained: Part[Trained]) -> "State":
+        """For a model that gives the same vectors, so that the shards can stay."""
+        return replace(self, current=replace(self.current, trained=trained))
+
     def changed(self, changes: list[Change]) -> "State":
         if not changes:
             return self
-        shards, added = list(self.shards), [change.added for change in changes if change.added]
-        if added:
-            old = shards.pop() if self.tail else None
-            tail = unindexed(Batch.concatenate([old.batch(slice(None)), *added] if old else added))
-            shards.append(replace(tail, removed=old.removed) if old else tail)
-        removed, start = np.concatenate([change.removed for change in changes]), 0
-        for number, shard in enumerate(shards):
-            own = removed[(removed >= start) & (removed < start + shard.count)] - start
-            if len(own):
-                shards[number] = replace(shard, removed=np.sort(np.concatenate([shard.removed, own]), kind="stable"))
-            start += shard.count
-        sealed, tails = tuple(shards[: len(self.sealed)]), shards[len(self.sealed) :]
-        count = self.changes + len(changes)
-        return replace(
-            self, sealed=sealed, tail=tails[0] if tails else None, next_id=changes[-1].next_id, changes=count
-        )
+        grown = self._with_added([change.added for change in changes if change.added])
+        masked = grown._with_removed(np.concatenate([change.removed for change in changes]))
+        return replace(masked, next_id=changes[-1].next_id, changes=self.changes + len(changes))
+
+    def _with_added(self, batches: list[Batch]) -> "State":
+        if not batches:
+            return self
+        if self.tail is None:
+            return replace(self, tail=unindexed(Batch.concatenate(batches)))
+        tail = unindexed(Batch.concatenate([self.tail.batch(slice(None)), *batches]))
+        return replace(self, tail=replace(tail, removed=self.tail.removed))
+
+    def _with_removed(self, positions: Array) -> "State":
+        shards = list(self.shards)
+        for number, _, rows in self.by_shard(positions):
+            removed = np.sort(np.concatenate([shards[number].removed, rows]), kind="stable")
+            shards[number] = replace(shards[number], removed=removed)
+        tail = shards.pop() if self.tail else None
+        return replace(self, sealed=tuple(shards), tail=tail)
+
+    # From ids to positions
 
     def find(self, ids: Array) -> Array:
         """The position of each id, or -1."""
         positions = np.full(len(ids), -1)
         for shard, start in zip(self.shards, self.starts, strict=False):
             rows = shard.items.value.find(ids)
-            gone = np.searchsorted(shard.removed, rows, "right") > np.searchsorted(shard.removed, rows)
-            positions = np.where((rows >= 0) & ~gone, rows + start, positions)
+            removed = np.searchsorted(shard.removed, rows, "right") > np.searchsorted(shard.removed, rows)
+            positions = np.where((rows >= 0) & ~removed, rows + start, positions)
         return positions
 
     def require(self, ids: Array) -> Array:
         positions = self.find(ids)
         if (positions < 0).any():
-            absent = listed(map(repr, ids[positions < 0].tolist()), 5)
+            absent = listed(map(shown, ids[positions < 0].tolist()), 5)
             raise SimsearchError(f"The collection has no item with the id {absent}. Ids are matched exactly, as text.")
         return positions
 
-    def _groups(self, positions: Array) -> Iterator[tuple[int, Array, Array]]:
+    def sample(self, most: int, seed: int = 0) -> Array:
+        """The positions of at most `most` live items, ascending."""
+        ranks = sample(self.live, most, np.random.default_rng(seed))
+        by_shard = [shard.removed + start for shard, start in zip(self.shards, self.starts, strict=False)]
+        removed = np.concatenate([np.zeros(0, int), *by_shard])
+        return skipping(ranks, removed)
+
+    # From positions to what is stored there
+
+    def by_shard(self, positions: Array) -> Iterator[tuple[int, Array, Array]]:
         """For each shard that holds some of the flat positions: (its number, which of them, their rows in it)."""
         owners = np.searchsorted(self.starts, positions, "right") - 1
-        for number in np.flatnonzero(np.bincount(owners)).tolist():
-            places = np.flatnonzero(owners == number)
+        order = np.argsort(owners, kind="stable")
+        sizes = np.bincount(owners)
+        ends = np.cumsum(sizes)
+        for number in np.flatnonzero(sizes).tolist():
+            places = order[ends[number] - sizes[number] : ends[number]]
             yield number, places, positions[places] - self.starts[number]
 
-    def _gather(self, positions: Array, take: Callable[[int, Array], Array], empty: Any) -> Array:
-        if len(self.shards) == 1 or (self.shards and not np.count_nonzero(positions >= self.shards[0].count)):
+    def _gather(self, positions: Array, take: Callable[[int, Array], Array], narrowest: DTypeLike) -> Array:
+        """One value for each position, of any shape, from `take(shard's number, rows)`."""
+        if len(self.shards) == 1:
             return take(0, positions)
-        found = [(places, take(number, rows)) for number, places, rows in self._groups(positions.ravel())]
-        result = np.empty(positions.size, np.result_type(empty, *(values.dtype for _, values in found)))
+        if self.shards and not np.count_nonzero(positions >= self.shards[0].count):
+            return take(0, positions)
+        found = [(places, take(number, rows)) for number, places, rows in self.by_shard(positions.ravel())]
+        dtypes = {values.dtype for _, values in found}
+        result = np.empty(positions.size, np.result_type(narrowest, *dtypes))
         for places, values in found:
             result[places] = values
         return result.reshape(positions.shape)
 
     def ids(self, positions: Array) -> Array:
-        if len(self.shards) == 1:
-            return self.shards[0].items.value.ids.take(positions)
-        if 0 < positions.size <= _FEW:  # one query's hits, for which grouping costs too much
-            starts, flat = self.starts.tolist(), positions.ravel().tolist()
-            if max(flat) < starts[1]:
-                return self.shards[0].items.value.ids.take(positions)
-            owners = [bisect.bisect(starts, position) - 1 for position in flat]
-            ids = [self.shards[n].items.value.ids.item(p - starts[n]) for n, p in zip(owners, flat, strict=True)]
-            return np.array(ids, str).reshape(positions.shape)
-        return self._gather(positions, lambda number, rows: self.shards[number].items.value.ids.take(rows), "U1")
+        if len(self.shards) > 1 and 0 < positions.size <= _FEW_HITS:
+            return self._few_ids(positions)
+        ids = self._gather(positions, lambda number, rows: self.shards[number].items.value.ids.take(rows), "U1")
+        return padded_if_small(ids)
+
+    def _few_ids(self, positions: Array) -> Array:
+        starts = self.starts.tolist()
+        flat = positions.ravel().tolist()
+        if max(flat) < starts[1]:
+            return padded_if_small(self.shards[0].items.value.ids.take(positions))
+        ids = []
+        for position in flat:
+            number = bisect.bisect(starts, position) - 1
+            ids.append(self.shards[number].items.value.ids.item(position - starts[number]))
+        return np.array(ids, str).reshape(positions.shape)
+
+    def labels(self, positions: Array) -> Array:
+        def take(number: int, rows: Array) -> Array:
+            items = self.shards[number].items.value
+            return items.labels.take(items.codes[rows])
+
+        return self._gather(positions, take, object)
+
+    def table(self, positions: Array) -> Table:
+        """The rows at some flat positions, of which there must be at least one."""
+        found = list(self.by_shard(positions))
+        joined = Table.concatenate([self.shards[number].rows.value.take(rows) for number, _, rows in found])
+        if len(found) == 1:
+            return joined
+        return joined.take(np.argsort(np.concatenate([places for _, places, _ in found])))
+
+    def fields(self, positions: Array) -> list[dict[str, Any]]:
+        """The stored rows at some flat positions, with the id and label columns that they came with."""
+        if not len(positions):
+            return []
+        schema = self.ranker.schema
+        rows = records(self.table(positions), schema)
+        if schema.id_column is not None:
+            ids = self.ids(positions).tolist()
+            rows = [{schema.id_column: id, **row} for id, row in zip(ids, rows, strict=True)]
+        if schema.label_column is not None:
+            for row, label in zip(rows, self.labels(positions), strict=True):
+                row[schema.label_column] = label
+        return rows
+
+    # Labels as classes
 
     @functools.cached_property
     def _classes(self) -> tuple[Array, list[Array]]:
+        """(the classes, and for each shard the place among them of each of its own labels)."""
         own = [shard.items.value.labels for shard in self.shards]
         distinct, codes = factorize(label for labels in own for label in labels)
         return distinct, np.split(codes, np.cumsum([len(labels) for labels in own]))
@@ -171,56 +270,40 @@ class State:
         sizes = np.zeros(len(self.classes), np.int64)
         for shard, places in zip(self.shards, self._classes[1], strict=False):
             items = shard.items.value
-            sizes[places] += items.sizes - np.bincount(items.codes[shard.removed], minlength=len(places))
+            removed = np.bincount(items.codes[shard.removed], minlength=len(places))
+            sizes[places] += items.sizes - removed
         return sizes
 
-    def codes(self, positions: Array) -> Array:
-        """Positions in `classes`."""
-        return self._gather(
-            positions,
-            lambda number, rows: self._classes[1][number][self.shards[number].items.value.codes[rows]],
-            np.int32,
-        )
+    @functools.cached_property
+    def live_classes(self) -> Array:
+        """The places in `classes` of the labels that some live item has."""
+        return np.flatnonzero(not_none(self.classes) & (self.class_sizes > 0))
 
-    def labels(self, positions: Array) -> Array:
-        return np.asarray(self.classes[self.codes(positions)])
+    def codes(self, positions: Array) -> Array:
+        """Places in `classes`."""
+
+        def take(number: int, rows: Array) -> Array:
+            own_codes = self.shards[number].items.value.codes[rows]
+            return self._classes[1][number].take(own_codes)
+
+        return self._gather(positions, take, np.int32)
 
     def as_known(self, labels: Array | None) -> Array | None:
-        """Labels in the type that the collection has them in: a file's "3" is the 3 that Python gave."""
-        if labels is None:
-            return None
-        spelt = {str(label): label for label in self.classes if label is not None}
+        """Classes and tags as the collection has them: a file's "3" or "3.0" is the 3 that Python gave."""
+        if labels is None or self.ranker.schema.numeric_label:
+            return labels
         distinct, codes = factorize(labels)
-        return np.asarray(
-            objects(label if label is None else spelt.get(str(label), label) for label in distinct)[codes]
-        )
+        spelt = {str(tag): tag for label in distinct for tag in tags_in(label)}
+        wanted = set(spelt).union(*map(respellings, spelt))
+        known: dict[str, object] = {}
+        for shard in reversed(self.shards):
+            stored = shard.items.value.labels_by_spelling
+            known.update((spelling, stored[spelling]) for spelling in stored.keys() & wanted)
+        spelt = {text: known.get(known_spelling(text, known), label) for text, label in spelt.items()}
 
-    def table(self, positions: Array) -> Table:
-        """The rows at some flat positions, of which there must be at least one."""
-        found = [
-            (places, self.shards[number].rows.value.take(rows)) for number, places, rows in self._groups(positions)
-        ]
-        joined = Table.concatenate([table for _, table in found])
-        return joined if len(found) == 1 else joined.take(np.argsort(np.concatenate([places for places, _ in found])))
+        def respelt(label: object) -> object:
+            if isinstance(label, tuple):
+                return tuple(dict.fromkeys(map(respelt, label)))
+            return None if label is None else spelt[str(label)]
 
-    def fields(self, positions: Array) -> list[dict[str, Any]]:
-        """The stored rows at some flat positions, with the id and label columns that they came with."""
-        if not len(positions):
-            return []
-        schema = self.model.schema
-        rows = records(self.table(positions), schema)
-        if schema.id_column is not None:
-            rows = [{schema.id_column: id, **row} for id, row in zip(self.ids(positions).tolist(), rows, strict=True)]
-        if schema.label_column is not None:
-            rows = [
-                {**row, schema.label_column: label} for label, row in zip(self.labels(positions), rows, strict=True)
-            ]
-        return rows
-
-    def sample(self, most: int, seed: int = 0) -> Array:
-        """The positions of at most `most` live items, ascending."""
-        ranks = sample(self.live, most, np.random.default_rng(seed))
-        removed = np.concatenate(
-            [np.zeros(0, int), *(shard.removed + start for shard, start in zip(self.shards, self.starts, strict=False))]
-        )
-        return np.asarray(ranks + np.searchsorted(removed - np.arange(len(removed)), ranks, "right"))
+        return np.asarray(objects(map(respelt, distinct))[codes])

@@ -1,11 +1,13 @@
 """The input layer: files, frames, arrays and lists become typed tables."""
 
-from simsearch.tables.datasets import read_dataset, read_like
+from simsearch.tables.datasets import read_dataset
 from simsearch.tables.dates import parse_date
+from simsearch.tables.later import read_like
 from simsearch.tables.numerals import parse_number
 from simsearch.tables.output import records
 from simsearch.tables.pairs import read_pairs
-from simsearch.tables.queries import read_queries
+from simsearch.tables.queries import query_names, read_named_queries, read_queries
+from simsearch.tables.roles import groups_of, quantities, times_of
 from simsearch.tables.table import ColumnType, Dataset, PairList, Schema, Table
 
 __all__ = [
@@ -14,11 +16,16 @@ __all__ = [
     "PairList",
     "Schema",
     "Table",
+    "groups_of",
     "parse_date",
     "parse_number",
+    "quantities",
+    "query_names",
     "read_dataset",
     "read_like",
+    "read_named_queries",
     "read_pairs",
     "read_queries",
     "records",
+    "times_of",
 ]

@@ -1,21 +1,36 @@
-"""Reads rows with their ids, labels and groups: the first table, which settles the schema, and later ones."""
+"""Reads the first table, which settles the schema."""
 
+import contextlib
 import dataclasses
-from collections.abc import Mapping, Sequence
-from typing import Any, get_args
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
-from simsearch.errors import SimsearchError, listed, unknown, warn
+from simsearch.errors import SimsearchError, option, unknown, warn
+from simsearch.numeric.arrays import Array
 from simsearch.progress import note
-from simsearch.tables.alignment import VECTOR, as_dicts, conform, gather
+from simsearch.tables import digits, inference, lists, roles
+from simsearch.tables.alignment import VECTOR, gather
 from simsearch.tables.cells import shown
 from simsearch.tables.conversion import Converter
-from simsearch.tables.inference import infer, is_empty, is_id_like
-from simsearch.tables.roles import read_ids, read_labels
-from simsearch.tables.sheet import Sheet, match, printable
+from simsearch.tables.features import default_features, suggest_id
+from simsearch.tables.pictures import holds_pictures
+from simsearch.tables.sheet import Sheet
 from simsearch.tables.sources import open_sheet
 from simsearch.tables.table import ColumnType, Dataset, Schema
+
+_OTHERS = "*"
+_NARROWEST_EMBEDDING = 32  # fewer columns whose squares sum to 1 are more likely shares or directions
+_UNIT_TOLERANCE = 4e-3  # float16 rounds this much
+_TRIAL_ROWS = 100  # these spare most arrays the whole pass
+
+
+class _RoleColumns(NamedTuple):
+    id: str | None
+    label: str | None
+    group: str | None
+    time: str | None
 
 
 def read_dataset(
@@ -24,175 +39,250 @@ def read_dataset(
     label: Any = None,
     ids: Any = None,
     group: Any = None,
+    time: Any = None,
     columns: Sequence[str] | None = None,
     types: Mapping[str, str] | None = None,
+    header: bool | None = None,
+    task: str | None = None,
     numeric_label: bool = False,
     also_in: Any = None,
 ) -> Dataset:
     """Read a table and settle its schema.
 
-    `label`, `ids` and `group` are column names or sequences. `columns` picks the features; without it they are the
-    columns that `also_in`, a table of queries, has too. `types` overrides inference, with "*" for all other columns.
+    `label`, `ids`, `group` and `time` are column names or sequences. `columns` picks the features; without it they are
+    the columns that `also_in`, a table of queries, has too. `types` overrides inference, with "*" for all other
+    columns. `task` says what the labels are; with `numeric_label`, every row must have a number.
     """
-    sheet = open_sheet(data)
+    has_header = header is not False
+    sheet = open_sheet(data, header=has_header)
     if not sheet.rows:
         raise SimsearchError(f"There are no rows in {sheet.name}. Give at least one.")
-    label, ids, group = (_resolve(sheet, given) for given in (label, ids, group))
-    if ids is None:
-        ids = _present(sheet, "id", but=_names(label, group))
-    roles = _names(ids, label, group)
-    names = [name for name in sheet.columns if name not in roles]
-    if not names:
-        raise SimsearchError(f"There is no column in {sheet.name} to compare rows by, besides ids and labels. Add one.")
     stated = _stated_types(sheet, types or {})
-    spellings: dict[str, Any] = {}
-    split = isinstance(label, str) and stated.get(label) == "tokens"
-    if split:
-        spellings[label] = "|"
+    label = sheet.label if label is None else roles.resolve(sheet, label)
+    ids = roles.resolve(sheet, ids)
+    sheet, group = roles.as_column(sheet, roles.resolve(sheet, group), "group")
+    sheet, time = roles.as_column(sheet, roles.resolve(sheet, time), "time")
+    if ids is None:
+        ids = roles.find_column(sheet, "id", but=roles.column_names(label, group, time))
+    role = _RoleColumns(roles.column_name(ids), roles.column_name(label), group, time)
 
-    features = _default_features(sheet, names, also_in) if columns is None else _chosen(sheet, columns, roles)
-    body = sheet
+    candidates = [name for name in sheet.columns if name not in role]
+    if not candidates:
+        raise SimsearchError(f"There is no column in {sheet.name} to compare rows by, besides ids and labels. Add one.")
+    stated |= _picture_types(sheet, candidates, stated)
+    if columns is None:
+        queries = None if also_in is None else open_sheet(also_in, header=has_header)
+        content = {*sheet.types, *(name for name, kind in stated.items() if kind == "picture")}
+        features = default_features(sheet, candidates, content, queries)
+    else:
+        features = _chosen(sheet, columns, role)
+    if ids is None and sheet.form == "table":
+        suggest_id(sheet, candidates)
+
+    label_spelling = _label_spelling(sheet, label, "regress" if numeric_label else task, stated)
+    dataset = _typed(sheet, features, stated, role)
+    spellings = dict(dataset.schema.spellings)
+    if label_spelling:
+        spellings[role.label or ""] = label_spelling
+    schema = dataclasses.replace(dataset.schema, spellings=spellings, numeric_label=task == "regress")
+    return Dataset(
+        dataset.table,
+        schema,
+        roles.read_ids(sheet, ids),
+        roles.read_labels_for(schema, sheet, label, numeric_label),
+        roles.read_groups(sheet, group),
+        sheet.place,
+    )
+
+
+def _typed(sheet: Sheet, features: list[str], stated: dict[str, ColumnType], role: _RoleColumns) -> Dataset:
+    """The table and its schema: every column but the id and the label, unless that is the group or time too."""
+    apart = {role.id, role.label} - {role.group, role.time}
+    names = [name for name in sheet.columns if name not in apart]
+    spellings: dict[str, Any] = {}
     if parts := _vector_parts(sheet, features, stated):
         if sheet.form == "table":
             spellings[VECTOR] = tuple(parts)
-        merged = set(parts)
-        names, features = ([VECTOR, *(name for name in each if name not in merged)] for each in (names, features))
+        names = _with_vector(names, parts)
+        features = _with_vector(features, parts)
         if VECTOR in names[1:]:
             raise SimsearchError(f"The numbers are to become a column {VECTOR!r}, but {sheet.name} has one. Rename it.")
-        body = dataclasses.replace(sheet, columns={**sheet.columns, VECTOR: gather(sheet, parts)}, matrix=None)
-        stated = {name: kind for name, kind in stated.items() if name != "*"}
+        sheet = dataclasses.replace(sheet, columns={**sheet.columns, VECTOR: gather(sheet, parts)}, matrix=None)
+        stated = {name: kind for name, kind in stated.items() if name != _OTHERS}
 
-    kinds = _types(body, names, set(features), stated)
-    converter = Converter(body, spellings)
-    table = converter.table(kinds, tuple(name for name in names if kinds[name] == "number"))
-    id_column, label_column, group_column = (given if isinstance(given, str) else None for given in (ids, label, group))
-    return Dataset(
-        table,
-        Schema(kinds, tuple(features), converter.widths, id_column, label_column, group_column, spellings),
-        read_ids(sheet, ids),
-        read_labels(sheet, label, numeric=numeric_label, split=split),
-        read_labels(sheet, group, role="groups"),
-        sheet.place,
+    compared = set(features)
+    types: dict[str, ColumnType] = {}
+    for name in names:
+        kind = _stated_type(sheet, name, stated, role)
+        types[name] = kind or _inferred_type(sheet, name, spellings, must_fit=name in compared or name == role.time)
+    # A table with no text may later be given as an array, which cannot hold a category.
+    if _OTHERS not in stated and any(types[name] == "text" for name in features):
+        types |= _digit_code_types(sheet, [name for name in features if name not in stated], types, spellings)
+    if role.time is not None and types[role.time] not in ("number", "date"):
+        raise SimsearchError(
+            f"The time column {shown(role.time)} holds neither dates nor numbers. "
+            "Write its cells as whole dates, such as 2024-01-31, or name another."
+        )
+
+    verbatim, codes = _verbatim_numbers(sheet, types, compared)
+    lenient = {name for name in names if name not in compared and name != role.time and sheet.columns[name].kind}
+    converter = Converter(sheet, spellings, storing=True, lenient=lenient - stated.keys(), verbatim=set(verbatim))
+    schema = Schema(
+        types,
+        tuple(features),
+        converter.widths,  # the converter fills these two in
+        spellings=converter.spellings,
+        id_column=role.id,
+        label_column=role.label,
+        group_column=role.group,
+        time_column=role.time,
+        verbatim=verbatim,
+        codes=codes,
+        all_list_forms=True,
     )
-
-
-def read_like(
-    data: Any, schema: Schema, *, ids: Any = None, labels: Any = None, stored: bool = True, numeric_label: bool = False
-) -> Dataset:
-    """Read more rows for a schema: all its columns, or only the features if they will not be `stored`."""
-    sheet = open_sheet(as_dicts([data] if isinstance(data, Mapping) else data, schema))
-    ids, labels = _resolve(sheet, ids), _resolve(sheet, labels)
-    kept = list(match(schema.types, sheet.columns).values())
-    if sheet.form == "array" and len(sheet.columns) <= len(schema.types):
-        kept = list(sheet.columns)  # it is too narrow to hold labels too, whichever column held them first
-    groups = _present(sheet, schema.group_column, but=kept)
-    if labels is None:
-        labels = _present(sheet, schema.label_column or "label", but=kept)
-    if ids is None:
-        ids = _present(sheet, schema.id_column, but=kept) or _present(sheet, "id", but=kept + _names(labels, groups))
-    table, extra = conform(sheet, schema, stored, _names(ids, labels, groups))
-    if stored and extra:
-        warn(f"These columns of {sheet.name} are new, and are not stored: {listed(map(shown, extra))}.")
-    return Dataset(
-        table,
-        schema,
-        read_ids(sheet, ids),
-        read_labels(sheet, labels, numeric=numeric_label, split=schema.spellings.get(schema.label_column or "") == "|"),
-        read_labels(sheet, groups, role="groups"),
-        sheet.place,
-    )
-
-
-def _resolve(sheet: Sheet, given: Any) -> Any:
-    return sheet.find(given) if isinstance(given, str | int) else given
-
-
-def _names(*given: Any) -> list[str]:
-    return [name for name in given if isinstance(name, str)]
-
-
-def _present(sheet: Sheet, name: str | None, but: list[str]) -> str | None:
-    return match([name], sheet.columns.keys() - set(but)).get(name) if name else None
+    return Dataset(converter.table(types, schema.matrix_columns), schema)
 
 
 def _stated_types(sheet: Sheet, types: Mapping[str, Any]) -> dict[str, ColumnType]:
     for kind in types.values():
         if kind not in get_args(ColumnType):
             raise unknown("column type", kind, get_args(ColumnType))
-    return {name if name == "*" else sheet.find(name): kind for name, kind in types.items()}
+    by_user = {name if name == _OTHERS else sheet.find(name): kind for name, kind in types.items()}
+    return {**sheet.types, **by_user}
 
 
-def _chosen(sheet: Sheet, columns: Sequence[str], roles: list[str]) -> list[str]:
+def _picture_types(sheet: Sheet, names: list[str], stated: Mapping[str, ColumnType]) -> dict[str, ColumnType]:
+    if _OTHERS in stated or sheet.form == "array":
+        return {}
+    types: dict[str, ColumnType] = {}
+    for name in names:
+        with contextlib.suppress(ValueError):  # a cell past a limit is reported later, with its place
+            if name not in stated and holds_pictures(sheet, name):
+                types[name] = "picture"
+    return types
+
+
+def _stated_type(sheet: Sheet, name: str, stated: Mapping[str, ColumnType], role: _RoleColumns) -> ColumnType | None:
+    if name in stated:
+        return stated[name]
+    if name in (role.group, role.time):
+        return None
+    if sheet.form == "texts":
+        return stated.get(_OTHERS, "text")
+    return stated.get(_OTHERS)
+
+
+def _inferred_type(sheet: Sheet, name: str, spellings: dict[str, Any], must_fit: bool) -> ColumnType:
+    """Adds to `spellings` how the column is cut, if its cells turn out to be lists with no brackets."""
+    with sheet.reading(name) as cells:
+        kind = inference.infer(cells, name)
+        if kind == "tokens" and (spelling := inference.separated_spelling(cells, name)):
+            note(
+                f"Column {shown(name)} is read as lists, cut at {spelling[-1]!r}. "
+                f"To compare its cells whole, give {option('--type', {name: 'category'})}"
+            )
+            spellings[name] = spelling
+    if must_fit or cells.kind or kind not in ("number", "date", "vector"):
+        return kind
+    try:
+        Converter(sheet).column(name, kind)
+    except SimsearchError as error:  # a stray word in a column that is only stored is no reason to refuse the file
+        warn(f"{error} Since it is not a feature, the column is stored as text.")
+        return "text"
+    return kind
+
+
+def _digit_code_types(
+    sheet: Sheet, names: list[str], types: Mapping[str, ColumnType], spellings: dict[str, Any]
+) -> dict[str, ColumnType]:
+    """The number columns that hold postcodes or phone numbers, as categories. Adds their spelling to `spellings`."""
+    named = [name for name in names if types[name] == "number" and digits.is_named_so(name)]
+    found = [name for name in named if digits.could_be_codes(Converter(sheet).column(name, "number"))]
+    for name in found:
+        as_number = option("--type", {name: "number"})
+        note(f"Column {shown(name)} is compared as codes, which are equal or not. To compare sizes, give {as_number}")
+        spellings[name] = digits.DIGITS
+    return dict.fromkeys(found, "category")
+
+
+def _verbatim_numbers(
+    sheet: Sheet, types: Mapping[str, ColumnType], features: Collection[str]
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The schema's `verbatim` and `codes`. A feature is taken for a measurement unless it shows otherwise."""
+    verbatim = []
+    codes = []
+    for name, kind in types.items():
+        if kind != "number":
+            continue
+        cells = sheet.columns[name]
+        if inference.holds_codes(cells, name):
+            codes.append(name)
+            verbatim.append(name)
+        elif name not in features and not inference.has_fixed_decimals(cells):
+            verbatim.append(name)
+    return tuple(verbatim), tuple(codes)
+
+
+def _label_spelling(sheet: Sheet, label: Any, task: str | None, stated: Mapping[str, ColumnType]) -> str | None:
+    """How the text of a label is cut into several, if it is."""
+    stated_type = stated.get(label) if isinstance(label, str) else None
+    if task == "tags" or stated_type == "tokens":
+        return lists.ANY_SEPARATOR
+    if roles.holds_lists(sheet, label):  # so that a later file's "['a', 'b']" is a list too
+        return lists.BRACKETS
+    if task or stated_type:
+        return None
+    spelling = roles.label_spelling(sheet, label)
+    if spelling:
+        as_classes = option("--task", "classify")
+        note(f"The labels in {shown(label)} are read as lists. To take each cell as one class, give {as_classes}")
+    return spelling
+
+
+def _chosen(sheet: Sheet, columns: Sequence[str], role: _RoleColumns) -> list[str]:
     """The named columns, in file order."""
-    chosen = {sheet.find(name) for name in ([columns] if isinstance(columns, str) else columns)}
-    if clash := chosen.intersection(roles):
-        raise SimsearchError(f"{shown(min(clash))} is the id, label or group, not a feature. Remove it from --columns.")
+    if isinstance(columns, str):
+        columns = [columns]
+    chosen = {sheet.find(name) for name in columns}
+    if clash := chosen.intersection(role):
+        raise SimsearchError(
+            f"{shown(min(clash))} is the id, label, group or time, not a feature. Remove it from {option('--columns')}"
+        )
     if not chosen:
-        raise SimsearchError("No columns were chosen as features. Name at least one, or leave out --columns.")
+        raise SimsearchError(f"No columns were chosen. Name at least one, or leave out {option('--columns')}")
     return [name for name in sheet.columns if name in chosen]
 
 
 def _vector_parts(sheet: Sheet, features: list[str], stated: Mapping[str, ColumnType]) -> list[str]:
     """The number columns that are to be read as one vector, if any."""
-    if stated.get("*") == "vector":
+    if stated.get(_OTHERS) == "vector":
         parts = [name for name in features if name not in stated]
-        for name in parts[:1]:
-            with sheet.reading(name) as cells:
-                return parts if infer(cells, name) == "number" else []
-        return []
+        if not parts:
+            return []
+        with sheet.reading(parts[0]) as cells:
+            if inference.infer(cells, parts[0]) == "number":
+                return parts
+            return []
     matrix = sheet.matrix
-    if matrix is None or stated or not len(features) == matrix.shape[1] >= 32:
+    if matrix is None or stated or len(features) != matrix.shape[1] or not _is_embedding(matrix):
         return []
-    for rows in (matrix[:100], matrix):  # the first few spare most arrays the whole pass
-        with np.errstate(over="ignore"):
-            if not np.allclose(np.einsum("ij,ij->i", rows, rows), 1, atol=4e-3):  # float16 rounds this much
-                return []
-    note("Every row has length 1, so the array is read as one embedding. --type '*=number' keeps it as columns.")
+    as_columns = option("--type", {_OTHERS: "number"})
+    note(f"The rows have length 1, so the array is read as one embedding. {as_columns} reads it as columns.")
     return features
 
 
-def _default_features(sheet: Sheet, names: list[str], also_in: Any) -> list[str]:
-    if also_in is not None and (other := open_sheet(also_in)).form == "table":
-        shared = match(names, other.columns)
-        if not shared:
-            raise SimsearchError(
-                f"The items ({listed(map(printable, names))}) and the queries "
-                f"({listed(map(printable, other.columns))}) share no column to compare. "
-                "Give the columns that correspond the same names."
-            )
-        names = _without(names, [name for name in names if name not in shared], "the queries lack")
-    id_like, empty = [], []
-    for name in names:
-        with sheet.reading(name) as cells:
-            if is_empty(cells):
-                empty.append(name)
-            elif is_id_like(cells, name):
-                id_like.append(name)
-    return _without(_without(names, empty, "are empty"), id_like, "look like ids")
+def _is_embedding(matrix: Array) -> bool:
+    """Whether the rows have length 1. Some may be all zeros, which is what many encoders make of an empty text."""
+    if matrix.shape[1] < _NARROWEST_EMBEDDING:
+        return False
+    for rows in (matrix[:_TRIAL_ROWS], matrix):
+        with np.errstate(over="ignore"):
+            squares = np.einsum("ij,ij->i", rows, rows)
+        if not np.allclose(squares[squares > 0], 1, atol=_UNIT_TOLERANCE):
+            return False
+    return 2 * int(np.count_nonzero(squares)) > len(matrix)
 
 
-def _without(names: list[str], dropped: list[str], reason: str) -> list[str]:
-    dropped = dropped[:-1] if len(dropped) == len(names) else dropped  # the last feature always stays
-    if dropped:
-        note(f"Columns that {reason} are stored but are not features: {listed(map(printable, dropped))}.")
-    gone = set(dropped)
-    return [name for name in names if name not in gone]
-
-
-def _types(
-    sheet: Sheet, names: list[str], features: set[str], stated: Mapping[str, ColumnType]
-) -> dict[str, ColumnType]:
-    kinds: dict[str, ColumnType] = {}
-    for name in names:
-        if kind := stated.get(name, stated.get("*", "text" if sheet.form == "texts" else None)):
-            kinds[name] = kind
-            continue
-        with sheet.reading(name) as cells:
-            kinds[name] = infer(cells, name)
-        if name not in features and cells.kind is None:
-            try:  # a stray word in a column that is only stored is no reason to refuse the file
-                Converter(sheet).column(name, kinds[name])
-            except SimsearchError as error:
-                warn(f"{error} Since it is not a feature, the column is stored as text.")
-                kinds[name] = "text"
-    return kinds
+def _with_vector(names: list[str], parts: list[str]) -> list[str]:
+    merged = set(parts)
+    return [VECTOR, *(name for name in names if name not in merged)]

@@ -3,61 +3,124 @@
 import contextlib
 import datetime as dt
 import re
+from typing import NamedTuple
 
 import numpy as np
 
-DAY_FIRST, MONTH_FIRST = "day first", "month first"
+DAY_FIRST = "day first"
+MONTH_FIRST = "month first"
 
+_LONGEST = 60  # characters
+_LAST_SHORT_YEAR_OF_THIS_CENTURY = 68  # as POSIX has it
 _NAMES = "january february march april may june july august september october november december"
-_MONTHS = {name[:size]: number for number, name in enumerate(_NAMES.split(), 1) for size in (3, 4, 9)}
+_NAME_LENGTHS = (3, 4, 9)  # "sep", "sept" and "september"
+_MONTHS = {name[:length]: number for number, name in enumerate(_NAMES.split(), 1) for length in _NAME_LENGTHS}
 _DATE = re.compile(
-    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
-    r"(\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?([-/. ]|\. )(\d{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?(?:[-/. ]|[.,] )(\d{1,4})"
-    r"(?:(?:t|,? | at )(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([ap]m)? ?(?:z|utc|gmt)?(?:([-+])(\d\d):?(\d\d)?)?)?"
+    r"""
+    (?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?[ ])?
+    (?P<first>\d{1,4}|[a-z]{3,9}) (?:st|nd|rd|th)? (?P<separator>[-/. ]|\.[ ])
+    (?P<second>\d{1,2}|[a-z]{3,9}) (?:st|nd|rd|th)? (?:[-/. ]|[.,][ ])
+    (?P<third>\d{1,4})
+    (?:
+        (?:t|,?[ ]|[ ]at[ ])
+        (?P<hour>\d{1,2}) : (?P<minute>\d\d) (?::(?P<seconds>\d\d(?:[.,]\d+)?))?
+        [ ]? (?P<half>[ap]m)? [ ]? (?:z|utc|gmt)?
+        (?:(?P<zone_sign>[-+]) (?P<zone_hours>\d\d) :? (?P<zone_minutes>\d\d)?)?
+    )?
+    """,
+    re.VERBOSE,
 )
+
+
+class _Day(NamedTuple):
+    year: str
+    month: str
+    day: str
 
 
 def date_readings(text: str) -> dict[str, np.datetime64]:
     """The UTC moment that `text` names under each order that can read it: "01/02/2024" has two different ones."""
-    found = _DATE.fullmatch(" ".join(text.lower().split())) if len(text) < 60 else None
+    found = _match(text)
     if found is None:
         return {}
-    first, separator, second, third, hour, minute, seconds, half, sign, zone_hours, zone_minutes = found.groups("")
-    hours = int(hour or 0) % 12 + 12 * (half == "pm") if half else int(hour or 0)
-    zone = dt.timedelta(hours=int(sign + zone_hours or 0), minutes=int(sign + (zone_minutes or "0")))
     readings: dict[str, np.datetime64] = {}
-    for order, (year, month, day) in _orders(first, separator, second, third).items():
-        if len(year) in (2, 4):
-            with contextlib.suppress(ValueError, OverflowError):
-                century = 0 if len(year) == 4 else 1900 if int(year) > 68 else 2000  # as POSIX has it
-                start = dt.datetime(
-                    century + int(year), int(_MONTHS.get(month, month)), int(day), hours, int(minute or 0)
-                )
-                moment = start + dt.timedelta(seconds=float(seconds.replace(",", ".") or 0)) - zone
-                readings[order] = np.datetime64(moment, "ms")
+    for order, day in _orders(found["first"], found["separator"], found["second"], found["third"]).items():
+        with contextlib.suppress(ValueError, OverflowError):  # there is no such day or time
+            readings[order] = np.datetime64(_moment(day, found), "ms")
     return readings
-
-
-def _orders(first: str, separator: str, second: str, third: str) -> dict[str, tuple[str, str, str]]:
-    """The (year, month, day) that three parts stand for under each order."""
-    if first.isalpha():
-        parts = (third, first, second)
-    elif separator == " " and second.isdigit():
-        return {}
-    elif len(first) == 4:
-        parts = (first, second, third)
-    elif second.isalpha():
-        parts = (third, second, first)
-    elif "." in separator:  # points are used with the day first; "1.2.10" is more likely a version
-        if len(third) < 4 and len(first + second) < 4:
-            return {}
-        parts = (third, second, first)
-    else:
-        return {DAY_FIRST: (third, second, first), MONTH_FIRST: (third, first, second)}
-    return {DAY_FIRST: parts, MONTH_FIRST: parts}
 
 
 def parse_date(text: str) -> np.datetime64 | None:
     """A date, or None when `text` is none or could be either of two, as "01/02/2024" could."""
     moments = set(date_readings(text).values())
-    return moments.pop() if len(moments) == 1 else None
+    if len(moments) == 1:
+        return moments.pop()
+    return None
+
+
+def zone_of(text: str) -> np.timedelta64:
+    """How far ahead of UTC the clock in a date is."""
+    found = _match(text)
+    return np.timedelta64(dt.timedelta() if found is None else _zone(found), "ms")
+
+
+def has_short_year(text: str) -> bool:
+    """Whether it is a date such as 24-03-15, in which the year's place and its century have to be guessed."""
+    found = _match(text)
+    if found is None:
+        return False
+    return not any(part.isdigit() and len(part) == 4 for part in found.group("first", "third"))
+
+
+def _match(text: str) -> re.Match[str] | None:
+    if len(text) >= _LONGEST:
+        return None
+    return _DATE.fullmatch(" ".join(text.lower().split()))
+
+
+def _orders(first: str, separator: str, second: str, third: str) -> dict[str, _Day]:
+    """The day that three parts stand for under each order."""
+    if first.isalpha():
+        day = _Day(year=third, month=first, day=second)
+    elif separator == " " and second.isdigit():
+        return {}
+    elif len(first) == 4:
+        day = _Day(year=first, month=second, day=third)
+    elif second.isalpha():
+        day = _Day(year=third, month=second, day=first)
+    elif "." in separator:  # points are used with the day first
+        if len(third) < 4 and len(first + second) < 4:  # "1.2.10" is more likely a version
+            return {}
+        day = _Day(year=third, month=second, day=first)
+    else:
+        return {
+            DAY_FIRST: _Day(year=third, month=second, day=first),
+            MONTH_FIRST: _Day(year=third, month=first, day=second),
+        }
+    return {DAY_FIRST: day, MONTH_FIRST: day}
+
+
+def _moment(day: _Day, time: re.Match[str]) -> dt.datetime:
+    hour = int(time["hour"] or 0)
+    if time["half"]:
+        hour %= 12
+    if time["half"] == "pm":
+        hour += 12
+    month = int(_MONTHS.get(day.month, day.month))
+    start = dt.datetime(_year(day.year), month, int(day.day), hour, int(time["minute"] or 0))
+    seconds = dt.timedelta(seconds=float((time["seconds"] or "0").replace(",", ".")))
+    return start + seconds - _zone(time)
+
+
+def _zone(time: re.Match[str]) -> dt.timedelta:
+    zone = dt.timedelta(hours=int(time["zone_hours"] or 0), minutes=int(time["zone_minutes"] or 0))
+    return -zone if time["zone_sign"] == "-" else zone
+
+
+def _year(digits: str) -> int:
+    if len(digits) == 4:
+        return int(digits)
+    if len(digits) != 2:
+        raise ValueError(digits)
+    century = 2000 if int(digits) <= _LAST_SHORT_YEAR_OF_THIS_CENTURY else 1900
+    return century + int(digits)

@@ -8,46 +8,76 @@ EXACT = 2**53  # float64 holds every integer below this
 MISSING = frozenset(
     {"", "?", "-", "--", "–", "—", ".", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n"}
 )
-CODE = r"^0\d+$"
+POINT = "."
+COMMA = ","
 
-_ASCII = {0xFEE0 + code: code for code in range(33, 127)} | {ord("−"): ord("-")}  # full-width forms, and the minus
+# Arrow searches whole columns for these two, so they keep to the syntax that it shares with Python.
+LEADING_ZERO = r"^0\d+$"
+LOOKS_LIKE_CODE = r"^(?:[-+]?0\d+|\+\d{7,}|\d+[eE]\d+)$"  # 02134, +4915100000001, 12E3
+
+_LONGEST = 400  # characters: float64 ends at 309 digits
+_FULL_WIDTH = {0xFEE0 + code: code for code in range(33, 127)}
+_TO_ASCII = _FULL_WIDTH | {ord("−"): ord("-")}
 _CURRENCY = r"(?:(?:US|R)?[$€£¥₹₩₽]|USD|EUR|GBP|CHF)"
-_DRESSED = re.compile(
-    rf"([-+]?)(?:{_CURRENCY}\s?)?([-+]?)([\d.,][\d.,'’\s]*?)([eE][-+]?\d+)?\s?(?:(%)|{_CURRENCY})?(-?)"
+_NUMERAL = re.compile(
+    rf"""
+    (?P<sign>[-+]?) (?:{_CURRENCY}\s?)? (?P<inner_sign>[-+]?)
+    (?P<digits>[\d.,][\d.,'’\s]*?)
+    (?:[eE](?P<exponent>[-+]?\d+))?
+    \s? (?:(?P<percent>%)|{_CURRENCY})? (?P<last_sign>-?)
+    """,
+    re.VERBOSE,
 )
-_DIGITS = {
-    mark: re.compile(rf"(\d*|[1-9]\d{{0,2}}(?:[{other}'’\s]\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}})(?:[{mark}](\d*))?")
-    for mark, other in (".,", ",.")
-}
+
+
+def _digits_pattern(decimal_mark: str, group_mark: str) -> re.Pattern[str]:
+    in_threes = rf"[1-9]\d{{0,2}}(?:[{group_mark}'’\s]\d{{3}})+"
+    in_lakhs = r"[1-9]\d?(?:,\d\d)+,\d{3}"
+    return re.compile(rf"(?P<whole>\d*|{in_threes}|{in_lakhs})(?:[{decimal_mark}](?P<fraction>\d*))?")
+
+
+_DIGITS = {POINT: _digits_pattern(POINT, COMMA), COMMA: _digits_pattern(COMMA, POINT)}
 
 
 def number_readings(text: str) -> dict[str, float]:
     """The value of `text` under each decimal mark that can read it: "1,234" has two, "1,5" one and "ten" none."""
-    text = text.strip().translate(_ASCII)
+    text = text.strip()
+    if len(text) >= _LONGEST:
+        return {}
+    text = text.translate(_TO_ASCII)
     if text.lower().lstrip("+-") in ("inf", "infinity"):
         return dict.fromkeys(_DIGITS, math.inf)
     if text.startswith("(") and text.endswith(")"):  # as accountants write a loss
         text = "-" + text[1:-1]
-    dressed = _DRESSED.fullmatch(text) if len(text) < 400 else None
-    if dressed is None:
+    numeral = _NUMERAL.fullmatch(text)
+    if numeral is None:
         return {}
-    before, after, digits, exponent, percent, trailing = dressed.groups("")
-    sign = before + after + trailing
+    sign = numeral["sign"] + numeral["inner_sign"] + numeral["last_sign"]
+    if len(sign) > 1:
+        return {}
+    exponent = int(numeral["exponent"] or 0)
+    if numeral["percent"]:
+        exponent -= 2
     readings = {}
     for mark, pattern in _DIGITS.items():
-        if len(sign) < 2 and (found := pattern.fullmatch(digits)) and any(found.groups()):
-            whole = re.sub(r"\D", "", found[1])
-            readings[mark] = float(f"{sign}{whole}.{found[2] or 0}e{int(exponent[1:] or 0) - 2 * len(percent)}")
+        digits = pattern.fullmatch(numeral["digits"])
+        if digits and any(digits.groups()):
+            whole = re.sub(r"\D", "", digits["whole"])
+            readings[mark] = float(f"{sign}{whole}.{digits['fraction'] or 0}e{exponent}")
     return readings
 
 
 def parse_number(text: str) -> float | None:
     """A finite number, or None. Where both marks can read it, the point is the decimal mark: "1,234" is 1234."""
     value = next(iter(number_readings(text).values()), math.inf)
-    return value if math.isfinite(value) else None
+    if math.isfinite(value):
+        return value
+    return None
 
 
-def is_code(text: str) -> bool:
+def loses_digits(text: str) -> bool:
     """Whether reading these digits as a number would lose a leading zero or the last digits."""
     digits = text.removeprefix("-")
-    return digits.isdecimal() and len(digits) > 1 and (text[0] == "0" or float(digits) >= EXACT)
+    if not digits.isdecimal() or len(digits) < 2:
+        return False
+    return text[0] == "0" or float(digits) >= EXACT

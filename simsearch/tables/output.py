@@ -1,39 +1,91 @@
-"""Cells as JSON can hold them."""
+"""Cells as the user gave them, in the types that JSON has."""
 
+import json
 from typing import Any
 
 import numpy as np
 
-from simsearch.arrays import Array
+from simsearch.numeric.arrays import Array, Features
+from simsearch.tables.floats import narrowed, widened
 from simsearch.tables.numerals import EXACT
-from simsearch.tables.table import Schema, Table
+from simsearch.tables.table import ColumnType, Schema, Table
+
+AS_FLOATS = "floats"
+"""In `Table.given`, in place of JSON: the typed value with all its digits, 3.0 and not 3."""
+
+_NOT_IN_JSON = {"NaN": None, "Infinity": "inf", "-Infinity": "-inf"}
+_DECODER = json.JSONDecoder(parse_constant=_NOT_IN_JSON.get)
 
 
 def records(table: Table, schema: Schema) -> list[dict[str, Any]]:
     """One dict per row, with the table's columns in the schema's order."""
-    columns = dict(zip(table.number_names, _numbers(table.numbers.T), strict=True))
-    for name, cells in table.others.items():
-        if (kind := schema.types.get(name)) is None:  # an encoder's kept output
+    found = dict(zip(table.number_names, _numbers(table.numbers.T), strict=True))
+    columns = {}
+    for name, kind in schema.types.items():
+        if name in found:
+            columns[name] = found[name]
+        elif name in table.others:
+            columns[name] = shown_values(table.others[name], kind)
+    for name in schema.added:
+        columns[name] = [None] * len(table)
+    for name in columns.keys() & table.given.keys():
+        _restore(columns[name], table, name)
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def from_json(text: str) -> Any:
+    """The cell that a text in `Table.given` holds."""
+    return _DECODER.decode(text)
+
+
+def _restore(values: list[Any], table: Table, name: str) -> None:
+    for row, text in enumerate(table.given[name].tolist()):
+        if text is None:
             continue
-        if kind == "vector":
-            columns[name] = [None if row[0] is None else row for row in _numbers(cells)]
-        elif kind == "date":
-            texts = np.datetime_as_string(cells, "ms").tolist()
-            columns[name] = [
-                None if text == "NaT" else text.removesuffix(".000").removesuffix("T00:00:00") for text in texts
-            ]
+        if text != AS_FLOATS:
+            values[row] = from_json(text)
+        elif isinstance(values[row], list):
+            values[row] = narrowed(table.others[name][row]).tolist()
         else:
-            columns[name] = list(map(list, cells)) if kind == "tokens" else cells.tolist()
-    names = [name for name in schema.types if name in columns]
-    return [dict(zip(names, row, strict=True)) for row in zip(*(columns[name] for name in names), strict=True)]
+            values[row] = float(values[row])
 
 
-def _numbers(matrix: Array) -> list[list[Any]]:
-    whole = (matrix == np.floor(matrix)) & (np.abs(matrix) < (EXACT if matrix.dtype == np.float64 else 2**24))
-    cells = np.empty(matrix.shape, object)
-    cells[whole] = matrix[whole].astype(np.int64)
-    rest = ~whole & ~np.isnan(matrix)
-    # Through text, so that the float32 nearest to 0.1 is 0.1 again and not 0.10000000149.
-    cells[rest] = matrix[rest] if matrix.dtype == np.float64 else list(map(float, map(str, matrix[rest])))
-    rows: list[list[Any]] = cells.tolist()
-    return rows
+def shown_values(cells: Features, kind: ColumnType) -> list[Any]:
+    """Typed cells as JSON can hold them."""
+    if kind == "number":
+        return _numbers(cells)
+    if kind == "vector":
+        return [None if row[0] is None else row for row in _numbers(cells)]
+    if kind == "sparse":
+        return _sparse_rows(cells)
+    if kind == "date":
+        return [_date(text) for text in np.datetime_as_string(cells, "ms").tolist()]
+    if kind == "tokens":
+        return [list(tokens) for tokens in cells]
+    return list(cells)
+
+
+def _numbers(numbers: Array) -> list[Any]:
+    """Whole numbers as integers, and None where empty."""
+    if numbers.dtype == np.float32:
+        numbers = widened(numbers)
+    cells = numbers.astype(object)
+    whole = (numbers == np.floor(numbers)) & (np.abs(numbers) < EXACT)
+    cells[whole] = numbers[whole].astype(np.int64)
+    cells[np.isnan(numbers)] = None
+    values: list[Any] = cells.tolist()
+    return values
+
+
+def _sparse_rows(matrix: Features) -> list[dict[str, float]]:
+    """For each row, the values that are not zero, by position."""
+    places = list(map(str, matrix.indices.tolist()))
+    values = _numbers(matrix.data)
+    spans = map(slice, matrix.indptr[:-1], matrix.indptr[1:])
+    return [dict(zip(places[span], values[span], strict=True)) for span in spans]
+
+
+def _date(text: str) -> str | None:
+    if text == "NaT":
+        return None
+    return text.removesuffix(".000").removesuffix("T00:00:00")

@@ -1,56 +1,130 @@
-"""Reads pairs of ids that are marked similar or dissimilar."""
+"""Reads pairs of ids that are marked similar or different, or graded by relevance."""
 
 import dataclasses
+import os
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from simsearch.arrays import Array
-from simsearch.errors import SimsearchError, listed
-from simsearch.tables.cells import Cells, shown, text_of
+from simsearch.errors import SimsearchError, listed, warn
+from simsearch.numeric.arrays import Array
+from simsearch.tables.cells import CellError, Cells, shown, text_of
+from simsearch.tables.conversion import Converter
 from simsearch.tables.numerals import parse_number
+from simsearch.tables.respelling import before_inert, respellings
 from simsearch.tables.roles import id_texts
 from simsearch.tables.sheet import Sheet, match, printable
 from simsearch.tables.sources import is_vector, open_sheet
 from simsearch.tables.table import PairList
 
-_COLUMNS = ("id_a", "id_b", "label")
+_POSITIONAL = ("id_a", "id_b", "label")
+_LAYOUTS = (
+    {"id_a": "id_a", "id_b": "id_b", "label": "label", "grade": "grade"},
+    {"query-id": "id_a", "corpus-id": "id_b", "score": "grade"},  # BEIR
+    {"query_id": "id_a", "corpus_id": "id_b", "score": "grade"},
+    {"query_id": "id_a", "doc_id": "id_b", "relevance": "grade", "iteration": "unused"},  # ir_datasets
+)
+"""Each way to name the columns: from a column's name to its role."""
+
 _VERDICTS = {1: True, -1: False, 0: False, "true": True, "false": False, "yes": True, "no": False}
 
 
-def read_pairs(data: Any) -> PairList:
-    """From a table with the columns id_a, id_b and perhaps label, or from (a, b) or (a, b, label) tuples."""
+def read_pairs(data: Any, *, verdicts: bool = True) -> PairList:
+    """From a table of id_a, id_b and perhaps label or grade, from qrels, or from tuples.
+
+    Without `verdicts` only the ids are read, whatever else the table holds.
+    """
     sheet = _open(data)
     if not sheet.rows:
         raise SimsearchError(f"There are no pairs in {sheet.name}. Give at least one.")
-    found = match(_COLUMNS, sheet.columns)
-    if "id_a" not in found or "id_b" not in found:
-        raise SimsearchError(
-            f"Pairs need the columns id_a and id_b, and may have label, but {sheet.name} has: "
-            f"{listed(map(printable, sheet.columns))}. Rename them."
-        )
-    if "label" not in found:
-        _refuse_misnamed_label(sheet, [name for name in sheet.columns if name not in found.values()])
-    similar = _verdicts(sheet, found["label"]) if "label" in found else np.ones(sheet.rows, bool)
-    return PairList(
-        id_texts(sheet, found["id_a"]), id_texts(sheet, found["id_b"]), similar, "label" in found, sheet.place
-    )
+    columns = _find_columns(sheet)
+    first = id_texts(sheet, columns["id_a"])
+    second = id_texts(sheet, columns["id_b"])
+    similar = np.ones(sheet.rows, bool)
+    if not verdicts:
+        return PairList(first, second, similar, False, sheet.place)
+    labelled = "label" in columns or "grade" in columns
+    others = [name for name in sheet.columns if name not in columns.values()]
+    _question_other_columns(sheet, others, labelled)
+
+    grades = None
+    if "grade" in columns:
+        grades = _grades(sheet, columns["grade"])
+        similar = grades > 0
+    if "label" in columns:
+        marks = _verdicts(sheet, columns["label"])
+        if grades is not None and (marks != similar).any():
+            raise SimsearchError(
+                f"{sheet.place(int((marks != similar).argmax()))}: the label and the grade disagree, "
+                "since a grade above 0 is similar. Keep only one of the two columns."
+            )
+        similar = marks
+    return PairList(first, second, similar, labelled, sheet.place, grades)
+
+
+def respell_ids(ids: Array, find: Callable[[Array], Array]) -> Array:
+    """The ids, with an unknown "1.0" as "1", or "'@a" as "@a", where that one is known. `find` gives -1 if not."""
+    unknown = np.flatnonzero(find(ids) < 0)
+    if not len(unknown):
+        return ids
+    others = np.array([next(iter(respellings(text)), before_inert(text)) for text in ids[unknown].tolist()])
+    known = find(others) >= 0
+    respelt = ids.astype(np.result_type(ids, others))
+    respelt[unknown[known]] = others[known]
+    return respelt
 
 
 def _open(data: Any) -> Sheet:
-    rows = data.tolist() if isinstance(data, np.ndarray) else list(data) if isinstance(data, zip) else data
-    if isinstance(rows, list | tuple) and rows and is_vector(rows[0]):
-        # Not through an array, which would round long ids.
-        for number, row in enumerate(rows):
-            if not is_vector(row) or len(row) not in (2, 3) or len(row) != len(rows[0]):
-                raise SimsearchError(
-                    f"Pair {number} is {shown(row)}. Give every pair as (a, b), or every pair as (a, b, label)."
-                )
-        return Sheet(dict(zip(_COLUMNS, map(Cells, zip(*rows, strict=True)), strict=False)), len(rows))
-    sheet = open_sheet(rows)
+    if isinstance(data, str | os.PathLike):
+        from simsearch.tables.formats.qrels import read_pairs_file
+
+        sheet = read_pairs_file(Path(data))
+    else:
+        if isinstance(data, np.ndarray):
+            data = data.tolist()
+        elif isinstance(data, zip):
+            data = list(data)
+        if isinstance(data, list | tuple) and data and is_vector(data[0]):
+            return _from_tuples(data)
+        sheet = open_sheet(data)
     if sheet.form == "array" and len(sheet.columns) in (2, 3):
-        return dataclasses.replace(sheet, columns=dict(zip(_COLUMNS, sheet.columns.values(), strict=False)))
+        return dataclasses.replace(sheet, columns=dict(zip(_POSITIONAL, sheet.columns.values(), strict=False)))
     return sheet
+
+
+def _from_tuples(rows: Any) -> Sheet:
+    """Not through an array, which would round long ids."""
+    for number, row in enumerate(rows):
+        if not is_vector(row) or len(row) not in (2, 3) or len(row) != len(rows[0]):
+            raise SimsearchError(
+                f"Pair {number} is {shown(row)}. Give every pair as (a, b), or every pair as (a, b, label)."
+            )
+    columns = map(Cells, zip(*rows, strict=True))
+    return Sheet(dict(zip(_POSITIONAL, columns, strict=False)), len(rows))
+
+
+def _find_columns(sheet: Sheet) -> dict[str, str]:
+    """The sheet's column for each role."""
+    for layout in _LAYOUTS:
+        found = {layout[name]: column for name, column in match(layout, sheet.columns).items()}
+        if "id_a" in found and "id_b" in found:
+            return found
+    raise SimsearchError(
+        f"Pairs need the columns id_a and id_b, and may have label or grade, but {sheet.name} has: "
+        f"{listed(map(printable, sheet.columns))}. Rename them."
+    )
+
+
+def _grades(sheet: Sheet, name: str) -> Array:
+    grades = Converter(sheet, settled=True).column(name, "number").astype(np.float64)
+    if np.isnan(grades).any():
+        raise SimsearchError(
+            f"{sheet.place(int(np.isnan(grades).argmax()))}, column {shown(name)}: the grade is empty. "
+            "Give a number, with 0 for a pair that is different, or remove the pair."
+        )
+    return grades
 
 
 def _verdicts(sheet: Sheet, name: str) -> Array:
@@ -59,23 +133,38 @@ def _verdicts(sheet: Sheet, name: str) -> Array:
         texts = [text_of(value).strip().lower() for value in values]
         known = {text: _VERDICTS.get(text, _VERDICTS.get(parse_number(text))) for text in set(texts)}
         for position, text in enumerate(texts):
+            if not text:
+                problem = "the label is empty. Write 1 for similar or 0 for different, or remove the pair."
+                raise CellError(cells.first_row(position), problem)
             if known[text] is None:
                 raise cells.fault(
                     position,
-                    "is not a verdict. Write 1, true or yes for similar, and -1, 0, false or no for dissimilar.",
+                    "is not a verdict. Write 1, true or yes for similar, and -1, 0, false or no for "
+                    "dissimilar. For degrees of relevance, name the column grade.",
                 )
         return np.array([known[text] for text in texts], bool)[codes]
 
 
-def _refuse_misnamed_label(sheet: Sheet, others: list[str]) -> None:
+def _question_other_columns(sheet: Sheet, others: list[str], labelled: bool) -> None:
     """Taking every pair as similar would be wrong if the verdicts are there under another name."""
+    others = [name for name in others if not name.startswith("Unnamed")]  # a data frame's index
+    if labelled:
+        others = [name for name in others if name != "probability"]  # what `suggest` wrote, since judged
     for name in others:
-        try:
-            similar = _verdicts(sheet, name)
-        except SimsearchError:
-            continue
-        if not similar.all() and not name.startswith("Unnamed"):
+        if not labelled and _looks_like_verdicts(sheet, name):
             raise SimsearchError(
-                f"There is no column 'label' in {sheet.name}, but {shown(name)} looks like it. Rename it to label, "
-                "or remove it if every pair is similar."
+                f"There is no column 'label' in {sheet.name}, but {shown(name)} looks like it. "
+                "Rename it to label, or remove it if every pair is similar."
             )
+    if others:
+        message = f"Pairs have no use for these columns of {sheet.name}: {listed(map(shown, others))}."
+        if not labelled:
+            message += " If one says how alike the pairs are, rename it to label or grade."
+        warn(message)
+
+
+def _looks_like_verdicts(sheet: Sheet, name: str) -> bool:
+    try:
+        return not _verdicts(sheet, name).all()
+    except SimsearchError:
+        return False

@@ -1,90 +1,179 @@
 """Reads queries. Arrays and tidy dicts take short cuts, since a search may cost only microseconds itself."""
 
 import numbers
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from simsearch.arrays import Array, objects
-from simsearch.tables.alignment import as_dicts, check_positional, conform
-from simsearch.tables.cells import MAX_CELL
-from simsearch.tables.conversion import category_of, text_cell
+from simsearch.numeric.arrays import Array, objects
+from simsearch.tables.alignment import align, as_dicts, check_positional
+from simsearch.tables.cells import MAX_CELL, Cells, text_of
+from simsearch.tables.conversion import string_reader
 from simsearch.tables.numerals import LARGEST
-from simsearch.tables.sheet import finite_matrix, match
+from simsearch.tables.sheet import Sheet, finite_matrix, match
 from simsearch.tables.sources import as_list, open_sheet
 from simsearch.tables.table import Schema, Table
 
-_NUMBERS = {int, float, type(None)}
+_TIDY_NUMBERS = {int, float, type(None)}
 
 
 def read_queries(data: Any, schema: Schema) -> Table:
     """The schema's features from any data, or from one dict or one flat list of numbers."""
+    return read_named_queries(data, schema)[0]
+
+
+def query_names(names: list[str] | None, count: int) -> list[str]:
+    """What `read_named_queries` found, with positions in place of None."""
+    if names is None:
+        return list(map(str, range(count)))
+    return names
+
+
+def read_named_queries(data: Any, schema: Schema, partial: bool = False) -> tuple[Table, list[str] | None]:
+    """The queries' features, and their names: each row's id, or else its position. None means all are positions.
+
+    With `partial`, features may be left out, and become empty cells.
+    """
     if isinstance(data, Table):  # already read
-        return data
+        return data, None
     if not isinstance(data, np.ndarray):
         data = _as_rows(data, schema)
     if isinstance(data, list | tuple) and data:
         if isinstance(data[0], numbers.Real):
             data = [data]
         elif (table := _from_tidy_dicts(data, schema)) is not None:
-            return table
-        data = as_dicts(data, schema)
-        if isinstance(data[0], list | tuple | np.ndarray):
-            data = _as_array(data)
+            return table, _names_in_dicts(data, schema)
+        data = _as_array(as_dicts(data, schema))
     if isinstance(data, np.ndarray) and data.dtype.kind in "biuf" and data.ndim in (1, 2) and data.size:
-        array = data if type(data) is np.ndarray else np.asarray(np.ma.filled(data.astype(np.float64), np.nan))
-        array = array[None] if array.ndim == 1 else array
-        if array.shape[1] != len(schema.types) or len(schema.types) == len(schema.features):
-            return _from_matrix(array, schema)
-        data = array  # it may also hold the stored columns that are not features
-    return conform(open_sheet(data), schema, stored=False)[0]
+        data = _as_matrix(data)
+        has_stored_columns = data.shape[1] == len(schema.positional) != len(schema.features)
+        if not has_stored_columns and (table := _from_matrix(data, schema)) is not None:
+            return table, None
+    return _from_sheet(open_sheet(data, schema=schema), schema, partial)
 
 
 def _as_rows(data: Any, schema: Schema) -> Any:
     if isinstance(data, Mapping):
         return [data]
     if getattr(data, "ndim", None) == 1:  # a series: a row of a frame, one vector, or a column of texts
-        is_row = hasattr(data, "iloc") and match(schema.features, dict.fromkeys(data.index))
-        return [data.to_dict()] if is_row else as_list(data, "Queries must be rows")
-    return list(data) if isinstance(data, Iterator) and not hasattr(data, "read") else data
+        if hasattr(data, "tocsr"):
+            return data.reshape((1, -1))
+        if hasattr(data, "iloc") and match(schema.features, dict.fromkeys(data.index)):
+            return [data.to_dict()]
+        return as_list(data, "Queries must be rows")
+    if isinstance(data, Iterator) and not hasattr(data, "read"):
+        return list(data)
+    return data
 
 
-def _as_array(rows: Any) -> Any:
+def _as_array(rows: Sequence[Any]) -> Sequence[Any] | Array:
+    """The rows as an array, if they are lists of numbers of one length."""
+    if not isinstance(rows[0], list | tuple | np.ndarray):
+        return rows
     try:
         array = np.array(rows)
     except ValueError:
         return rows
-    return array if array.dtype.kind in "biuf" else rows
+    if array.dtype.kind in "biuf":
+        return array
+    return rows
 
 
-def _from_matrix(array: Array, schema: Schema) -> Table:
+def _as_matrix(array: Array) -> Array:
+    if type(array) is not np.ndarray:  # masked, or a matrix
+        array = np.asarray(np.ma.filled(array.astype(np.float64), np.nan))
+    if array.ndim == 1:
+        return array[None]
+    return array
+
+
+def _from_matrix(array: Array, schema: Schema) -> Table | None:
+    """None if the features are sparse."""
     as_vector = check_positional(schema, array.shape[1], "the queries")
     array = finite_matrix(array)
-    if as_vector:
-        return Table(array[:, :0], schema.number_features, {schema.features[0]: array.astype(np.float32, copy=False)})
-    return Table(array, schema.number_features)
+    if not as_vector:
+        return Table(array, schema.number_features)
+    name = schema.features[0]
+    if schema.types[name] == "sparse":
+        return None
+    return Table(array[:, :0], schema.number_features, {name: array.astype(np.float32, copy=False)})
 
 
-def _from_tidy_dicts(rows: Any, schema: Schema) -> Table | None:
+def _from_tidy_dicts(rows: Sequence[Any], schema: Schema) -> Table | None:
     """None unless every feature is there under its own name, and needs no parsing."""
-    names, others = schema.number_features, {}
+    if not all(type(row) is dict for row in rows):
+        return None
+    names = schema.number_features
     try:
-        if not all(type(row) is dict for row in rows):
-            return None
         values = [row[name] for row in rows for name in names]
-        if not set(map(type, values)) <= _NUMBERS or not sum(map(abs, filter(None, values))) <= LARGEST:
-            return None
-        for name in schema.features if len(names) < len(schema.features) else ():
-            if (kind := schema.types[name]) != "number":
-                cells = [row[name] for row in rows]
-                if kind not in ("category", "text") or not all(map(_is_tidy_text, cells)):
-                    return None
-                others[name] = objects(map(category_of if kind == "category" else text_cell, cells))
+        is_tidy = set(map(type, values)) <= _TIDY_NUMBERS and sum(map(abs, filter(None, values))) <= LARGEST
+        others = _tidy_texts(rows, schema) if is_tidy else None
     except (KeyError, OverflowError):
+        return None
+    if others is None:
         return None
     return Table(np.array(values, np.float64).reshape(len(rows), len(names)), names, others)
 
 
-def _is_tidy_text(cell: Any) -> bool:
+def _tidy_texts(rows: Sequence[Any], schema: Schema) -> dict[str, Array] | None:
+    """The features other than numbers, if all are plain strings."""
+    columns: dict[str, Array] = {}
+    if len(schema.number_features) == len(schema.features):
+        return columns
+    for name in schema.features:
+        kind = schema.types[name]
+        if kind == "number":
+            continue
+        cells = [row[name] for row in rows]
+        if kind not in ("category", "text") or not all(map(_is_tidy_text, cells)):
+            return None
+        columns[name] = objects(map(string_reader(kind, schema.spellings.get(name)), cells))
+    return columns
+
+
+def _is_tidy_text(cell: object) -> bool:
     return cell is None or (type(cell) is str and len(cell) <= MAX_CELL)
+
+
+def _from_sheet(sheet: Sheet, schema: Schema, partial: bool) -> tuple[Table, list[str] | None]:
+    id_column = None
+    not_features = []
+    if sheet.form == "table":
+        id_column = _id_column(schema, sheet.columns)
+        roles = {schema.label_column or "label", schema.group_column, id_column} - {None, *schema.positional}
+        not_features = list(match(filter(None, roles), sheet.columns).values())
+    aligned = align(sheet, schema, not_features, partial)
+    if partial:
+        aligned.allow_left_out()
+    else:
+        aligned.require_features()
+    aligned.refuse_misspelt(schema.features)
+    if id_column is None:
+        return aligned.features(), None
+    return aligned.features(), _names(sheet, id_column)
+
+
+def _id_column(schema: Schema, present: Collection[str]) -> str | None:
+    for name in (schema.id_column, "id"):
+        if name is None or name in schema.positional or name == schema.label_column:
+            continue
+        if found := match([name], present):
+            return found[name]
+    return None
+
+
+def _names_in_dicts(rows: Sequence[dict[str, Any]], schema: Schema) -> list[str] | None:
+    if max(map(len, rows)) == len(schema.features):
+        return None
+    column = _id_column(schema, {key for row in rows for key in row}.difference(schema.features))
+    if column is None:
+        return None
+    return _names(Sheet({column: Cells([row.get(column) for row in rows])}, len(rows)), column)
+
+
+def _names(sheet: Sheet, column: str) -> list[str]:
+    with sheet.reading(column) as cells:
+        values, codes = cells.coded
+    texts = list(map(text_of, values))
+    return [texts[code] or str(row) for row, code in enumerate(codes.tolist())]

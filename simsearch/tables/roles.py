@@ -1,31 +1,88 @@
-"""The columns that describe a row and are never features: its id, label and group."""
+"""The columns that describe a row and are never features: its id, label, group and time."""
 
+import dataclasses
 import math
 import re
 from typing import Any
 
 import numpy as np
 
-from simsearch.arrays import Array, objects
-from simsearch.errors import SimsearchError
+from simsearch.errors import SimsearchError, option, warn
+from simsearch.numeric.arrays import Array, factorize, objects
+from simsearch.tables import lists
 from simsearch.tables.cells import CellError, Cells, shown, text_of
-from simsearch.tables.conversion import Converter, as_sequence
-from simsearch.tables.sheet import Sheet
+from simsearch.tables.conversion import Converter
+from simsearch.tables.given import is_code
+from simsearch.tables.ids import id_array
+from simsearch.tables.inference import SAMPLE_CELLS, separated_spelling
+from simsearch.tables.output import AS_FLOATS, from_json
+from simsearch.tables.sheet import Sheet, match
 from simsearch.tables.sources import as_list, is_frame
+from simsearch.tables.table import Schema, Table
 
 MAX_ID = 512
+
+
+def resolve(sheet: Sheet, given: Any) -> Any:
+    """The sheet's own name for the column that the user named. A sequence of values stays as it is."""
+    if isinstance(given, str | int):
+        return sheet.find(given)
+    return given
+
+
+def column_name(given: Any) -> str | None:
+    if isinstance(given, str):
+        return given
+    return None
+
+
+def column_names(*given: Any) -> list[str]:
+    return [name for name in given if isinstance(name, str)]
+
+
+def find_column(sheet: Sheet, name: str | None, but: list[str]) -> str | None:
+    if not name:
+        return None
+    return match([name], sheet.columns.keys() - set(but)).get(name)
 
 
 def _source(sheet: Sheet, given: Any, role: str) -> tuple[Sheet, str]:
     """A sheet and the column in it that holds what was given: a column's name, or the values themselves."""
     if isinstance(given, str):
         return sheet, given
-    values = as_list(np.asarray(given) if is_frame(given) else given, f"The {role} must be a column name or a sequence")
+    sequence = np.asarray(given) if is_frame(given) else given
+    values = as_list(sequence, f"The {role} must be a column name or a sequence")
     if len(values) != sheet.rows:
         raise SimsearchError(f"There are {len(values):,} {role} for {sheet.rows:,} rows. Give one for each row.")
-    if getattr(given, "shape", ())[1:] == (1,):
+    _warn_if_reordered(sheet, given, role)
+    is_one_column = getattr(given, "shape", ())[1:] == (1,)
+    if is_one_column:
         values = [row[0] for row in values]
     return Sheet({role: Cells(values)}, sheet.rows), role
+
+
+def _warn_if_reordered(sheet: Sheet, given: Any, role: str) -> None:
+    """pandas would match the rows by their index, so its users may expect that after a sort or a shuffle."""
+    index = sheet.pandas_index
+    if index is None or not hasattr(given, "iloc") or index.equals(given.index):
+        return
+    if set(index) == set(given.index):
+        warn(
+            f"The {role} have the table's index in another order, but are matched to its rows by position. "
+            "To match them by index, give `values.loc[table.index]`; if their order is right, `values.to_numpy()`."
+        )
+
+
+def as_column(sheet: Sheet, given: Any, role: str) -> tuple[Sheet, str | None]:
+    """The sheet and the name of its column for a role. Values given beside the data become a column."""
+    if given is None or isinstance(given, str):
+        return sheet, given
+    source, source_name = _source(sheet, given, f"{role}s")
+    name = role
+    while name in sheet.columns:
+        name += "_"
+    columns = {**sheet.columns, name: source.columns[source_name]}
+    return dataclasses.replace(sheet, columns=columns), name
 
 
 def id_texts(sheet: Sheet, name: str) -> Array:
@@ -34,14 +91,13 @@ def id_texts(sheet: Sheet, name: str) -> Array:
         texts = list(map(text_of, values))
         for position, text in enumerate(texts):
             if not text.strip():
-                raise CellError(int(np.argmax(codes == position)), "the id is empty. Fill it in, or remove the row.")
+                raise CellError(cells.first_row(position), "the id is empty. Fill it in, or remove the row.")
             if len(text) > MAX_ID:
-                raise cells.fault(
-                    position, f"has {len(text):,} characters, and an id has at most {MAX_ID}. Shorten it."
-                )
+                problem = f"has {len(text):,} characters, and an id has at most {MAX_ID}. Shorten it."
+                raise cells.fault(position, problem)
             if not text.isprintable() and re.search("[\0\ud800-\udfff]", text):
                 raise cells.fault(position, "holds a NUL or a broken character, which an id cannot. Remove that.")
-        return np.array(texts, dtype=str)[codes]
+        return id_array(texts)[codes]
 
 
 def read_ids(sheet: Sheet, given: Any) -> Array | None:
@@ -54,43 +110,150 @@ def read_ids(sheet: Sheet, given: Any) -> Array | None:
         if seen.setdefault(text, row) != row:
             raise SimsearchError(
                 f"The id {shown(text)} is repeated: {sheet.place(seen[text])} and {sheet.locate(row)}. "
-                "Give each row its own id, or name another column with --id."
+                f"Give each row its own id, or name another column with {option('--id', 'COLUMN')}."
             )
     return ids
 
 
-def read_labels(
-    sheet: Sheet, given: Any, *, numeric: bool = False, split: bool = False, role: str = "labels"
-) -> Array | None:
-    """Labels or groups: strings from a file, and plain values from Python."""
+def holds_lists(sheet: Sheet, given: Any) -> bool:
+    """Whether a column's labels came as lists, and not as text."""
+    if not isinstance(given, str):
+        return False
+    with sheet.reading(given) as cells:
+        return any(isinstance(value, list) for value in cells.coded[0][:SAMPLE_CELLS])
+
+
+def label_spelling(sheet: Sheet, given: Any) -> str | None:
+    """How the text of a label is cut into several, if the labels look like ['a', 'b'] or a|b."""
+    if not isinstance(given, str):
+        return None
+    with sheet.reading(given) as cells:
+        if cells.kind:
+            return None
+        texts = [value for value in cells.coded[0][:SAMPLE_CELLS] if isinstance(value, str) and value]
+        bracketed = [text for text in texts if _is_list_of_labels(text)]
+        if 2 * len(bracketed) > len(texts) and any(map(lists.is_clearly_a_list, bracketed)):
+            return lists.BRACKETS
+        spelling = separated_spelling(cells, "")
+    if spelling is None:
+        return None
+    tags = {text_of(tag) for text in texts for tag in label_parts(text, spelling)}
+    if len(tags) > len(texts):  # they are not combined anew, so each text is one class, such as animal|cat
+        return None
+    return spelling
+
+
+def _is_list_of_labels(text: str) -> bool:
+    """A range such as "[10, 20]" or "(0.5, 1)" is one class."""
+    items = lists.as_sequence(text)
+    if items is None or text.startswith("("):
+        return items is not None and all(isinstance(item, str) for item in items)
+    return not any(isinstance(item, float | list | dict) for item in items)
+
+
+def label_parts(text: str, spelling: str | None) -> list[Any]:
+    """The labels that a text holds, in a column of several labels a row."""
+    items = lists.as_sequence(text)
+    if items is not None:
+        return items
+    if spelling == lists.BRACKETS:
+        return [text]
+    separators = spelling[-1] if spelling and lists.is_inferred(spelling) else "|;"
+    return [part.strip() for part in re.split(f"[{separators}]", text)]
+
+
+def read_groups(sheet: Sheet, name: str | None) -> Array | None:
+    """Each row's group as text, or None."""
+    if name is None:
+        return None
+    with sheet.reading(name) as cells:
+        values, codes = cells.coded
+    return objects(text_of(value) or None for value in values)[codes]
+
+
+def read_labels_for(schema: Schema, sheet: Sheet, given: Any, all_numbers: bool) -> Array | None:
+    if all_numbers or schema.numeric_label:
+        return read_quantities(sheet, given, required=all_numbers)
+    return read_labels(sheet, given, schema.spellings.get(schema.label_column or ""))
+
+
+def read_labels(sheet: Sheet, given: Any, spelling: str | None = None) -> Array | None:
+    """Strings from a file, and plain values from Python. With a `spelling`, text holds several."""
     if given is None:
         return None
-    sheet, name = _source(sheet, given, role)
-    if numeric:
-        numbers = Converter(sheet, settled=True).column(name, "number").astype(np.float64)
-        if np.isnan(numbers).any():
-            place = sheet.place(int(np.isnan(numbers).argmax()))
-            raise SimsearchError(
-                f"{place}, column {shown(name)}: the label is empty. Give a number, or remove the row."
-            )
-        return numbers
+    sheet, name = _source(sheet, given, "labels")
     with sheet.reading(name) as cells:
         values, codes = cells.coded
         labels = []
         for position, value in enumerate(values):
-            if split and isinstance(value, str):
-                items = as_sequence(value)
-                value = [part.strip() for part in re.split("[|;]", value)] if items is None else items
-            parts = [
-                part for part in (value if isinstance(value, list) else [value]) if part is not None and part != ""
-            ]
-            if sheet.path and not any(isinstance(part, list | dict) for part in parts):
-                parts = list(map(str, parts))
-            if not all(
-                isinstance(part, str | int) or (isinstance(part, float) and math.isfinite(part)) for part in parts
-            ):
-                raise cells.fault(
-                    position, f"cannot be stored: {role} must be strings, finite numbers or booleans. Convert it."
-                )
-            labels.append(None if not parts else tuple(dict.fromkeys(parts)) if isinstance(value, list) else parts[0])
+            if spelling and isinstance(value, str):
+                value = label_parts(value, spelling)
+            try:
+                labels.append(_label(value, as_text=sheet.path is not None))
+            except TypeError:
+                problem = "cannot be stored: labels must be strings, finite numbers or booleans. Convert it."
+                raise cells.fault(position, problem) from None
         return objects(labels)[codes]
+
+
+def _label(value: object, as_text: bool) -> object:
+    parts = value if isinstance(value, list) else [value]
+    parts = [part for part in parts if part is not None and part != ""]
+    if as_text and not any(isinstance(part, list | dict) for part in parts):
+        parts = list(map(str, parts))
+    for part in parts:
+        if not isinstance(part, str | int) and not (isinstance(part, float) and math.isfinite(part)):
+            raise TypeError(part)
+    if not parts:
+        return None
+    if isinstance(value, list):
+        return tuple(dict.fromkeys(parts))
+    return parts[0]
+
+
+def read_quantities(sheet: Sheet, given: Any, *, required: bool = False) -> Array | None:
+    """Labels as floats, with None for a row that has none. If they are `required`, as an array of float64."""
+    if given is None:
+        return None
+    sheet, name = _source(sheet, given, "labels")
+    numbers = Converter(sheet, settled=True).column(name, "number").astype(np.float64)
+    empty = np.isnan(numbers)
+    if not required:
+        return np.where(empty, objects([None]), numbers.astype(object))
+    if empty.any():
+        place = sheet.place(int(empty.argmax()))
+        raise SimsearchError(f"{place}, column {shown(name)}: the label is empty. Give a number, or remove the row.")
+    return numbers
+
+
+def quantities(labels: Array) -> Array:
+    """Stored labels as float64, with NaN for a row that has none."""
+    sheet = Sheet({"label": Cells(labels.tolist())}, len(labels))
+    return Converter(sheet, settled=True).column("label", "number").astype(np.float64)
+
+
+def groups_of(table: Table, schema: Schema) -> Array | None:
+    """A number from 0 for each stored row's group. A row whose cell is empty is a group of its own."""
+    name = schema.group_column
+    if name is None or name not in schema.types:
+        return None
+    keys = table.column(name).tolist()
+    if schema.types[name] == "vector":
+        keys = [() if math.isnan(key[0]) else tuple(key) for key in keys]
+    if schema.types[name] in ("number", "date") and name in table.given:
+        for row, text in enumerate(table.given[name].tolist()):
+            if text not in (None, AS_FLOATS) and (_is_empty(keys[row]) or is_code(from_json(text), verbatim=True)):
+                keys[row] = text
+    return factorize(object() if _is_empty(key) else key for key in keys)[1]
+
+
+def _is_empty(cell: object) -> bool:
+    return cell is None or cell == () or (isinstance(cell, float) and math.isnan(cell))
+
+
+def times_of(table: Table, schema: Schema) -> Array | None:
+    """Each stored row's time as a float64 that grows with it, or NaN where the cell is empty."""
+    if schema.time_column is None:
+        return None
+    cells = table.column(schema.time_column)
+    return np.where(np.isnan(cells), np.nan, cells.astype(np.float64))

@@ -4,17 +4,20 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 
-from simsearch.arrays import Array
 from simsearch.errors import SimsearchError, unknown
+from simsearch.numeric.arrays import Array
 from simsearch.tables.cells import ArrayCells, CellError, Cells, float_for, shown
 from simsearch.tables.numerals import LARGEST
+from simsearch.tables.table import ColumnType
 
 MAX_COLUMNS = 50_000
+_MOST_GAPS = 50_000_000  # a key that a row lacks costs as much as a cell: these are over a gigabyte
+_MOST_GAPS_PER_CELL = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +32,18 @@ class Sheet:
     matrix: Array | None = None
     """All the columns of an array."""
     delimiter: str | None = None
+    """Set for a CSV file, whose cells are all text as written, less the spaces around them."""
     decimal: str | None = None
     """The decimal mark that the file as a whole suggests."""
+    types: Mapping[str, ColumnType] = field(default_factory=dict)
+    """The types that the source itself states. Such a column is the content of a folder's files."""
+    label: str | None = None
+    """The column that the source itself marks as the label: the sub-folders of a folder."""
+    numbered: bool = False
+    """Whether it is a file without a header, whose columns are named by their positions."""
+    absent: Mapping[str, Array] = field(default_factory=dict)
+    """For the columns that some dicts or JSON objects lack, whether each row lacks it."""
+    pandas_index: Any = None
 
     @property
     def name(self) -> str:
@@ -39,8 +52,11 @@ class Sheet:
     @property
     def place(self) -> Callable[[int], str]:
         """Names a row in a message. It outlives the sheet, so it holds no cells."""
-        path, locate = self.path, self.locate
-        return lambda row: f"{path}, {locate(row)}" if path else locate(row)
+        path = self.path
+        locate = self.locate
+        if path is None:
+            return locate
+        return lambda row: f"{path}, {locate(row)}"
 
     @contextmanager
     def reading(self, name: str) -> Iterator[Cells]:
@@ -62,16 +78,25 @@ def printable(name: str) -> str:
 
 
 def match(wanted: Iterable[str], present: Collection[str]) -> dict[str, str]:
-    """Pair wanted names with present ones: exactly first, then ignoring case and spacing where that is unambiguous."""
+    """Pair wanted names with present ones: exactly, or else ignoring case and spacing if that is unambiguous."""
     wanted = list(wanted)
     found = {name: name for name in wanted if name in present}
-    if len(found) < len(wanted):
-        lacking = [name for name in wanted if name not in found]
-        spare = [name for name in present if name not in found]
-        asked, offered = Counter(map(_fold, lacking)), Counter(map(_fold, spare))
-        single = {_fold(name): name for name in spare if asked[_fold(name)] == offered[_fold(name)] == 1}
-        found |= {name: single[_fold(name)] for name in lacking if _fold(name) in single}
+    if len(found) == len(wanted):
+        return found
+    lacking = _by_folded_name(name for name in wanted if name not in found)
+    spare = _by_folded_name(name for name in present if name not in found)
+    for folded, names in lacking.items():
+        candidates = spare.get(folded, [])
+        if len(names) == len(candidates) == 1:
+            found[names[0]] = candidates[0]
     return found
+
+
+def _by_folded_name(names: Iterable[str]) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for name in names:
+        groups.setdefault(_fold(name), []).append(name)
+    return groups
 
 
 def _fold(name: object) -> str:
@@ -83,6 +108,15 @@ def check_width(count: int, where: str) -> None:
         raise SimsearchError(
             f"There are {count:,} columns in {where}, and the limit is {MAX_COLUMNS:,}. "
             "Keep fewer, or store the numbers as one list column in Parquet."
+        )
+
+
+def check_gaps(rows: int, keys: int, cells: int, where: str) -> None:
+    """Rows that each bring keys of their own would cost the square of their number."""
+    if rows * keys - cells > max(_MOST_GAPS, _MOST_GAPS_PER_CELL * cells):
+        raise SimsearchError(
+            f"The {rows:,} rows of {where} have {keys:,} different keys, and nearly all would be empty cells. "
+            "Put the rare keys in one column, as a list, or give a sparse matrix."
         )
 
 
@@ -99,8 +133,15 @@ def column_names(header: Sequence[object], where: str) -> list[str]:
 def from_dicts(rows: Sequence[Mapping[Any, Any]]) -> Sheet:
     keys = list({key: None for row in rows for key in row})
     names = column_names(keys, "the data")
-    columns = {name: Cells([row.get(key) for row in rows]) for name, key in zip(names, keys, strict=True)}
-    return Sheet(columns, len(rows))
+    check_gaps(len(rows), len(keys), sum(map(len, rows)), "the data")
+    columns = {}
+    absent = {}
+    has_gaps = any(len(row) < len(keys) for row in rows)
+    for name, key in zip(names, keys, strict=True):
+        columns[name] = Cells([row.get(key) for row in rows])
+        if has_gaps and (lacking := np.array([key not in row for row in rows])).any():
+            absent[name] = lacking
+    return Sheet(columns, len(rows), absent=absent)
 
 
 def from_array(array: Array, path: str | None = None) -> Sheet:
@@ -115,23 +156,26 @@ def from_array(array: Array, path: str | None = None) -> Sheet:
         columns = {str(place): Cells(column.tolist()) for place, column in enumerate(array.T)}
         return Sheet(columns, len(array), path, form="array")
     matrix = finite_matrix(array, path)
-    columns = {str(place): ArrayCells(column) for place, column in enumerate(matrix.T)}
+    as_given = array if array.dtype.kind in "iu" else matrix  # a float would round long integers
+    columns = {str(place): ArrayCells(column) for place, column in enumerate(as_given.T)}
     return Sheet(columns, len(matrix), path, form="array", matrix=matrix)
 
 
 def finite_matrix(array: Array, path: str | None = None) -> Array:
     """A 2-D array as floats, with no copy if it is so already."""
+    where = path or "the array"
     if array.dtype != np.float32:
         if array.dtype.kind not in "biuf":
-            raise SimsearchError(f"Expected real numbers, but {path or 'the array'} holds {array.dtype}. Convert it.")
+            raise SimsearchError(f"Expected real numbers, but {where} holds {array.dtype}. Convert it.")
         array = array.astype(float_for(array.dtype), copy=False)
-    if array.flags.c_contiguous and np.vdot(array, array) < LARGEST:  # one quick pass settles nearly every array
+    # One quick pass settles nearly every array.
+    if array.flags.c_contiguous and np.vdot(array, array) < LARGEST:
         return array
     # Unlike isfinite, this needs no second array. NaN fails either comparison.
     if array.size and not (array.min() >= -LARGEST and array.max() <= LARGEST):
         row, column = np.argwhere(~(np.abs(array) <= LARGEST))[0]
         raise SimsearchError(
-            f"There is {array[row, column]} in row {row}, column {column} of {path or 'the array'}. "
+            f"There is {array[row, column]} in row {row}, column {column} of {where}. "
             "Every value must be finite and within ±3.4e38: replace it, or remove the row."
         )
     return array

@@ -7,33 +7,47 @@ from typing import Any
 
 import numpy as np
 
-from simsearch.arrays import is_sparse
 from simsearch.errors import SimsearchError
-from simsearch.tables.cells import Cells, plain, shown
+from simsearch.numeric.arrays import Array
+from simsearch.tables.cells import Cells, SparseCells, is_long, plain, shown
+from simsearch.tables.naming import has_numbered_columns, named_for
+from simsearch.tables.numerals import EXACT
+from simsearch.tables.pictures import is_picture
 from simsearch.tables.sheet import Sheet, from_array, from_dicts
+from simsearch.tables.table import Schema
 
-_FORMS = "a path, a 2-D array, a pandas, Polars or Arrow table, a list of dicts or a list of strings"
+_FORMS = "a path, a 2-D array or sparse matrix, a pandas, Polars or Arrow table, a list of dicts or a list of strings"
 
 
-def open_sheet(data: Any) -> Sheet:
+def open_sheet(data: Any, *, header: bool = True, schema: Schema | None = None) -> Sheet:
+    """With the `schema` of an earlier table, columns that have no names of the user's get the schema's."""
+    if schema is None:
+        return _open(data, header)
+    if has_numbered_columns(schema):
+        return named_for(_open(data, header=None), schema)
+    return named_for(_open(data, header), schema)
+
+
+def _open(data: Any, header: bool | None) -> Sheet:
     if isinstance(data, Sheet):
         return data
     if isinstance(data, str | os.PathLike):
-        from simsearch.tables.files import read_file
+        from simsearch.tables.formats.opening import read_file
 
-        return read_file(Path(data))
+        return read_file(Path(data), header)
     if is_frame(data):
         from simsearch.tables.arrow import from_frame
 
         return from_frame(data)
+    if hasattr(data, "tocsr"):
+        return Sheet({"vector": SparseCells(data)}, data.shape[0], form="array")
     if isinstance(data, np.ma.MaskedArray):
         data = np.ma.filled(data.astype(np.float64), np.nan)
     if hasattr(data, "__array__") and np.ndim(data) > 1:
         return from_array(np.asarray(data))
-    if is_sparse(data) or hasattr(data, "toarray"):
-        raise SimsearchError("Sparse matrices are not read. Pass data.toarray(), or rows with lists of tokens.")
     if isinstance(data, np.ndarray) and data.dtype.names:
-        return from_dicts([dict(zip(data.dtype.names, row, strict=True)) for row in data.ravel().tolist()])
+        names = data.dtype.names
+        return from_dicts([dict(zip(names, row, strict=True)) for row in data.ravel().tolist()])
     return _from_rows(as_list(data, f"Data must be {_FORMS}"))
 
 
@@ -61,21 +75,41 @@ def is_vector(row: Any) -> bool:
 def _from_rows(rows: list[Any]) -> Sheet:
     if all(isinstance(row, Mapping) for row in rows):
         return from_dicts(rows)
-    if all(isinstance(row, str) or (not is_vector(row) and plain(row) is None) for row in rows):
+    if all(map(is_picture, rows)) and not all(isinstance(row, str) for row in rows):
+        return Sheet({"image": Cells(rows)}, len(rows), types={"image": "picture"})
+    if all(map(_is_text_or_empty, rows)):
         return Sheet({"text": Cells(rows)}, len(rows), form="texts")
+    _check_vectors(rows)
+    try:
+        array = np.array(rows)
+    except ValueError:
+        raise SimsearchError("The rows hold nested lists. Give flat lists of numbers, or dicts.") from None
+    if array.dtype.kind not in "biuf" or _was_rounded(array, rows):
+        array = np.array(rows, dtype=object)
+    return from_array(array)
+
+
+def _was_rounded(array: Array, rows: list[Any]) -> bool:
+    """Whether long integers stood beside floats, and so became floats."""
+    if array.dtype.kind != "f" or array.ndim != 2:
+        return False
+    return any(is_long(rows[row][column]) for row, column in np.argwhere(np.abs(array) >= EXACT).tolist())
+
+
+def _is_text_or_empty(row: Any) -> bool:
+    return isinstance(row, str) or (not is_vector(row) and plain(row) is None)
+
+
+def _check_vectors(rows: list[Any]) -> None:
     for number, row in enumerate(rows):
         if not is_vector(row):
-            odd = next((place for place, other in enumerate(rows) if type(other) is not type(rows[0])), number)
+            unlike_first = (place for place, other in enumerate(rows) if type(other) is not type(rows[0]))
+            odd = next(unlike_first, number)
             raise SimsearchError(
-                f"Row {odd} is {shown(rows[odd])}. The rows must be all dicts, all strings or all lists of numbers; "
-                "for a single column of numbers, use an array of shape (rows, 1)."
+                f"Row {odd} is {shown(rows[odd])}. The rows must be all dicts, all strings or all lists "
+                "of numbers; for a single column of numbers, use an array of shape (rows, 1)."
             )
         if len(row) != len(rows[0]):
             raise SimsearchError(
                 f"Row {number} has {len(row)} values, but row 0 has {len(rows[0])}. Make them the same length."
             )
-    try:
-        array = np.array(rows)
-    except ValueError:
-        raise SimsearchError("The rows hold nested lists. Give flat lists of numbers, or dicts.") from None
-    return from_array(array if array.dtype.kind in "biuf" else np.array(rows, dtype=object))

@@ -2,30 +2,32 @@
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
 
-from simsearch.arrays import Array, blocks
-from simsearch.serialization import storable
+from simsearch.numeric.arrays import Array, Features, concatenate, is_sparse
+from simsearch.tables.floats import narrowed, stacked
 
-ColumnType = Literal["number", "category", "text", "date", "tokens", "vector"]
+ColumnType = Literal["number", "category", "text", "date", "tokens", "vector", "sparse", "picture"]
+
+HIDDEN = "\0"
+"""What a costly encoder made of a column is held under names that end in this and the column's own name."""
 
 
-@storable("table")
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Rows of typed cells.
-
-    The number columns stand side by side in `numbers`, float32 or float64, with NaN where a cell is empty, so an array
-    becomes a table without a copy. `others` holds the rest: category and text as strings or None, tokens as tuples of
-    strings, date as datetime64[ms] or NaT, vector as a float32 matrix with a row of NaN where empty.
-    """
+    """Rows of cells: typed for comparing, and as the user gave them where that is something else."""
 
     numbers: Array
+    """The number columns side by side, float32 or float64, with NaN where empty. An array needs no copy to be this."""
     number_names: tuple[str, ...]
-    others: Mapping[str, Array] = field(default_factory=dict)
+    others: Mapping[str, Features] = field(default_factory=dict)
+    """Category, text and picture as strings or None; tokens as tuples of strings; date as datetime64[ms] or NaT;
+    vector as a matrix with a row of NaN where empty; sparse as a CSR array."""
+    given: Mapping[str, Array] = field(default_factory=dict)
+    """By column, the cells that their typed value would not give back (see given.py), and None for the rest."""
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -35,7 +37,13 @@ class Table:
         return {name: place for place, name in enumerate(self.number_names)}
 
     def column(self, name: str) -> Array:
-        return self.others[name] if name in self.others else self.numbers[:, self._places[name]]
+        """A column's typed cells. Vectors are float32 here, whatever width they are stored in."""
+        if name not in self.others:
+            return self.numbers[:, self._places[name]]
+        cells: Array = self.others[name]
+        if cells.ndim == 2:
+            return narrowed(cells)
+        return cells
 
     def matrix(self, names: tuple[str, ...]) -> Array:
         """Those number columns, of shape (rows, names)."""
@@ -43,41 +51,64 @@ class Table:
             return self.numbers
         return self.numbers[:, [self._places[name] for name in names]]
 
+    def given_column(self, name: str) -> Array:
+        if name in self.given:
+            return self.given[name]
+        return np.full(len(self), None)
+
     def take(self, rows: Array | slice) -> "Table":
-        return Table(self.numbers[rows], self.number_names, {name: cells[rows] for name, cells in self.others.items()})
+        others = {name: cells[rows] for name, cells in self.others.items()}
+        given = {name: cells[rows] for name, cells in self.given.items()}
+        return Table(self.numbers[rows], self.number_names, others, given)
 
     @staticmethod
     def concatenate(tables: Sequence["Table"]) -> "Table":
-        """Put tables under one another, keeping the columns of the first."""
+        """Put tables under one another. The typed columns are those of the first."""
         first = tables[0]
         if len(tables) == 1:
             return first
-        matrices = [table.matrix(first.number_names) for table in tables]
-        if len({matrix.dtype for matrix in matrices}) > 1:
-            matrices = [_widened(matrix) if matrix.dtype == np.float32 else matrix for matrix in matrices]
-        numbers = np.concatenate(matrices)
-        others = {name: np.concatenate([table.others[name] for table in tables]) for name in first.others}
-        return Table(numbers, first.number_names, others)
+        numbers = stacked([table.matrix(first.number_names) for table in tables])
+        others = {name: _joined([table.others[name] for table in tables]) for name in first.others}
+        names = dict.fromkeys(name for table in tables for name in table.given)
+        given = {name: np.concatenate([table.given_column(name) for table in tables]) for name in names}
+        return Table(numbers, first.number_names, others, given)
+
+    def updated(self, new: "Table", changed: Mapping[str, Array]) -> "Table":
+        """These rows, with the cells that the masks in `changed` mark taken from the same rows of `new`.
+
+        The stored encoding of a changed column is dropped.
+        """
+        count = len(self)
+        both = stacked([self.numbers, new.matrix(self.number_names)])
+        numbers = both[:count]
+        others = dict(self.others)
+        given = dict(self.given)
+        for name, mask in changed.items():
+            rows = np.arange(count) + count * mask  # in these rows with the new ones under them
+            if name in self._places:
+                numbers[:, self._places[name]] = both[rows, self._places[name]]
+            elif name in others:
+                others[name] = _joined([others[name], new.others[name]])[rows]
+            if name in given or name in new.given:
+                given[name] = np.where(mask, new.given_column(name), self.given_column(name))
+        stale = [name for name in others if HIDDEN in name and name.rpartition(HIDDEN)[2] in changed]
+        for name in stale:
+            del others[name]
+        return Table(numbers, self.number_names, others, given)
 
 
-def _widened(matrix: Array) -> Array:
-    """float32 as float64, such that 0.1 stays 0.1 and does not become 0.10000000149."""
-    wide = matrix.astype(np.float64)
-    for rows in blocks(len(wide), 8192):
-        with np.errstate(all="ignore"):
-            scale = 10 ** np.maximum(6 - np.floor(np.log10(np.abs(wide[rows]))), 0)
-            short = np.rint(wide[rows] * scale) / scale
-        np.copyto(wide[rows], short, where=short.astype(np.float32) == matrix[rows])
-    return wide
+def _joined(parts: list[Features]) -> Features:
+    if is_sparse(parts[0]):
+        return concatenate(parts)
+    return stacked(parts)
 
 
-@storable("schema")
 @dataclass(frozen=True)
 class Schema:
     """How a table was read, so that queries and later rows are read alike."""
 
     types: Mapping[str, ColumnType]
-    """Every stored column but the id, label and group, in file order."""
+    """Every column of the first table but the id and the label, in file order."""
     features: tuple[str, ...]
     widths: Mapping[str, int] = field(default_factory=dict)
     """The length of each vector column."""
@@ -86,10 +117,45 @@ class Schema:
     group_column: str | None = None
     spellings: Mapping[str, Any] = field(default_factory=dict)
     """What the first file settled and a later one may leave ambiguous, such as day or month first, by column."""
+    time_column: str | None = None
+    numeric_label: bool = False
+    """Whether the labels are read as numbers."""
+    added: tuple[str, ...] = ()
+    """The columns that later rows brought. They have no type: a table holds their cells only as given."""
+    verbatim: tuple[str, ...] = ()
+    """The number columns in which 3.10 is not taken for a padded 3.1."""
+    codes: tuple[str, ...] = ()
+    """Those of them that are known to hold codes, such as versions or postcodes."""
+    all_list_forms: bool = False
+    """False in format 1, which knew only lists written as JSON. Its queries must be cut as its items were."""
+
+    def features_of(self, *kinds: str) -> list[str]:
+        return [name for name in self.features if self.types[name] in kinds]
 
     @functools.cached_property
     def number_features(self) -> tuple[str, ...]:
-        return tuple(name for name in self.features if self.types[name] == "number")
+        return tuple(self.features_of("number"))
+
+    @functools.cached_property
+    def positional(self) -> tuple[str, ...]:
+        """The columns that an array can stand for: all but the group and the time."""
+        return tuple(name for name in self.types if name not in (self.group_column, self.time_column))
+
+    @functools.cached_property
+    def matrix_columns(self) -> tuple[str, ...]:
+        """The columns of a stored table's `numbers`. A group or a time stands apart, so an array needs no copy."""
+        return tuple(name for name in self.positional if self.types[name] == "number")
+
+    def merged(self, other: "Schema") -> "Schema | None":
+        """This schema with the columns that were added to the other too, or None if they differ in more than that."""
+        if other is self:
+            return self
+        if replace(other, added=self.added) != self:
+            return None
+        added = tuple(dict.fromkeys(self.added + other.added))
+        if added == self.added:
+            return self
+        return replace(self, added=added)
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,12 +165,14 @@ class Dataset:
     table: Table
     schema: Schema
     ids: Array | None = None
-    """Distinct strings (dtype U), or None when the rows came without."""
+    """Distinct strings, or None when the rows came without."""
     labels: Array | None = None
     """Objects: a str, int, float or bool, a tuple of them for a row with several labels, or None."""
     groups: Array | None = None
-    place: Callable[[int], str] = lambda row: f"row {row}"
+    place: Callable[[int], str] = "row {}".format
     """Names a row in a message, such as "train.csv, line 19"."""
+    present: Mapping[str, Array] = field(default_factory=dict)
+    """For later rows: each column that they have, the label's too, with a mask of the rows that have it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,3 +185,5 @@ class PairList:
     """Booleans; all true when `labelled` is false."""
     labelled: bool
     place: Callable[[int], str]
+    grades: Array | None = None
+    """How relevant each is, where the file said. Above 0 is similar."""

@@ -1,5 +1,6 @@
 """The command line's contract: JSON keys, exit statuses, and text that stays text."""
 
+import io
 import json
 import subprocess
 import sys
@@ -37,7 +38,7 @@ def test_build_reports_what_it_read_and_gained(cli, table, monkeypatch):
     run = cli("build", table, "--label", "kind", "--set", "effort=low", "--json")
     (facts,) = run.lines
     assert facts["columns"] == {"a": "number", "b": "number", "c": "number"} and "number: a, b, c" in run.err
-    assert (facts["items"], facts["index"], facts["format"], facts["heldout"]["metric"]) == (120, "flat", 1, "p@10")
+    assert (facts["items"], facts["index"], facts["format"], facts["heldout"]["metric"]) == (120, "flat", 2, "p@10")
     (again,) = cli("info", "indexes/birds", "--json").lines
     assert all(again[key] == facts[key] for key in ("items", "learner", "dimensions", "heldout"))
 
@@ -62,7 +63,7 @@ def test_columns_are_matched_by_name(cli, built):
         for row in ('{"a":1,"b":0,"c":2}', '{"C":2,"a":1,"b":0}', "[1,0,2]")
     ]
     assert answers[0] == answers[1] == answers[2] and answers[0][0]["label"] == "007"
-    missing = cli("query", built, "--row", '{"a":1,"c":2}')
+    missing = cli("classify", built, "--row", '{"a":1,"c":2}')
     assert missing.status == 2 and "'b'" in missing.err
 
 
@@ -76,6 +77,7 @@ def test_columns_are_matched_by_name(cli, built):
         ("query {c} words", "text"),
         ("query {c} --id NA --where size=3", "size"),
         ("query {c}/none --id NA", "not a collection"),
+        ("query {t} --id NA", "it is a file"),
         ("classify {c} --id NA --abstain 2", "abstain"),
         ("remove {c} NA nobody", "nobody"),
         ("rollback {c}", "no previous"),
@@ -87,7 +89,7 @@ def test_columns_are_matched_by_name(cli, built):
         ("build {t} --out {c}2 --set rnak=2", "rank"),
         ("build {t} --out {c}2 --set rank=0", "at least 1"),
         ("build {t} --out {c}2 --set rank", "NAME=VALUE"),
-        ("build {t}.missing --out {c}2", "birds.csv.missing"),
+        ("build {t}.missing --out {c}2", "birds.csv.missing'. Check the path."),
     ],
 )
 def test_a_mistake_is_named_and_changes_nothing(cli, built, table, arguments, named):
@@ -119,6 +121,17 @@ def test_every_command_prints_for_people_and_for_programs(cli, built, table):
         name, *rest = command.split()
         assert expected in cli(name, built, *rest).out
         assert cli(name, built, *rest, "--json").lines
+
+
+def test_stored_numbers_keep_their_digits(cli, tmp_path, monkeypatch):
+    table, folder = tmp_path / "t.csv", tmp_path / "c"
+    table.write_text("name,lat\nAlder Bakery,41.87811\nAlder Bakery,41.87812\nElm Books,12.5\nCedar Garage,-3.25\n")
+    cli("build", table, "--out", folder)
+    monkeypatch.setattr("sys.stdin", io.StringIO("s\n" * 6))
+    for command in (["query", "--id", 0], ["select"], ["dedupe"], ["suggest"], ["review"]):
+        out = cli(command[0], folder, *command[1:]).out
+        assert "87812" in out, command
+    assert not [line for line in out.splitlines() if "lat" in line and "=" in line]  # no two are equal
 
 
 def test_cell_text_cannot_drive_the_terminal(cli, tmp_path):
@@ -173,3 +186,17 @@ def test_the_demo_shows_a_gain(cli):
     run = cli("demo")
     plain, learned = next(line for line in run.out.splitlines() if line.startswith("precision@10")).split()[1:]
     assert float(learned) > float(plain) and "query" in run.out
+
+
+def test_an_option_or_a_value_that_is_dropped_draws_a_warning(cli, built):
+    run = cli("query", built, "--id", "r1", "--id", "r2", "-k", "1", "-k", "2", "--where", "kind!=NA|yes")
+    assert "-k was given 2 times" in run.err and "--id was" not in run.err
+    assert "kind not in NA,yes" in run.err
+
+
+def test_a_file_given_as_a_text_draws_a_hint(cli, tmp_path):
+    file = tmp_path / "notes.csv"
+    file.write_text("text\nmy card was lost\nthe parcel is late\n")
+    cli("build", file, "--type", "text=text", "--out", tmp_path / "c")
+    assert "put --file before it" in cli("query", tmp_path / "c", file).err
+    assert not cli("query", tmp_path / "c", "absent.csv").err

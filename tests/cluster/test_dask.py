@@ -14,9 +14,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import simsearch
-from simsearch import Collection, SimsearchError, SimsearchWarning
-from simsearch.cluster import building, connection, searching
-from simsearch.registry import registry
+from simsearch import Collection, SimsearchError, SimsearchWarning, errors, progress
+from simsearch.cluster import build_tasks, connection, fan_out
+from simsearch.registry.lookup import registry
 
 distributed = pytest.importorskip("distributed")
 psutil = pytest.importorskip("psutil")
@@ -69,8 +69,8 @@ def test_a_cluster_answers_as_one_collection_does(client, table, write, tmp_path
     data = write(table.append_column("id", [[f"row {row}" for row in range(1200)]]))
     options = PLAIN | {"learner": "neighbors", "settings": {"steps": 10}, "index": "ivf"}
     whole = Collection.build(data, **options)
-    monkeypatch.setattr(searching, "_TASK_QUERIES", 25)
-    monkeypatch.setattr(searching, "search_shard", None)  # so only the workers can answer
+    monkeypatch.setattr("simsearch.search.pipeline._MOST_IN_BLOCK", 24)  # so that a batch takes several tasks
+    monkeypatch.setattr(fan_out, "search_shard", None)  # so only the workers can answer
     with Collection.build(data, **options, shards=5, cluster=client.scheduler.address, path=tmp_path / "c") as sharded:
         for items in (whole, sharded):
             items.search(table[:1])
@@ -83,6 +83,7 @@ def test_a_cluster_answers_as_one_collection_does(client, table, write, tmp_path
         assert len(pickle.loads(pickle.dumps(sharded))) == 1199
 
 
+@pytest.mark.slow
 def test_rows_from_memory_with_pairs_and_a_reranked_similarity(client, tmp_path, small_sample, same_hits):
     words = ["".join(word) for word in np.random.default_rng(0).choice(list("abcdef"), (400, 7))]
     options = {"learner": "none", "similarity": "edit", "pairs": [(row, row + 1, row % 2) for row in range(30)]}
@@ -95,16 +96,18 @@ def test_rows_from_memory_with_pairs_and_a_reranked_similarity(client, tmp_path,
     assert client.status == "running"
 
 
+@pytest.mark.slow
 def test_a_worker_killed_in_a_query_costs_a_retry(client, built, table, tmp_path, same_hits, monkeypatch):
-    replace_task(monkeypatch, searching.find, dying_once(searching.find, tmp_path / "died"))
+    replace_task(monkeypatch, fan_out.find, dying_once(fan_out.find, tmp_path / "died"))
     found = Collection.open(built.path, cluster=client).search(table[::20], where={"region": "north"}, exact=True)
     assert (tmp_path / "died").exists()
     same_hits(found, Collection.build(table, **PLAIN).search(table[::20], where={"region": "north"}, exact=True))
     client.wait_for_workers(2)
 
 
+@pytest.mark.slow
 def test_a_worker_killed_in_a_build_leaves_no_files(client, table, write, tmp_path, same_hits, monkeypatch):
-    replace_task(monkeypatch, building.index, dying_once(building.index, tmp_path / "died"))
+    replace_task(monkeypatch, build_tasks.index, dying_once(build_tasks.index, tmp_path / "died"))
     items = Collection.build(write(table), **PLAIN, shards=4, cluster=client, path=tmp_path / "c")
     assert (tmp_path / "died").exists()
     assert len([*tmp_path.glob("c/parts/rows-*")]) == 4
@@ -128,23 +131,24 @@ def test_a_search_outlives_the_files_that_a_retrain_deletes(client, built, table
 def test_damage_is_rebuilt_or_an_error(client, built, table, same_hits):
     expected, first = built.search(table[::20]), next(built.path.glob("parts/vectors-*"))
     for damage in (first.unlink, lambda: next(built.path.glob("parts/vectors-*")).write_bytes(b"x")):
-        client.run(lambda: searching._open_shards.clear())
+        client.run(lambda: fan_out._open_shards.clear())
         damage()
         with pytest.warns(SimsearchWarning, match="rebuilt"):
             same_hits(Collection.open(built.path, cluster=client).search(table[::20]), expected)
-    client.run(lambda: searching._open_shards.clear())
+    client.run(lambda: fan_out._open_shards.clear())
     next(built.path.glob("parts/rows-*")).unlink()
     with pytest.raises(SimsearchError, match=r"rows-.* is damaged"):
         Collection.open(built.path, cluster=client).search(table[:1], where={"region": "north"})
 
 
 def test_workers_keep_few_shards_open(client, table, tmp_path, same_hits):
-    client.run(lambda: setattr(searching, "MOST_OPEN_SHARDS", 3))
+    client.run(lambda: setattr(fan_out, "MOST_OPEN_SHARDS", 3))
     items = Collection.build(table, **PLAIN, shards=12, path=tmp_path / "c")
     same_hits(Collection.open(items.path, cluster=client).search(table[::20]), items.search(table[::20]))
-    assert max(client.run(lambda: len(searching._open_shards)).values()) == 3
+    assert max(client.run(lambda: len(fan_out._open_shards)).values()) == 3
 
 
+@pytest.mark.slow
 def test_a_worker_that_lacks_a_plugin_is_named(client, table, tmp_path, monkeypatch):
     @dataclasses.dataclass(frozen=True)
     class Product:
@@ -169,6 +173,22 @@ def test_a_worker_that_lacks_a_plugin_is_named(client, table, tmp_path, monkeypa
         Collection.open(tmp_path / "c", cluster=client).search(table[:1])
 
 
+def test_what_workers_have_to_say_reaches_the_user_once(client, caplog):
+    def talk(number):
+        errors.warn(f"Give {errors.option('--force', True)}.")
+        progress.note(f"Shard {number}.")
+        return number
+
+    shell = errors.in_shell.set(True)
+    try:
+        with caplog.at_level("INFO", "simsearch"), pytest.warns(SimsearchWarning) as caught:
+            assert connection.Cluster(client).map(talk, [(0,), (1,)]) == [0, 1]
+    finally:
+        errors.in_shell.reset(shell)
+    assert [str(each.message) for each in caught] == ["Give --force."]
+    assert [each.message for each in caplog.records if each.name == "simsearch"] == ["Shard 0.", "Shard 1."]
+
+
 def test_a_worker_with_another_version_is_named(client, built):
     def pretend(version):
         real = importlib.metadata.Distribution.from_name
@@ -177,17 +197,17 @@ def test_a_worker_with_another_version_is_named(client, built):
     address = min(client.nthreads())
     client.run(pretend, "0.0.1", workers=[address])
     try:
-        with pytest.raises(SimsearchError, match=f"worker {address} has simsearch 0.0.1"):
+        with pytest.raises(SimsearchError, match=f"worker {address} has simsearch 0.0.1.*in a clone"):
             Collection.open(built.path, cluster=client)
     finally:
         client.run(pretend, None, workers=[address])
 
 
 def test_a_worker_that_does_not_see_the_folder_is_named(client, built, table, monkeypatch):
-    def elsewhere(entry, folder, *rest):
-        return searching.find(entry, folder / "not mounted", *rest)
+    def elsewhere(entry, question):
+        return fan_out.find(entry, dataclasses.replace(question, folder=question.folder / "not mounted"))
 
-    replace_task(monkeypatch, searching.find, elsewhere)
+    replace_task(monkeypatch, fan_out.find, elsewhere)
     with pytest.raises(SimsearchError, match=r"worker tcp://.* Mount it"):
         Collection.open(built.path, cluster=client).search(table[:1])
 
@@ -224,5 +244,9 @@ def test_no_scheduler_and_no_worker(built, cli, monkeypatch):
         run = cli("query", built.path, "--id", "0", "--cluster", f"tcp://127.0.0.1:{silent.getsockname()[1]}")
     assert (run.status, "No Dask scheduler answers" in run.err) == (2, True)
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
-    with distributed.LocalCluster(n_workers=0, **options) as empty, pytest.raises(SimsearchError, match="no worker"):
-        Collection.open(built.path, cluster=empty.scheduler_address)
+    with (
+        distributed.LocalCluster(n_workers=0, **options) as empty,
+        distributed.Client(empty, set_as_default=False) as connected,  # in its own time, which the short wait is not
+        pytest.raises(SimsearchError, match="no worker"),
+    ):
+        Collection.open(built.path, cluster=connected)

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 from simsearch import Collection, SimsearchError, SimsearchWarning
 from simsearch.cluster.parquet import ParquetRows
-from simsearch.collection import learning
+from simsearch.collection.sharding import ShardedRows
 
 PLAIN = {"label": "kind", "learner": "none", "columns": list("abcde")}
 RAW = PLAIN | {"similarity": "euclidean"}
@@ -22,8 +22,14 @@ def numbers(table):
 @pytest.fixture
 def examples(monkeypatch):
     """The data sets that builds learn from."""
-    seen, build = [], learning.build
-    monkeypatch.setattr(learning, "build", lambda store, data, *rest: (seen.append(data), build(store, data, *rest)))
+    seen = []
+    sample = ShardedRows.sample
+
+    def watched(self, named_ids):
+        seen.append(sample(self, named_ids))
+        return seen[-1]
+
+    monkeypatch.setattr(ShardedRows, "sample", watched)
     return seen
 
 

@@ -81,6 +81,7 @@ def test_an_old_model_gets_no_credit_for_rows_that_it_trained_on():
     assert collection.retrain()["comparison"]["old"] < 0.7
 
 
+@pytest.mark.slow
 def test_neighbors_on_letter(data_folder):
     collection = Collection.build(data_folder / "letter/train.csv", label="label", learner="neighbors")
     report = collection.evaluate(data_folder / "letter/test.csv")
@@ -88,6 +89,7 @@ def test_neighbors_on_letter(data_folder):
     assert report["baseline"]["precision@10"] == pytest.approx(0.860, abs=0.002)
 
 
+@pytest.mark.slow
 def test_feedback_on_abt_buy_helps_queries_that_got_none(data_folder):
     folder = data_folder / "abt-buy"
     with (folder / "train-pairs.csv").open() as file:
@@ -110,6 +112,7 @@ def test_a_retrain_that_changes_nothing_keeps_the_rollback(planted):
     assert np.array_equal(collection.transform(rows), first)
 
 
+@pytest.mark.slow
 def test_auto_learns_from_clicks_that_are_seldom_among_the_best_items():
     rng = np.random.default_rng(0)
     items, queries = rng.normal(size=(3000, 12)), rng.normal(size=(400, 12))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from simsearch import Collection, SimsearchError
-from simsearch.encoders import text_model
+from simsearch.encoders import model_files, onnx_model, text_model
 
 NAME = "Xenova/all-MiniLM-L6-v2"
 TEXTS = ["my card has not arrived", "how do I bake bread at home without yeast?", "the striker scored twice", "hi"]
@@ -16,7 +16,7 @@ TEXTS = ["my card has not arrived", "how do I bake bread at home without yeast?"
 @pytest.fixture(scope="module")
 def folder():
     try:
-        return text_model._locate(NAME)
+        return model_files.locate(NAME).folder
     except SimsearchError as error:
         pytest.skip(f"the text model is out of reach: {error}")
 
@@ -30,10 +30,10 @@ def token_states(folder, text):
     import onnxruntime
     import tokenizers
 
-    ids = np.array(
-        [tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json")).compile().encode(text, padding=None).ids],
-        np.int64,
-    )
+    tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+    if hasattr(tokenizer, "compile"):  # from 1.0 on
+        tokenizer = tokenizer.compile()
+    ids = np.array([np.trim_zeros(tokenizer.encode(text).ids)], np.int64)  # the file asks for padding, with zeros
     inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
     return onnxruntime.InferenceSession(folder / "onnx/model.onnx").run(None, inputs)[0][0]
 
@@ -58,7 +58,7 @@ def test_meaning_is_found_and_embeddings_are_kept(folder, tmp_path, monkeypatch)
     assert collection.search(["football goals", "still waiting for the delivery"], k=1).ids.tolist() == [["2"], ["0"]]
     assert collection.classify([""]).labels.tolist() == [None]
     assert collection.get("3") == [{"text": "hi"}]
-    monkeypatch.setattr(text_model._SentenceEncoder, "embed", lambda *_: pytest.fail("embedded again"))
+    monkeypatch.setattr(onnx_model.OnnxModel, "embed", lambda *_: pytest.fail("embedded again"))
     reopened = Collection.open(tmp_path / "c")
     assert reopened.retrain(force=True)["switched"]
     assert reopened.similar_to(["4"], k=1).ids.tolist() == [["1"]]

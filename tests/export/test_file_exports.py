@@ -44,6 +44,43 @@ def test_the_matrix_gives_the_scores(learner, data, tmp_path):
     np.testing.assert_allclose(hits.scores, np.take_along_axis(scores, hits.ids.astype(int), 1), rtol=1e-3, atol=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore:Some numbers lie far")
+def test_the_matrix_says_where_it_holds_after_a_wild_cell(data, tmp_path):
+    rows, _, queries = data
+    rows[7, 3] = 1e9
+    items = Collection.build(rows, learner="none")
+    with pytest.warns(SimsearchWarning, match="wild values of 3,"):
+        items.export("matrix", tmp_path / "m.npz")
+    saved = np.load(tmp_path / "m.npz")
+    assert np.flatnonzero(((rows < saved["low"]) | (rows > saved["high"])).any(axis=1)).tolist() == [7]
+    queries = queries.clip(saved["low"], saved["high"])
+    distances = np.sort(cdist(queries, rows, "mahalanobis", VI=saved["A"]))[:, :10]
+    np.testing.assert_allclose(items.search(queries, exact=True).scores, -distances, rtol=1e-3)
+
+
+@pytest.mark.parametrize("learner", ["network", "forest"])
+def test_a_model_that_is_not_linear_has_vectors_and_no_matrix(learner, data, tmp_path):
+    rows, labels, queries = data
+    items = changed(rows[:150], labels[:150], learner=learner, settings={"holdout": False})
+    with pytest.raises(SimsearchError, match="Only a linear model"):
+        items.export("matrix", tmp_path / "m.npz")
+    items.export("vectors", tmp_path / "v.npz")
+    saved = np.load(tmp_path / "v.npz")
+    distances = np.sort(cdist(items.transform(queries), saved["vectors"]))[:, :10]
+    np.testing.assert_allclose(items.search(queries, exact=True).scores, -distances, rtol=1e-3, atol=1e-3)
+
+
+def test_text_has_vectors_that_approximate_it(tmp_path):
+    texts = ["red kettle", "oak table", "blue teapot", "wool scarf"]
+    items = Collection.build(texts[:3], learner="none")
+    items.add(texts[3:])
+    items.remove("0")
+    with pytest.warns(SimsearchWarning, match="only approximate"):
+        ids = json.loads(Path(items.export("faiss", tmp_path / "i.faiss")["ids"]).read_text())
+    found = faiss.read_index(str(tmp_path / "i.faiss")).search(items.transform(texts[1:]), 1)[1]
+    assert [ids[row] for row in found.ravel()] == ["1", "2", "3"]
+
+
 @pytest.mark.parametrize("name", ["v.npz", "v.npy"])
 def test_the_vectors_give_the_neighbours(name, data, tmp_path):
     rows, labels, queries = data
@@ -63,6 +100,7 @@ def test_the_vectors_give_the_neighbours(name, data, tmp_path):
         ("none", "ivf", 0.9),
         ("none", "hnsw", 0.9),
         ("none", "compressed", 0.9),
+        ("none", "fast-scan", 0.9),
     ],
 )
 def test_faiss_finds_the_neighbours(learner, index, least, data, tmp_path):

@@ -71,6 +71,57 @@ def test_a_table_is_replaced_only_by_force_and_only_whole(dsn, cli, tmp_path):
         assert password not in str(runs)
 
 
+@pytest.fixture
+def reader(dsn):
+    """A role, which outlives a database unless it is dropped."""
+    role = f"reader_{uuid.uuid4().hex}"
+    with psycopg.connect(dsn, autocommit=True) as connection:
+        connection.execute(f"CREATE ROLE {role}")
+        yield role
+        connection.execute(f"DROP OWNED BY {role}; DROP ROLE {role}")
+
+
+@pytest.mark.parametrize("width", [3, 5], ids=["same length", "longer vectors"])
+def test_force_leaves_grants_indexes_and_views(width, dsn, reader):
+    Collection.build(np.eye(3), learner="none").export("pgvector", dsn)
+    with psycopg.connect(dsn) as connection:
+        connection.execute(f"""
+            CREATE INDEX by_label ON items (label);
+            CREATE INDEX ON items USING hnsw (embedding vector_cosine_ops);
+            CREATE VIEW ids AS SELECT id FROM items;
+            CREATE VIEW "all, 100%" WITH (security_barrier) AS SELECT * FROM items WHERE id NOT LIKE '1%';
+            CREATE VIEW nested AS SELECT id FROM "all, 100%" JOIN items USING (id);
+            COMMENT ON VIEW nested IS 'it''s mine';
+            COMMENT ON COLUMN nested.id IS 'the key';
+            GRANT SELECT ON items, "all, 100%" TO {reader} WITH GRANT OPTION;
+            ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO {reader}""")
+    everything = f"""
+        SELECT relname, relkind, reloptions, obj_description(oid), col_description(oid, 1),
+            relkind <> 'i' AND has_table_privilege('{reader}', oid, 'SELECT'),
+            relkind <> 'i' AND has_table_privilege('{reader}', oid, 'SELECT WITH GRANT OPTION'),
+            pg_get_indexdef(oid)
+        FROM pg_class WHERE relnamespace = 'public'::regnamespace ORDER BY relname"""
+    before = ask(dsn, everything)
+    items = Collection.build(np.random.default_rng(0).normal(size=(4, width)), learner="none")
+    for _ in range(2):
+        assert items.export("pgvector", dsn, force=True)["dimensions"] == width
+    assert ask(dsn, everything) == before
+    assert ask(dsn, "SELECT id FROM nested ORDER BY id") == [("0",), ("2",), ("3",)]
+    assert ask(dsn, 'SELECT DISTINCT vector_dims(embedding) FROM "all, 100%"') == [(width,)]
+
+
+def test_a_view_that_cannot_be_made_again_is_named_and_another_table_is_replaced(dsn):
+    Collection.build(np.eye(3), learner="none").export("pgvector", dsn)
+    with psycopg.connect(dsn) as connection:
+        connection.execute("CREATE MATERIALIZED VIEW frozen AS SELECT * FROM items; CREATE TABLE other (x int)")
+    wider = Collection.build(np.eye(4), learner="none")
+    with pytest.raises(SimsearchError, match="frozen uses the old ones"):
+        wider.export("pgvector", dsn, force=True)
+    assert ask(dsn, "SELECT count(*) FROM items") == [(3,)]
+    wider.export("pgvector", dsn, table="other", force=True)
+    assert ask(dsn, "SELECT count(embedding) FROM other") == [(4,)]
+
+
 def test_long_vectors(dsn):
     def export(width):
         rows = np.random.default_rng(0).normal(size=(20, width))

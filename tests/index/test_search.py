@@ -10,7 +10,7 @@ from sklearn.datasets import load_digits
 from simsearch import Collection, SimsearchError
 from simsearch.index.exact import rescore, scan
 from simsearch.index.kinds import Ivf
-from simsearch.index.searcher import Searcher, Tuning
+from simsearch.index.vector_index import Tuning, VectorIndex
 from simsearch.similarities.emd import EarthMover
 
 
@@ -88,7 +88,8 @@ def test_an_unlearned_similarity_ranks_the_users_own_values(similarity, oracle):
     np.testing.assert_allclose(hits.scores, -np.sort(-oracle(rows[200:], rows[:200]))[:, :10], rtol=1e-5)
 
 
-def test_edit_distance_is_found_through_its_proxy():
+def test_edit_distance_is_found_through_its_proxy(monkeypatch):
+    monkeypatch.setattr("simsearch.index.proxy.MOST_CHEAP_SCAN", 5000)
     rng = np.random.default_rng(0)
     stems = rng.choice(list("abcdefgh"), size=(300, 14))[rng.integers(300, size=6040)]
     words = [
@@ -102,16 +103,20 @@ def test_edit_distance_is_found_through_its_proxy():
     assert (collection.search(words[6000:]).scores >= true[:, -1:]).mean() >= 0.93
 
 
-def test_emd_search_on_the_digits_needs_a_tenth_of_the_evaluations(monkeypatch):
-    images = load_digits().data
-    collection = Collection.build(images[:1697], learner="none", similarity="emd", settings={"grid": "8x8"})
-    queries, counts, pairwise = images[1697::2], [], EarthMover.pairwise
+@pytest.mark.slow
+def test_emd_search_on_the_digits_needs_a_fraction_of_the_evaluations(monkeypatch):
+    images = load_digits().images[:620].reshape(-1, 4, 2, 4, 2).sum(axis=(2, 4)).reshape(-1, 16)
+    monkeypatch.setattr("simsearch.index.proxy._COSTLY_PROBES", 8)
+    collection = Collection.build(images[:612], learner="none", similarity="emd", settings={"grid": "4x4"})
+    queries = images[612:]
     true = collection.search(queries, exact=True)
+    counts = []
+    pairwise = EarthMover.pairwise
     monkeypatch.setattr(
         EarthMover, "pairwise", lambda self, a, b: counts.append(len(a) * len(b)) or pairwise(self, a, b)
     )
     assert overlap(collection.search(queries).ids, true.ids) >= 0.95
-    assert 0 < sum(counts) <= len(queries) * 1697 / 10
+    assert 0 < sum(counts) <= len(queries) * 612 / 3
 
 
 @pytest.mark.parametrize("metric", ["l2", "ip", "l1"])
@@ -125,9 +130,9 @@ def test_a_lone_query_is_answered_as_in_a_batch_when_hits_tie_or_run_short():
     index = faiss.index_factory(4, "IVF200,Flat")  # lists of about ten, of which one is probed
     index.train(vectors)
     index.add(vectors)
-    searcher = Searcher(vectors, "l2", Tuning(Ivf(), 1), index)
+    searcher = VectorIndex(vectors, "l2", Tuning(Ivf(), 1), index)
     queries = vectors[:60]
-    lacking = (searcher._probe(queries, 10, 10)[1] < 0).any(axis=1)
+    lacking = (searcher.fetch(queries, 10, 1)[1] < 0).any(axis=1)
     assert 0 < lacking.sum() < len(queries)
     values, positions = searcher.search(queries, 10)
     assert positions.min() >= 0

@@ -25,6 +25,7 @@ def build(rows, learner, **options):
 
 
 @pytest.mark.parametrize("learner", ["mahalanobis", "neighbors"])
+@pytest.mark.slow
 def test_memory_follows_the_rows_and_not_their_pairs(learner, planted):
     rows, labels = planted(40_000)
     tracemalloc.start()

@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from simsearch import Collection, SimsearchError
-from simsearch.learners.algebra import psd_root
+from simsearch.numeric.algebra import psd_root
 
 QUICK = {"steps": 120}
 LINEAR = [

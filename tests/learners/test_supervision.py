@@ -1,11 +1,12 @@
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from simsearch.arrays import objects
-from simsearch.learners.holdout import placements, row_draws
 from simsearch.learners.labels import Labels
 from simsearch.learners.supervision import Pairs, Supervision
+from simsearch.numeric.arrays import objects
 from simsearch.tables import read_dataset
+from simsearch.training.draws import row_draws
+from simsearch.training.holdout import placements
 
 
 def labelled(labels, **options):
@@ -47,11 +48,11 @@ def test_made_up_different_pairs_are_near_misses_and_never_matches():
 
     def gaps(features_given):
         known = Supervision(Labels.of(objects([None] * 400)), given, 400, features=features_given)
-        anchors, _, strangers = known.triplets(2000, np.random.default_rng(0))
-        assert (anchors // 2 != strangers // 2).all()
-        return np.linalg.norm(features[anchors] - features[strangers], axis=1).mean()
+        anchors, _, negatives = known.triplets(2000, np.random.default_rng(0))
+        assert (anchors // 2 != negatives // 2).all()
+        return np.linalg.norm(features[anchors] - features[negatives], axis=1).mean()
 
-    assert gaps(features) < 0.8 * gaps(None)
+    assert gaps(lambda: features) < 0.8 * gaps(None)
 
 
 def test_repeated_rows_fall_on_one_side_of_any_split():

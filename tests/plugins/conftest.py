@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 
-from simsearch.registry import registry
+from simsearch.registry.lookup import registry
 
 
 @pytest.fixture

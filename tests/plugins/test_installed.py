@@ -76,7 +76,7 @@ def test_learns_from_pairs(installed, cli):
 
 def test_a_learner_with_its_own_similarity_refuses_it(installed, cli):
     run = cli(*BUILD, "--label", "size", "--learner", "bilinear")
-    assert run.status == 2 and "--learner landmark" in run.err
+    assert run.status == 2 and "learner landmark" in run.err
 
 
 @pytest.mark.parametrize("method", ["landmark", "svm", "smooth", "nearest"])

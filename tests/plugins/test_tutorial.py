@@ -4,9 +4,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 PAGE = (Path(__file__).parents[2] / "docs" / "plugin-tutorial.md").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_the_steps_lead_to_a_checked_plugin(tmp_path):
     """The steps run in an environment of their own, which sees this one's packages and cannot change them."""
     environment = tmp_path / "environment"

@@ -5,7 +5,9 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from simsearch.cli import models
+from simsearch.cli import fit as models
+from simsearch.cli.goodness import goodness
+from simsearch.cli.predict import predict
 
 
 def run(command, *arguments):
@@ -24,21 +26,19 @@ def table(tmp_path):
     return path
 
 
-def test_fit_predict_evaluate_and_describe(table, tmp_path, capsys):
+def test_fit_predict_evaluate_and_describe(table, tmp_path, cli):
     out, labels = tmp_path / "model", [line[-3:] for line in table.read_text().splitlines()[1:]]
     options = ["--task", "classify", "--label", "label", "--set", "sparse=5", "--set", "scaling=standard"]
     (facts,) = run(models.fit, table, *options, "--out", out, "--json")
     assert (facts["task"], facts["method"], facts["landmarks"]) == ("classify", "landmark", 5)
-    assert run(models.predict, out, table, "--json") == [{"prediction": label} for label in labels]
-    assert run(models.predict, out, table).split()[:4] == ["row", "prediction", "0", labels[0]]
-    models.evaluate_model(out, table, True)
-    assert json.loads(capsys.readouterr().out)["accuracy"] == 1
-    models.describe_model(out, False)
-    assert "sparse=5" in capsys.readouterr().out
+    assert [line["prediction"] for line in run(predict, out, table, "--json")] == labels
+    assert run(predict, out, table).split()[1:4] == ["prediction", "0", labels[0]]
+    assert cli("evaluate", out, table, "--json").lines[0]["accuracy"] == 1
+    assert "sparse=5" in cli("info", out).out
 
 
 @pytest.mark.parametrize("task", ["classify", "regress"])
 def test_goodness_ends_by_saying_which_to_use(table, task):
     options = [table, "--task", task, "--label", "label", "--similarity", "rbf", "--similarity", "dot"]
-    best = [line["similarity"] for line in run(models.goodness, *options, "--json") if line["best"]]
-    assert run(models.goodness, *options).splitlines()[-1].startswith(f"Use {best[0]}:")
+    best = [line["similarity"] for line in run(goodness, *options, "--json") if line["best"]]
+    assert run(goodness, *options).splitlines()[-1].startswith(f"Use {best[0]}:")

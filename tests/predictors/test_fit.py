@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import pickle
 import shutil
 import subprocess
 import sys
@@ -14,7 +15,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import simsearch
 from simsearch import Model, SimsearchError, fit
 from simsearch.errors import DamagedFileError, StorageError
-from simsearch.predictors.storage import FILE, is_model
+from simsearch.predictors.folder import FILE, is_model
+from simsearch.registry.lookup import registry
 from simsearch.similarities.vectors import Rbf
 
 RNG = np.random.default_rng(0)
@@ -67,7 +69,7 @@ def test_labels_come_back_as_given(tmp_path):
 
 def test_named_levels_need_an_order():
     levels = np.array(["low", "mid", "high"])[np.digitize(POINTS[:60, 0], [-0.5, 0.5])]
-    with pytest.raises(SimsearchError, match="--set order="):
+    with pytest.raises(SimsearchError, match=r"order.*A,B,C"):
         quick(task="ordinal", label=levels)
     model = quick(task="ordinal", label=levels, settings=QUICK | {"order": "low,mid,high"})
     assert model.predict([[-2.0, 0.0], [0.0, 0.0], [2.0, 0.0]]).tolist() == ["low", "mid", "high"]
@@ -101,7 +103,7 @@ def test_a_costly_similarity_is_computed_once_for_all_widths(monkeypatch):
     def simsearch_similarities():
         return [simsearch.Entry("slow", Slow)]
 
-    monkeypatch.setattr(simsearch.registry.registry(), "offers", list(simsearch.registry.registry().offers))
+    monkeypatch.setattr(registry(), "offers", list(registry().offers))
     simsearch.register(simsearch_similarities)
     assert quick(400, similarity="slow", settings={}).evaluate(POINTS, label=SIDES)["accuracy"] > 0.97
     assert sum(calls[:-1]) < 3 * 400 * 100
@@ -150,7 +152,7 @@ def test_the_same_seed_writes_the_same_bytes(tmp_path):
         ({"settings": {"cost": 1}}, "no setting 'cost'"),
         ({"label": [1] * 60}, "only one class"),
         ({"label": [None] + [0, 1] * 29 + [1]}, "row 0: the row has no label"),
-        ({"task": "rank"}, "--group"),
+        ({"task": "rank"}, "group="),
         ({"method": "svm", "landmarks_from": POINTS}, "has no landmarks"),
         ({"seed": -1}, "seed"),
     ],
@@ -169,7 +171,7 @@ def test_vast_numbers_never_give_nan():
 
 def test_only_a_model_is_replaced_and_only_with_force(tmp_path):
     model = quick(path=tmp_path / "model")
-    with pytest.raises(SimsearchError, match="--force"):
+    with pytest.raises(SimsearchError, match="force=True"):
         model.save(tmp_path / "model")
     for place in (tmp_path, tmp_path / "model" / FILE):
         with pytest.raises(SimsearchError, match="is not a model"):
@@ -218,3 +220,42 @@ def test_red_wine_beats_its_nearest_neighbours():
         folder / "train.csv", task="ordinal", label="label", similarity="euclidean", settings=QUICK | {"decay": 2}
     )
     assert model.evaluate(folder / "test.csv")["mae"] < 0.41
+
+
+def test_predictions_name_their_rows_and_a_model_pickles_without_private_paths():
+    rows = [{"id": f"r{number}", "x": x, "y": int(x > 0)} for number, x in enumerate(POINTS[:30, 0])]
+    stored = pickle.dumps(fit(rows, task="classify", label="y", settings=QUICK))
+    assert b"simsearch.predictors" not in stored
+    model = pickle.loads(stored)
+    lines = model.predictions([{"id": "left", "x": -2.0}, {"id": "right", "x": 2.0}]).to_dicts()
+    assert lines == [{"query": "left", "prediction": 0}, {"query": "right", "prediction": 1}]
+    assert model.predictions([{"x": 2.0}]).to_dicts() == [{"query": "0", "prediction": 1}]
+    assert model.scores([{"x": 2.0}]).argmax(axis=1).tolist() == [1]
+
+
+def sided_rows():
+    return [{"x": x, "side": str(side)} for x, side in zip(POINTS[:19, 0], SIDES[:19], strict=True)]
+
+
+def test_a_collection_lends_its_similarity_and_not_its_way_to_read_labels():
+    items = simsearch.Collection.build(sided_rows(), label="side", task="regress", learner="none")
+    named = [row | {"side": ["left", "right"][int(row["side"])]} for row in sided_rows()]
+    model = fit(iter(named), task="classify", label="side", method="nearest", similarity=items)
+    assert model.evaluate(named)["accuracy"] == 1
+
+
+def test_a_collection_that_compares_the_label_is_warned_of():
+    items = simsearch.Collection.build(sided_rows())
+    with pytest.warns(simsearch.SimsearchWarning, match="compares the column 'side'"):
+        fit(sided_rows(), task="classify", label="side", method="nearest", similarity=items)
+
+
+def test_a_class_that_training_did_not_see_is_warned_of():
+    model = fit(sided_rows(), task="classify", label="side", method="nearest")
+    with pytest.warns(simsearch.SimsearchWarning, match="row 1: the label is not one of the model's classes"):
+        assert model.evaluate([sided_rows()[0], {"x": 0, "side": "middle"}])["accuracy"] == 0.5
+
+
+def test_rows_without_a_group_are_not_ranked_as_one_query():
+    with pytest.raises(SimsearchError, match="row 2: the group is empty"):
+        quick(4, task="rank", label=[0, 1, 0, 1], group=["a", "a", None, None])

@@ -13,7 +13,7 @@ from sklearn.svm import SVC, SVR
 from simsearch import SimsearchError, fit
 from simsearch.predictors import rules
 from simsearch.predictors.linear import LeastSquares
-from simsearch.predictors.scaling import _slopes
+from simsearch.predictors.relevance import likelihood_slopes
 from simsearch.predictors.tasks import Targets
 
 RNG = np.random.default_rng(0)
@@ -37,7 +37,7 @@ def test_svm_is_scikit_learns(count):
     assert_array_equal(model.predict(TEST), oracle.fit(TRAIN, classes(count)).predict(TEST))
     assert model.info()["landmarks"] == len(oracle.support_)
     if count > 2:
-        assert_allclose(model._scores(TEST), oracle.decision_function(TEST), atol=1e-4)
+        assert_allclose(model.scores(TEST), oracle.decision_function(TEST), atol=1e-4)
 
 
 def test_svm_with_a_kernel_that_libsvm_lacks():
@@ -55,10 +55,10 @@ def test_svm_regression_is_scikit_learns():
 
 
 def test_svm_refusals_point_to_landmark(monkeypatch):
-    with pytest.raises(SimsearchError, match=r"'sigmoid' is not positive semi-definite.*--method landmark"):
+    with pytest.raises(SimsearchError, match=r"'sigmoid' is not positive semi-definite.*method='landmark'"):
         fit(TRAIN, task="classify", label=classes(2), method="svm", similarity="sigmoid")
     monkeypatch.setattr(rules, "_MOST_GRAM_ROWS", 100)
-    with pytest.raises(SimsearchError, match=r"at most 100 rows, not 150.*--method landmark"):
+    with pytest.raises(SimsearchError, match=r"at most 100 rows, not 150.*method='landmark'"):
         fit(TRAIN, task="classify", label=classes(2), method="svm", similarity="cosine")
 
 
@@ -110,7 +110,7 @@ def test_the_relevance_gradient_matches_finite_differences():
         matrix = np.exp(-np.linalg.norm(points[:, None] - points, axis=2)) + noise * np.eye(12)
         return (np.linalg.slogdet(matrix)[1] + 12 * np.log(np.vdot(targets, np.linalg.solve(matrix, targets)))) / 2
 
-    by_points, by_noise = _slopes(points, targets, 0.1)
+    by_points, by_noise = likelihood_slopes(points, targets, 0.1)
     step[4, 1] = 1e-6
     assert by_points[4, 1] == pytest.approx((loss(points + step) - loss(points)) / 1e-6, rel=1e-3)
     assert by_noise[0] == pytest.approx((loss(points, 0.1 * np.exp(1e-6)) - loss(points)) / 1e-6, rel=1e-3)

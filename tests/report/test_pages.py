@@ -10,7 +10,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import simsearch
 from simsearch import Collection, SimsearchError
-from simsearch.report import evaluation
+from simsearch.report import layout, write_evaluation
 
 
 class Page(HTMLParser):
@@ -80,7 +80,7 @@ def test_the_page_agrees_with_classify(items, planted, out):
 
 def test_the_map_parts_the_classes_after_learning(items, planted, out, monkeypatch):
     drawn = []
-    monkeypatch.setattr(evaluation, "scatter", lambda points, colors, wrong: drawn.append((points, colors)))
+    monkeypatch.setattr(layout, "scatter", lambda points, colors, wrong: drawn.append((points, colors)))
     queries, truth = planted(120, width=14, seed=1)
     items.evaluate(queries, label=truth, html=out)
     before, after = (KNeighborsClassifier().fit(*each).score(*each) for each in drawn)
@@ -175,5 +175,43 @@ def test_a_failed_write_keeps_the_old_page(items, out, monkeypatch):
 
 def test_a_missing_extra_is_named(items, out, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    with pytest.raises(SimsearchError, match=r"simsearch\[report\]"):
+    with pytest.raises(SimsearchError, match=r"\.\[report\]"):
         items.evaluate(html=out)
+
+
+def test_the_page_opens_with_its_names_and_a_verdict_that_the_margins_allow(items, planted, tmp_path, out):
+    items.save(tmp_path / "shapes")
+    queries, truth = planted(120, width=14, seed=1)
+    figures = Collection.open(tmp_path / "shapes").evaluate(queries, label=truth, html=out)
+    page = Page(out)
+    assert "shapes, evaluated on 120 queries" in page.text
+    assert "Learning clearly helps" in page.text
+    clear = [
+        name
+        for name, margin in figures["margins"].items()
+        if figures["learned"][name] - figures["baseline"][name] > margin
+    ]
+    assert sum("number good" in attributes.get("class", "") for _, attributes in page.elements) == len(clear) > 0
+    assert "0" not in [row[3] for row in page.tables["confusions"]]
+
+
+@pytest.mark.parametrize(("plain", "learned", "words"), [(0.9, 0.899, "no clear difference"), (0.9, 0.8, "does harm")])
+def test_a_change_within_its_margin_is_no_verdict(items, out, plain, learned, words):
+    report = {"pairs": 50, "learned": {"auc": learned}, "baseline": {"auc": plain}, "margins": {"auc": 0.02}}
+    write_evaluation(report | {"index_recall": 1.0}, items.info(), out, source="pairs.csv")
+    assert words in Page(out).text and "pairs.csv" in Page(out).text
+    assert ('class="number bad"' in out.read_text()) == (words == "does harm")
+
+
+def test_quantities_and_tags_have_their_own_sections(planted, out):
+    rows, _ = planted(150, width=3)
+    prices = Collection.build(rows, label=1000 * rows[:, 0], task="regress", learner="none")
+    figures = prices.evaluate(html=out)
+    page = Page(out)
+    assert len(page.figures) == 2
+    assert f"{figures['learned']['interval_coverage']:.1%} of them do" in page.text
+
+    tags = [[name for name, value in zip("xyz", row, strict=True) if value > 0] or ["none"] for row in rows]
+    figures = Collection.build(rows, label=tags, learner="none").evaluate(html=out)
+    shown = {row[0]: row[2] for row in Page(out).tables["weakest"][1:]}
+    assert shown == {tag: f"{f1:.3f}" for tag, f1 in figures["learned"]["tag_f1"].items()}

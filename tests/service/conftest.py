@@ -30,7 +30,8 @@ def serving():
     def start(app):
         listener = socket.create_server(("127.0.0.1", 0))
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False))
+        # An idle connection stays open, or it could be closed just as a client sends on it.
+        server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, timeout_keep_alive=3600))
         thread = threading.Thread(target=server.run, args=[[listener]])
         running.append((server, thread))
         thread.start()

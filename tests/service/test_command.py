@@ -7,7 +7,7 @@ import sys
 import httpx
 import pytest
 
-from simsearch.service.bodies import Limits
+from simsearch.service.limits import Limits
 
 
 def test_serve_answers_takes_its_token_from_the_environment_and_stops_cleanly(items):
@@ -21,6 +21,8 @@ def test_serve_answers_takes_its_token_from_the_environment_and_stops_cleanly(it
                 assert client.get("/health").json() == {"items": 119}
                 assert client.delete("/items/n/1").status_code == 401
                 assert client.delete("/items/n/1", headers={"authorization": "Bearer secret"}).status_code == 200
+                refusal = client.post("/search", content='{"queries": [{"a": 1}], "min_score": NaN}')
+                assert refusal.json()["message"].startswith("min_score")
                 assert client.get("/info").json()["limits"] == vars(Limits())
             server.terminate()
             assert (server.wait(60), server.stderr.read()) == (0, "")

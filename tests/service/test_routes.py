@@ -63,8 +63,8 @@ def test_requests_that_arrive_together_share_a_search_and_get_their_own_answers(
     expected = [search(body["queries"], body["k"]).ids.tolist() for body in good]
     assert list(map(hit_ids, asyncio.run(ask(good)))) == expected
     assert len(calls) == 3  # one for each k
-    lacking, *others = asyncio.run(ask([{"queries": [{"a": 1}], "k": 2}, *good]))
-    assert (lacking.status_code, "'b'" in lacking.json()["message"]) == (400, True)
+    lacking, *others = asyncio.run(ask([{"queries": [{"a": 1, "b": 1, "c": 1, "d": "wide"}], "k": 2}, *good]))
+    assert (lacking.status_code, "'d'" in lacking.json()["message"]) == (400, True)
     assert list(map(hit_ids, others)) == expected
 
 
@@ -94,6 +94,21 @@ def test_feedback_keeps_an_inline_query(client, items, query):
     assert stored.queries.numbers[0].tolist() == pytest.approx(list(ROW.values()))
 
 
+def test_a_querys_judgements_are_its_own_though_a_write_comes_meanwhile(client, items, monkeypatch):
+    items.feedback([("n/1", "n/2", True)])
+    client.post("/feedback", json={"query": ROW, "pairs": [{"id_b": "n/7"}]}).raise_for_status()
+    read = items._store.feedback
+
+    def read_and_withdraw():
+        standing = read()
+        monkeypatch.undo()
+        items.withdraw([("n/1", "n/2")])
+        return standing
+
+    monkeypatch.setattr(items._store, "feedback", read_and_withdraw)
+    assert [line["id_b"] for line in client.post("/judgements", json={"query": ROW}).json()["results"]] == ["n/7"]
+
+
 def test_changes_by_another_handle_show_at_once(client, items, rows):
     items.add([ROW], ids=["new"])
     assert client.get("/health").json() == {"items": 121}
@@ -115,20 +130,28 @@ def test_an_emptied_collection_still_answers(client, items, rows):
 
 
 def test_no_request_fails_beside_writes_and_retrains(items, serving):
+    address = serving(create_app(items.path, writable=True))
+    question = {"queries": items.get("n/5"), "k": 1}
+
+    def connect():
+        """A client for each thread: a shared pool may take another thread's reply for a closed connection."""
+        return httpx.Client(base_url=address, trust_env=False, timeout=60)
+
     def change():
-        for number in range(3):
-            client.put("/items", json={"items": [ROW], "ids": [number]}).raise_for_status()
-            assert client.post("/retrain", json={"force": True}).json()["switched"]
-            client.post("/rollback", json={}).raise_for_status()
+        with connect() as client:
+            for number in range(3):
+                client.put("/items", json={"items": [ROW], "ids": [number]}).raise_for_status()
+                assert client.post("/retrain", json={"force": True}).json()["switched"]
+                client.post("/rollback", json={}).raise_for_status()
 
     def search(_):
-        answers = [hit_ids(client.post("/search", json={"queries": [items.get("n/5")[0]], "k": 1}))]
-        while not changing.done():
-            answers.append(hit_ids(client.post("/search", json={"queries": [items.get("n/5")[0]], "k": 1})))
+        answers = []
+        with connect() as client:
+            while not answers or not changing.done():
+                answers.append(hit_ids(client.post("/search", json=question)))
         return answers
 
-    address = serving(create_app(items.path, writable=True))
-    with httpx.Client(base_url=address, trust_env=False, timeout=60) as client, ThreadPoolExecutor(5) as pool:
+    with ThreadPoolExecutor(5) as pool:
         changing = pool.submit(change)
         assert all(answer == [["n/5"]] for answers in pool.map(search, range(4)) for answer in answers)
         changing.result()
@@ -213,7 +236,7 @@ def test_the_servers_faults_name_no_path(items, monkeypatch, caplog):
 
 
 def test_limits_are_stated_and_kept(items):
-    limits = {"max_body": 500, "max_batch": 3, "max_k": 5, "max_hits": 12}
+    limits = {"max_body": 500, "max_batch": 3, "max_k": 5, "max_hits": 12, "max_reply": 9000}
     client = TestClient(create_app(items, writable=True, **limits))
     assert client.get("/info").json()["limits"] == limits
     assert client.post("/search", json={"queries": [ROW] * 3, "k": 4}).status_code == 200
@@ -236,7 +259,14 @@ def test_openapi_describes_what_is_served_under_a_prefix(items):
     client = TestClient(host)
     read, write = (client.get(f"/{prefix}/openapi.json").json() for prefix in ("read", "write"))
     assert read["servers"] == [{"url": "/read"}]
-    assert set(write["paths"]) - set(read["paths"]) == {"/items", "/feedback", "/retrain", "/rollback"}
+    assert set(write["paths"]) - set(read["paths"]) == {
+        "/items",
+        "/remove",
+        "/feedback",
+        "/withdraw",
+        "/retrain",
+        "/rollback",
+    }
     assert set(write["paths"]["/items/{id}"]) == {"get", "delete"}
     body = read["paths"]["/search"]["post"]["requestBody"]["content"]["application/json"]["schema"]
     assert {"queries", "k", "where"} < set(body["properties"])

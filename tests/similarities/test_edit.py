@@ -3,7 +3,7 @@ import functools
 import numpy as np
 from numpy.testing import assert_allclose
 
-from simsearch.arrays import objects
+from simsearch.numeric.arrays import objects
 from simsearch.similarities.edit import Edit
 
 TEXTS = objects(["", "kitten", "sitting", "Kitten", "naïve", "naive", "東京都", "京都", "ab" * 40, "ba" * 41])

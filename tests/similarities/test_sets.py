@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from simsearch.arrays import objects
+from simsearch.numeric.arrays import objects
 from simsearch.similarities.sets import Jaccard, Overlap
 
 

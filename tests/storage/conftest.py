@@ -4,40 +4,7 @@ import signal
 import traceback
 import warnings
 
-import numpy as np
 import pytest
-
-from simsearch import Collection
-
-
-@pytest.fixture(params=["flat", "ivf", "hnsw", "compressed"])
-def kind(request):
-    return request.param
-
-
-@pytest.fixture(scope="session")
-def rows_of():
-    """Makes dicts from a matrix and from further columns."""
-
-    def make(matrix, **columns):
-        rows = [{f"x{place}": value for place, value in enumerate(row)} for row in np.asarray(matrix).tolist()]
-        return [row | {name: cells[number] for name, cells in columns.items()} for number, row in enumerate(rows)]
-
-    return make
-
-
-@pytest.fixture
-def euclidean(kind, tmp_path):
-    """Builds a folder that ranks by the Euclidean distance of the columns x0, x1, ..., on each kind of index."""
-
-    def build(rows, **options):
-        columns = None if isinstance(rows, np.ndarray) else [name for name in rows[0] if name.startswith("x")]
-        options |= {"columns": columns, "learner": "none", "similarity": "euclidean", "index": kind}
-        items = Collection.build(rows, path=tmp_path / "items", **options)
-        assert items.info()["index"] == (kind if len(rows) >= 100 else "flat")
-        return items
-
-    return build
 
 
 @pytest.fixture(scope="session")

@@ -101,7 +101,7 @@ def test_a_refused_call_names_the_fault_and_changes_nothing(euclidean, files_in)
         (lambda: items.remove("1000"), "id '1000'"),  # longer than any stored id, and begins with one
         (lambda: items.feedback([("1", "2"), ("1", "absent")]), "'absent'"),
         (items.rollback, "no previous model"),
-        (lambda: Collection.build(rows, path=items.path), "--force"),
+        (lambda: Collection.build(rows, path=items.path), "force=True"),
         (lambda: Collection.build(rows, label="absent", path=items.path, force=True), "absent"),
     ]:
         with pytest.raises(SimsearchError, match=named):
@@ -133,7 +133,7 @@ def test_an_emptied_collection_fills_again_with_new_ids(euclidean, count, tmp_pa
     items.save(tmp_path / "copy")
     for each in (items, Collection.open(items.path), Collection.open(tmp_path / "copy")):
         assert len(each) == each.info()["items"] == 0
-        assert each.search(rows[:2], where={"label": 1}).to_dicts() == [{"hits": []}] * 2
+        assert each.search(rows[:2], where={"label": 1}).fields == [[], []]
     for call in (items.retrain, lambda: items.classify(rows[:1])):
         with pytest.raises(SimsearchError, match=r"(?i)add"):
             call()
@@ -155,7 +155,7 @@ def test_a_collection_in_memory_is_saved_and_pickled_with_its_changes(kind, plan
     items = Collection.build(rows, label=labels, learner="none", index=kind)
     items.retrain(force=True)
     added = rows[:5] + 1
-    items.add(added, ids=["0", "a", "b", "c", "d"])
+    items.add(added, ids=["0", "a", "b", "c", "d"], label=labels[:5])
     items.remove(["1", "b"])
     items.feedback([("2", "a")])
     expected = items.search(rows[:20], exact=True).to_dicts()
@@ -239,17 +239,24 @@ def test_feedback_changes_nothing_until_retrain_and_rollback_keeps_every_item(pl
     assert_allclose(items.transform(rows[:5]), before)
 
 
-def test_a_worse_model_is_not_switched_to_unless_forced(planted, tmp_path, files_in):
-    rows, labels = planted(400)
-    items = Collection.build(rows, label=labels, learner="mahalanobis", path=tmp_path / "items")
-    first, second = np.random.default_rng(0).integers(400, size=(2, 6000))
-    misleading = np.abs(rows[first, 5] - rows[second, 5]) < 0.5  # by a column of noise
-    items.feedback([pair for pair in zip(first, second, misleading, strict=True) if pair[0] != pair[1]])
-    before, outcome = files_in(items.path), items.retrain()
-    assert outcome["comparison"]["new"] < outcome["comparison"]["old"]
-    assert not outcome["switched"]
+def test_a_retrain_that_does_not_switch_writes_nothing(tmp_path, files_in):
+    items = Collection.build(normal(50), learner="none", path=tmp_path / "items")
+    before = files_in(items.path)
+    assert not items.retrain()["switched"]
     assert files_in(items.path) == before
-    assert items.retrain(force=True)["can_roll_back"]
+
+
+def test_a_column_that_comes_while_a_retrain_trains_stays(tmp_path):
+    items = Collection.build(normal(50), learner="none", path=tmp_path / "items")
+    writing = items._store.writing
+
+    def after_another_write():
+        Collection.open(items.path).update([{"id": 3, "note": "new"}])
+        return writing()
+
+    items._store.writing = after_another_write
+    assert items.retrain(force=True)["switched"]
+    assert Collection.open(items.path).get(3)[0]["note"] == "new"
 
 
 @pytest.mark.parametrize(

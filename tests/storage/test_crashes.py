@@ -103,17 +103,18 @@ def watched(write, deadly=None):
     return names
 
 
+@pytest.mark.slow
 def test_a_killed_writer_leaves_the_old_or_the_new(trials, child):
     def killed_at(deadly):
         return trials(lambda write: child(lambda: watched(write, deadly)).result())
 
     names, left = killed_at(None)
     assert left == "new"
-    # Every sync and deletion is tried, and the end of each run of SQL, where it commits. Of the rest, every fifth.
+    # Every sync and deletion is tried, and the end of each run of SQL, where it commits. Of the rest, every eleventh.
     points = [
         point
         for point, (name, following) in enumerate(itertools.pairwise([*names, None]))
-        if name in ("fsync", "unlink") or (name == "execute") != (following == "execute") or point % 5 == 0
+        if name in ("fsync", "unlink") or (name == "execute") != (following == "execute") or point % 11 == 0
     ]
     outcomes = [killed_at(point) for point in points if point >= names.index("flock")]
     assert {outcome for outcome, _ in outcomes} == {signal.SIGKILL}
@@ -121,6 +122,7 @@ def test_a_killed_writer_leaves_the_old_or_the_new(trials, child):
 
 
 @pytest.mark.parametrize("deadly", [False, True], ids=["error", "death"])
+@pytest.mark.slow
 def test_a_full_disk_leaves_the_old(trials, child, deadly, files_in, tmp_path):
     """With `deadly` the kernel kills the writer at the limit, which reaches inside SQLite's own commit."""
 

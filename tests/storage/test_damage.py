@@ -9,6 +9,7 @@ import pytest
 
 from simsearch import Collection, SimsearchError, SimsearchWarning
 from simsearch.errors import DamagedFileError
+from simsearch.serialization import FORMAT
 
 ROWS = np.random.default_rng(0).normal(size=(400, 4))
 
@@ -104,7 +105,7 @@ def test_a_lost_catalogue_is_named_and_costs_no_other_file(path, harm, files_in)
     for call in (lambda: Collection.open(path), lambda: items.remove("1")):
         with pytest.raises(DamagedFileError, match=r"catalog\.sqlite"):
             call()
-    with pytest.raises(SimsearchError, match="--force"):
+    with pytest.raises(SimsearchError, match="force=True"):
         Collection.build(ROWS, learner="none", path=path)
     assert files_in(path) == before
     assert len(Collection.build(ROWS, learner="none", path=path, force=True)) == 400
@@ -132,9 +133,9 @@ def test_a_flipped_bit_in_the_catalogue_is_named_or_harmless(path):
 def test_a_newer_format_is_refused_with_advice_and_left_alone(path, files_in, cli):
     items = Collection.open(path)
     with closing(sqlite3.connect(path / "catalog.sqlite")) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute(f"PRAGMA user_version = {FORMAT + 1}")
     before = files_in(path)
-    with pytest.raises(SimsearchError, match=r"format 2.*Upgrade simsearch"):
+    with pytest.raises(SimsearchError, match=rf"format {FORMAT + 1}.*Upgrade simsearch"):
         items.remove("1")
     assert "Upgrade simsearch" in cli("info", path).err
     assert files_in(path) == before

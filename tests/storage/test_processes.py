@@ -14,7 +14,8 @@ import pytest
 
 from simsearch import Collection, SimsearchError
 from simsearch.errors import StorageError
-from simsearch.storage import stores
+from simsearch.storage import folder_store
+from simsearch.storage.catalog import Catalog
 from simsearch.storage.state import State
 
 ROWS = np.random.default_rng(0).normal(size=(600, 4))
@@ -97,7 +98,7 @@ def test_writers_take_turns_and_lose_nothing(tmp_path, child):
 
 def test_a_second_writer_gives_up_with_a_clear_error_while_readers_go_on(tmp_path, monkeypatch):
     items = build(tmp_path / "items")
-    monkeypatch.setattr(stores, "LOCK_SECONDS", 0.05)
+    monkeypatch.setattr(folder_store, "LOCK_SECONDS", 0.05)
     with items._store.writing(), ThreadPoolExecutor(1) as pool:
         with pytest.raises(StorageError, match="Another writer"):
             pool.submit(Collection.open(items.path).remove, "1").result()
@@ -145,7 +146,7 @@ def test_a_child_writes_though_a_thread_held_a_lock_at_the_fork(held, tmp_path, 
         if held == "property":
             State.live.__get__(Slow())
             return
-        with items._store._catalog._transaction(write=True) if held == "transaction" else items._store.writing():
+        with Catalog(items.path / "catalog.sqlite").writing() if held == "transaction" else items._store.writing():
             pause()
 
     thread = threading.Thread(target=hold)
@@ -245,7 +246,7 @@ def test_a_failed_build_leaves_nothing_and_force_spares_other_files(tmp_path, fi
 
 def test_a_killed_writer_frees_the_lock_though_a_child_of_it_lives_on(tmp_path, child, monkeypatch):
     items, (reader, writer) = build(tmp_path / "items"), os.pipe()
-    monkeypatch.setattr(stores, "LOCK_SECONDS", 3)
+    monkeypatch.setattr(folder_store, "LOCK_SECONDS", 30)
 
     def die_writing():
         with items._store.writing():

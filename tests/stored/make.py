@@ -1,103 +1,172 @@
 """Writes the stored examples of the current format, with their answers. Run it once, when a format is released."""
 
+import contextlib
 import json
 from pathlib import Path
 
 import numpy as np
+from samples import rng, rows
 
 import simsearch
 from simsearch import Collection
 from simsearch.serialization import FORMAT
 
 FOLDER = Path(__file__).with_name(f"format-{FORMAT}")
-rng = np.random.default_rng(0)
+STEPS = {"steps": 40}
+SMALL_NETWORK = {"width": 16, "epochs": 3}
 
 
-def rows(count, columns):
-    """Synthetic rows of three kinds, which show in every column."""
-    made = []
-    for kind in rng.integers(3, size=count).tolist():
-        x, y, z = (rng.normal(size=3) * 0.6 + np.eye(3)[kind] * 2 + 3).round(3).tolist()
-        words = [["late", "parcel"], ["refund", "card"], ["login", "reset"]][kind] + rng.choice(
-            ["my", "the", "now", "é", "x7"], 2
-        ).tolist()
-        row = {
-            "x": x,
-            "y": y,
-            "z": z,
-            "text": " ".join(rng.permutation(words)),
-            "tags": words[1:],
-            "vector": [x, y, 1.0],
-        }
-        row |= {"shop": "nsw"[rng.integers(3)], "day": f"2024-0{kind + 1}-{rng.integers(10, 28)}"}
-        row |= {
-            "kind": ["007", "NA", "yes"][kind],
-            "amount": round(x * y, 3),
-            "grade": kind,
-            "group": str(rng.integers(6)),
-        }
-        made.append({name: row[name] for name in columns.split()})
-    return made
+def pinned(built, queries, *calls):
+    """What a collection answers to a search, a page of its items, and some (method, arguments) more."""
+    calls = [("search", {"queries": queries, "k": 3}), ("select", {"limit": 3}), ("judgements", {}), *calls]
+    answers = [[method, arguments, getattr(built, method)(**arguments).to_dicts()] for method, arguments in calls]
+    return built.path.name, {"queries": queries, "items": len(built), "pairs": built.info()["pairs"], "calls": answers}
 
 
-def collection(name, columns, count=60, change=None, **options):
-    built = Collection.build(rows(count, f"{columns} kind"), label="kind", path=FOLDER / name, **options)
-    if change:
-        change(built)
-    queries = rows(4, columns)
-    expected = {"queries": queries, "items": len(built), "hits": built.search(queries, k=3).to_dicts()}
-    expected["classes"] = built.classify(queries, abstain=0.1).to_dicts()
-    expected["pairs"] = built.info()["pairs"]
-    return name, expected
+def labelled(name, columns, count=60, label="kind", **options):
+    built = Collection.build(rows(count, f"{columns} {label}"), label=label, path=name, **options)
+    queries = rows(3, columns)
+    first = columns.split()[0]
+    answer = ("classify", {"queries": queries, "abstain": 0.1})
+    if label == "amount":
+        answer = ("predict", {"queries": queries})
+    return pinned(built, queries, answer, ("search", {"queries": [{first: queries[0][first]}], "k": 3}))
 
 
-def live_a_little(built):
-    built.feedback([("0", "1", True), ("2", "3", False)])
+def changed():
+    """With a wild cell, a long id, cells that their types would not give back, and every kind of change."""
+    items = [row | {"price": "3.10"} for row in rows(80, "x y z postcode kind")]
+    items[7]["x"] = 1e12
+    ids = [*map(str, range(79)), "long" * 20]
+    options = {"columns": ["x", "y", "z"], "learner": "weighted-diff", "settings": STEPS}
+    built = Collection.build(items, label="kind", ids=ids, path="changed", **options)
+    built.feedback([("0", "1", True), ("2", "3", False), ("4", "5", True)])
     built.feedback([("0", "4", True)], queries=rows(1, "x y z"))
+    built.withdraw([("4", "5")])
     built.retrain(force=True)
-    built.add(rows(3, "x y z kind"), ids=["é/1", "0007", "5"])
+    built.add(rows(3, "x y z postcode kind shop"), ids=["é/1", "0007", "81"])
+    built.update([{"price": "free", "kind": "new"}], ids=["8"])
     built.remove(["6", "0007"])
+    queries = rows(3, "x y z")
+    filters = [{"postcode": "02131"}, {"price": "free"}, {"shop": ["n", "s", "w"]}]
+    return pinned(
+        built, queries, ("classify", {"queries": queries}), *(("select", {"where": each}) for each in filters)
+    )
+
+
+def split_by_group_and_time():
+    options = {"group": "group", "time": "day", "learner": "neighbors", "settings": STEPS}
+    items = rows(120, "x y z group day kind")
+    for row in items:
+        row["day"] = f"2024-{int(row['group']) + 1:02}-15"
+    built = Collection.build(items, label="kind", path="grouped", **options)
+    queries = rows(3, "x y z")
+    return pinned(built, queries, ("classify", {"queries": queries}))
+
+
+def averaged():
+    """Noisy tables, until `auto` averages two learners on one."""
+    while True:
+        items = rows(500, "x y z shop")
+        labels = [(row["x"] > 3.5) ^ (row["y"] + row["z"] + rng.normal() > 7) for row in items]
+        built = Collection.build(items, label=labels, settings={"landmarks": 20}, path="averaged", force=True)
+        if "averaged" in built.info()["settings"]:
+            queries = rows(3, "x y z shop")
+            return pinned(built, queries, ("classify", {"queries": queries}))
+
+
+def fast_scan():
+    vectors = rng.normal(size=(1200, 8)).round(2).astype(np.float32)
+    built = Collection.build(vectors, index="fast-scan", path="fast-scan")
+    return pinned(built, (vectors[:3] + 0.01).tolist())
+
+
+def sparse():
+    from scipy import sparse
+
+    matrix = sparse.random_array((40, 30), density=0.3, format="csr", rng=rng)
+    built = Collection.build(matrix, label=rng.integers(2, size=40), learner="svm", path="sparse")
+    return pinned(built, matrix[:2].toarray().tolist(), ("similar_to", {"ids": ["3"], "k": 3}))
+
+
+def matching():
+    """A pair scorer with every kind of comparer, taught by pairs of items and by pairs with query rows."""
+    items = rows(60, "name street x")
+    copies = [row | {"street": row["street"].replace("Road", "Rd")} for row in items[:30]]
+    options = {"types": {"name": "text", "street": "text"}, "compare": {"name": "edit"}, "learner": "fields"}
+    pairs = [(str(number), str(number), True) for number in range(20)]
+    built = Collection.build(items + copies[24:], queries=copies[:20], pairs=pairs, path="matching", **options)
+    built.feedback([("24", "60", True), ("25", "61", True), ("1", "2", False)])
+    built.retrain(force=True)
+    queries = copies[20:23] + rows(1, "name street x")
+    compare = ("compare", {"pairs": [["26", "62"], ["3", "4"]]})
+    return pinned(built, queries, ("match", {"rows": queries}), compare, ("dedupe", {}))
+
+
+def judged_documents():
+    """Each query has a relevant document that shares no word with it, which only the smooth rule finds."""
+    items = rows(60, "text") + [{"text": f"handbook {name}"} for name in ("post", "money", "account")]
+    queries = rows(60, "text grade")
+    pairs = [{"id_a": number, "id_b": 60 + query.pop("grade"), "grade": 2} for number, query in enumerate(queries)]
+    built = Collection.build(items, queries=queries, pairs=pairs, learner="none", path="documents")
+    return pinned(built, rows(3, "text"))
+
+
+def text_model():
+    """Its features are stored with the rows, and one text is read in several passages."""
+    items = [*rows(8, "text"), {"text": "The weather stayed mild. " * 80 + "Bees make honey."}]
+    built = Collection.build(items, text_model="Xenova/all-MiniLM-L6-v2", path="text-model")
+    return pinned(built, [{"text": "who makes honey?"}, {"text": "my package is delayed"}])
 
 
 def model(name, task, label, columns="x y z", **options):
-    fitted = simsearch.fit(rows(50, f"{columns} {label}"), task=task, label=label, path=FOLDER / name, **options)
+    fitted = simsearch.fit(rows(50, f"{columns} {label}"), task=task, label=label, path=name, **options)
     queries = rows(4, columns)
     return name, {"queries": queries, "predictions": fitted.predict(queries).tolist()}
 
 
-if __name__ == "__main__":
-    FOLDER.mkdir()
-    steps = {"steps": 40}
-    collections = [
-        collection("numeric", "x y z", 240, learner="neighbors", index="ivf", settings=steps),
-        collection("bilinear", "x y z", 120, learner="bilinear", index="hnsw", settings=steps),
-        collection(
-            "landmark",
-            "x y z shop day vector",
-            120,
-            learner="landmark",
-            index="compressed",
-            settings={"landmarks": 20, "scaling": "tamed"},
-        ),
-        collection(
-            "manhattan",
-            "x y z",
-            learner="landmark",
-            similarity="manhattan",
-            settings={"landmarks": 20, "before": "linear"} | steps,
-        ),
-        collection("text", "text", 24, learner="landmark", settings={"rank": 4} | steps),
-        collection("plain-text", "text tags x", 24, learner="none"),
-        collection("edit", "text", learner="none", similarity="edit"),
-        collection("changed", "x y z", change=live_a_little, learner="weighted-diff", settings=steps),
-        collection("sharded", "x y z", 90, learner="mahalanobis", shards=3, settings=steps),
+def collections():
+    landmarks = {"landmarks": 20, "scaling": "tamed"}
+    return [
+        labelled("numeric", "x y z", 240, learner="neighbors", index="ivf", settings=STEPS),
+        labelled("bilinear", "x y z", 120, learner="bilinear", index="hnsw", settings=STEPS),
+        labelled("landmark", "x y z shop day vector", 120, learner="landmark", index="compressed", settings=landmarks),
+        labelled("manhattan", "x y z", learner="landmark", similarity="manhattan", settings=landmarks | STEPS),
+        labelled("forest", "x y z shop", 120, learner="forest", settings={"rounds": 5}),
+        labelled("network", "x y z shop", 120, learner="network", settings=SMALL_NETWORK),
+        labelled("text-network", "text", 12, "kinds", learner="network", settings={"width": 4, "epochs": 3}),
+        labelled("text-svm", "text x", 12, learner="svm"),
+        labelled("text-landmark", "text x", 9, learner="landmark", settings={"rank": 4, "steps": 0}),
+        labelled("plain-text", "text tags x", 12, learner="none"),
+        labelled("edit", "text", learner="none", similarity="edit"),
+        labelled("tags", "x y z", 120, "kinds", learner="network", settings=SMALL_NETWORK),
+        labelled("quantity", "x y z", 120, "amount", learner="forest", settings={"rounds": 10}),
+        labelled("sharded", "text x y", 45, learner="none", shards=3),
+        changed(),
+        split_by_group_and_time(),
+        averaged(),
+        fast_scan(),
+        sparse(),
+        matching(),
+        judged_documents(),
+        text_model(),
+        labelled("text-sketch", "text", 12, learner="network", settings={"width": 4, "epochs": 3}),
     ]
-    models = [
+
+
+def models():
+    return [
         model("classify", "classify", "kind", "tags", similarity="overlap"),
         model("svm", "classify", "kind", method="svm", similarity="rbf"),
-        model("nearest", "classify", "kind", method="nearest", similarity=str(FOLDER / "numeric")),
+        model("nearest", "classify", "kind", "x y z shop", method="nearest", similarity="forest/"),
         model("regress", "regress", "amount"),
         model("ordinal", "ordinal", "grade", similarity="emd"),
         model("rank", "rank", "grade", "x y z group", group="group"),
     ]
-    (FOLDER / "answers.json").write_text(json.dumps({"collections": dict(collections), "models": dict(models)}) + "\n")
+
+
+if __name__ == "__main__":
+    FOLDER.mkdir()
+    with contextlib.chdir(FOLDER):  # so that no example holds an absolute path
+        answers = {"collections": dict(collections()), "models": dict(models())}
+    (FOLDER / "answers.json").write_text(json.dumps(answers) + "\n")

@@ -2,12 +2,14 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
-from simsearch import Collection, Model
-from simsearch.serialization import FORMAT
+from simsearch import Collection, SimsearchError
+from simsearch.encoders import model_files
 
 HERE = Path(__file__).parent
 
@@ -15,9 +17,53 @@ HERE = Path(__file__).parent
 def cases(kind):
     return [
         pytest.param(folder / name, expected, id=f"{folder.name}/{name}")
-        for folder in (HERE / f"format-{number}" for number in range(1, FORMAT + 1))
+        for folder in sorted(HERE.glob("format-[0-9]"))
         for name, expected in json.loads((folder / "answers.json").read_text())[kind].items()
     ]
+
+
+def estimator_cases():
+    return [
+        pytest.param(folder / f"{name}.joblib", expected, id=f"{folder.name}/{name}")
+        for folder in sorted(HERE.glob("format-*-estimators"))
+        for name, expected in json.loads((folder / "answers.json").read_text()).items()
+    ]
+
+
+def calls_of(expected):
+    """(method, arguments, answer) for each. Format 1 pinned the same two calls for every collection."""
+    queries = expected["queries"]
+    return expected.get("calls") or [
+        ("search", {"queries": queries, "k": 3}, expected["hits"]),
+        ("classify", {"queries": queries, "abstain": 0.1}, expected["classes"]),
+    ]
+
+
+def copy_of(stored, tmp_path):
+    if stored.name == "text-model":
+        try:
+            model_files.locate("Xenova/all-MiniLM-L6-v2")
+        except SimsearchError as error:
+            pytest.skip(f"the text model is out of reach: {error}")
+    return shutil.copytree(stored, tmp_path / "copy")
+
+
+def in_a_fresh_process(code, stored, expected):
+    """What `code` prints. Nothing is imported beforehand, so a stored name must resolve by itself."""
+    start = "import json, sys; path = sys.argv[1]; expected = json.loads(sys.argv[2]); queries = expected['queries']\n"
+    command = [sys.executable, "-c", start + code, stored, json.dumps(expected)]
+    run = subprocess.run(command, capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    return json.loads(run.stdout)
+
+
+def like(found, pinned):
+    """What was found, less the keys that were added after the answers were pinned."""
+    if isinstance(pinned, dict):
+        return {key: like(found[key], each) for key, each in pinned.items()}
+    if isinstance(pinned, list):
+        return [like(*pair) for pair in zip(found, pinned, strict=True)]
+    return found
 
 
 def roughly(value):
@@ -29,12 +75,25 @@ def roughly(value):
 
 
 @pytest.mark.parametrize(("stored", "expected"), cases("collections"))
-def test_a_stored_collection_answers_as_it_did_and_lives_on(stored, expected, tmp_path):
-    collection, queries = Collection.open(shutil.copytree(stored, tmp_path / "copy")), expected["queries"]
+@pytest.mark.slow
+def test_a_stored_collection_answers_as_it_did(stored, expected, tmp_path):
+    code = """
+from simsearch import Collection
+items = Collection.open(path)
+print(json.dumps([getattr(items, method)(**arguments).to_dicts() for method, arguments, _ in expected["calls"]]))
+"""
+    expected = expected | {"calls": calls_of(expected)}
+    pinned = [answer for _, _, answer in expected["calls"]]
+    found = in_a_fresh_process(code, copy_of(stored, tmp_path), expected)
+    assert like(found, pinned) == roughly(pinned)
+
+
+@pytest.mark.parametrize(("stored", "expected"), cases("collections"))
+@pytest.mark.slow
+def test_a_stored_collection_lives_on(stored, expected, tmp_path):
+    collection, queries = Collection.open(copy_of(stored, tmp_path)), expected["queries"]
     info = collection.info()
     assert (info["items"], info["pairs"]) == (expected["items"], expected["pairs"])
-    assert collection.search(queries, k=3).to_dicts() == roughly(expected["hits"])
-    assert collection.classify(queries, abstain=0.1).to_dicts() == roughly(expected["classes"])
     if info["can_roll_back"]:
         collection.rollback()
     collection.add(queries)
@@ -42,5 +101,18 @@ def test_a_stored_collection_answers_as_it_did_and_lives_on(stored, expected, tm
 
 
 @pytest.mark.parametrize(("stored", "expected"), cases("models"))
+@pytest.mark.slow
 def test_a_stored_model_predicts_as_it_did(stored, expected):
-    assert Model.open(stored).predict(expected["queries"]).tolist() == roughly(expected["predictions"])
+    code = "from simsearch import Model; print(json.dumps(Model.open(path).predict(queries).tolist()))"
+    assert in_a_fresh_process(code, stored, expected) == roughly(expected["predictions"])
+
+
+@pytest.mark.parametrize(("stored", "expected"), estimator_cases())
+@pytest.mark.slow
+def test_an_estimator_saved_with_joblib_answers_as_it_did(stored, expected):
+    code = """
+import joblib, pandas, pickle
+estimator = pickle.loads(pickle.dumps(joblib.load(path)))
+print(json.dumps(getattr(estimator, expected["method"])(pandas.DataFrame(queries)).tolist()))
+"""
+    assert in_a_fresh_process(code, stored, expected) == roughly(expected["answers"])

@@ -10,13 +10,14 @@ import numpy as np
 import pytest
 
 from simsearch import SimsearchError
-from simsearch.tables import decoding, read_dataset, records
-from simsearch.tables.files import read_file
+from simsearch.tables import read_dataset, records
+from simsearch.tables.formats import jsonlines
+from simsearch.tables.formats.opening import read_file
 
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(decoding, "BLOCK_BYTES", 211)
+    monkeypatch.setattr(jsonlines, "BATCH_CHARACTERS", 211)
 
 
 def cells_of(sheet):
@@ -72,7 +73,7 @@ def test_json_reads_as_the_same_dicts_do(tmp_path, form):
         ("a.jsonl", '{"a":\n1}\n' * 100 + '{"a":\n', "line 201 is not valid JSON"),
         ("a.json", "[" + '{"a": 1},\n' * 100, "never closed"),
         ("a.csv", "a,b\n" + "1,2\n" * 300 + "1,\0\n", "line 302 holds binary"),
-        ("a.csv", "a,b\né,ü\n" + "1,2\n" * 300 + "1,\udce9\n", "line 303 is neither"),
+        ("a.csv", "a,b\né,ü\n" + "1,2\n" * 300 + "1,\udc81\n", "line 303 is neither"),
     ],
     ids=range(5),
 )

@@ -1,5 +1,6 @@
 """A file as people save it reads as a clean one does, or is refused with its place."""
 
+import dataclasses
 import datetime as dt
 import gzip
 import io
@@ -14,28 +15,21 @@ import pyarrow.parquet as pq
 import pytest
 
 from simsearch import SimsearchError, SimsearchWarning
-from simsearch.tables import decoding, read_dataset, read_like, read_pairs, read_queries, records
+from simsearch.tables import read_dataset, read_like, read_pairs, read_queries, records
+from simsearch.tables.formats import text_columns
 
 
-@pytest.fixture
-def write(tmp_path):
-    def write(content, name="data.csv"):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return tmp_path / name
-
-    return write
-
-
-@pytest.fixture(params=["short", "long", "many blocks"])
+@pytest.fixture(params=["short", "long", "many batches"])
 def count(request, monkeypatch):
-    """Long files are read by Arrow, a block at a time, and short ones by Python. All must agree."""
-    if request.param == "many blocks":
-        monkeypatch.setattr(decoding, "BLOCK_BYTES", 501)
+    """Long files are held by Arrow, a batch at a time, and short ones by Python. All must agree."""
+    if request.param == "many batches":
+        monkeypatch.setattr(text_columns, "_BATCH_CELLS", 1)
     return 12 if request.param == "short" else 300
 
 
 def rows_of(dataset):
-    return records(dataset.table, dataset.schema)
+    """The values that cells were read as, and not their spellings."""
+    return records(dataclasses.replace(dataset.table, given={}), dataset.schema)
 
 
 def expected(count):
@@ -80,13 +74,14 @@ def test_a_total_row_is_left_out(write, count):
     total = sum(row["price"] for row in expected(count))
     with pytest.warns(SimsearchWarning, match=f"line {count + 2} is a total"):
         assert rows_of(read_dataset(write(table(count) + f"Total,,{total},,\n"), label="label")) == expected(count)
-    assert len(read_dataset(write("word,n\na,1\nb,2\ntotal,7\n")).table) == 3
+    with pytest.warns(SimsearchWarning, match="was read as a row"):
+        assert len(read_dataset(write("word,n\na,1\nb,2\ntotal,7\n")).table) == 3
 
 
 @pytest.mark.parametrize(
     ("last", "message"),
     [
-        ("x,y,oops,2024-01-01,a", "column 'price': 'oops' is not a number.*--type price=category"),
+        ("x,y,oops,2024-01-01,a", "column 'price': 'oops' is not a number.*'price': 'category'"),
         ("x,y,1e39,2024-01-01,a", "column 'price'.*not a finite number"),
         ('x,y,"1,5",2024-01-01,a', "'1,5' is spelled another way than '1000.5' on line 3"),
         ("x,y,1,someday,a", "'someday' is not a date"),
@@ -116,7 +111,7 @@ REFUSED = [
     ("a.csv", "5.1,3.5,setosa\n4.9,3.0,setosa\n", "no header"),
     ("a.csv", "a,b,a\n1,2,3\n", "2 columns are named 'a'"),
     ("a.csv", bytes(range(256)), "binary data"),
-    ("a.csv", "a\ncafé é\n".encode() + b"\xe9\n", "line 3 is neither UTF-8"),
+    ("a.csv", b"a\ncafe\n\x81\n", "line 3 is neither UTF-8"),
     ("a.csv", "day\n01/02/2024\n03/04/2024\n", "line 2.*day or the month first"),
     ("a.csv", "a," * 50_001 + "\n", "limit is 50,000"),
     ("a.csv", "a,b\n1," + "x" * 10_000_001, "line 2 has a cell of over"),

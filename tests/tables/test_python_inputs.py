@@ -52,11 +52,11 @@ def test_pandas_types():
     dataset = read_dataset(frame, label=pd.Series([0.5, np.nan]))
     rows = records(dataset.table, dataset.schema)
     assert rows == [
-        {"n": 1, "kind": "3", "flag": "true", "mixed": "a", "at": "2024-01-01T10:00:00"},
-        {"n": None, "kind": "4", "flag": "false", "mixed": "1", "at": None},
+        {"n": 1, "kind": 3, "flag": True, "mixed": "a", "at": "2024-01-01T10:00:00"},
+        {"n": None, "kind": 4, "flag": False, "mixed": 1, "at": None},
     ]
     assert (dataset.ids.tolist(), dataset.labels.tolist()) == (["p", "q"], [0.5, None])
-    assert queries(frame.iloc[1], dataset.schema) == rows[1:]
+    assert queries(frame.iloc[1], dataset.schema) == [rows[1] | {"kind": "4", "flag": "false", "mixed": "1"}]
 
 
 def test_float32_arrays_are_not_copied():
@@ -182,11 +182,11 @@ def test_refused_queries(read, data, schema, message):
 
 def test_later_rows_have_the_layout_of_the_first():
     first = read_dataset(ROWS, label="y", columns=["text"])
-    with pytest.warns(SimsearchWarning, match="'extra'"):
-        later = read_like([{"ID": 7, "Y": 3, "text": "new", "extra": 1}], first.schema)
+    later = read_like([{"ID": 7, "Y": 3, "text": "new", "extra": 1}], first.schema)
     assert (later.ids.tolist(), later.labels.tolist()) == (["7"], [3])
     joined = Table.concatenate([first.table, later.table])
     assert records(joined, first.schema) == [*STORED, STORED[1] | {"text": "new"}]
+    assert [row["extra"] for row in records(joined, later.schema)] == [None, None, 1]
     unlabelled = read_like([{"a": 1, "b": 2, "c": 3, "label": "x", "extra": 1}], NAMED, stored=False)
     assert (unlabelled.ids, unlabelled.labels.tolist()) == (None, ["x"])
 
@@ -221,3 +221,15 @@ for data in ([[1, 2]], ["text"], [{"x": "1,5", "day": "2024-01-02", "tags": ["a"
 assert not {"pyarrow", "pandas", "scipy"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("role", ["label", "ids", "group", "time"])
+def test_a_series_in_another_order_than_its_frame_is_warned_of(role, recwarn):
+    pd = pytest.importorskip("pandas")
+    frame = pd.DataFrame({"size": [3.5, 1.5, 2.5]}).sort_values("size")
+    values = pd.Series([10, 11, 12])
+    for unambiguous in (values.loc[frame.index], values.to_numpy(), values.set_axis([7, 8, 9])):
+        read_dataset(frame, **{role: unambiguous})
+    assert not recwarn.list
+    with pytest.warns(SimsearchWarning, match="by position"):
+        read_dataset(frame, **{role: values})

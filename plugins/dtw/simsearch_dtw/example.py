@@ -17,7 +17,8 @@ BUILDS: dict[str, dict[str, Any]] = {
 
 def two_steps(count: int, rng: np.random.Generator, length: int = 64) -> tuple[NDArray[Any], NDArray[Any]]:
     """Noise with a step in each half, of any width and at any place. The class says which way each step goes."""
-    series, labels = rng.normal(size=(count, length)), rng.integers(4, size=count)
+    series = rng.normal(size=(count, length))
+    labels = rng.integers(4, size=count)
     for row, label in zip(series, labels, strict=True):
         for half, rises in enumerate(divmod(label, 2)):
             width = rng.integers(length // 16, length // 8 + 1)
@@ -29,7 +30,8 @@ def two_steps(count: int, rng: np.random.Generator, length: int = 64) -> tuple[N
 def measure(seed: int, builds: dict[str, dict[str, Any]] = BUILDS) -> dict[str, float]:
     """The accuracy of each build on 100 new series, after 60 labelled ones."""
     rng = np.random.default_rng(seed)
-    (series, labels), (queries, truth) = two_steps(60, rng), two_steps(100, rng)
+    series, labels = two_steps(60, rng)
+    queries, truth = two_steps(100, rng)
     built = {name: Collection.build(series, label=labels, **options) for name, options in builds.items()}
     return {name: float(np.mean(items.classify(queries).labels == truth)) for name, items in built.items()}
 

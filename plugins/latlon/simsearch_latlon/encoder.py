@@ -11,6 +11,7 @@ from simsearch import SimsearchError
 from simsearch.protocols import setting
 
 EARTH_KM = 6371.0088
+LEAST_SPREAD_KM = 1e-6  # below a millimetre, all the rows are one place
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,9 @@ class LatLon:
             raise SimsearchError("The encoder latlon found no row with both a latitude and a longitude. Fill some in.")
         # One scale for all three axes keeps distances true. A total variance of 2 is that of two standardised columns.
         spread = float(np.sqrt(points.var(axis=0).sum() / 2))
-        return {"center": points.mean(axis=0), "km": self.km or (spread if spread > 1e-6 else 1.0)}
+        if spread <= LEAST_SPREAD_KM:
+            spread = 1.0
+        return {"center": points.mean(axis=0), "km": self.km or spread}
 
     def encode(self, values: NDArray[Any], state: Mapping[str, Any]) -> NDArray[Any]:
         features = (_points(values) - state["center"]) / state["km"]
@@ -57,5 +60,6 @@ def _points(degrees: NDArray[Any]) -> NDArray[Any]:
                 "Give degrees, and name the latitude first: --encoder LAT,LON=latlon."
             )
     latitude, longitude = np.radians(degrees.astype(np.float64)).T
-    ring, height = EARTH_KM * np.cos(latitude), EARTH_KM * np.sin(latitude)
+    ring = EARTH_KM * np.cos(latitude)
+    height = EARTH_KM * np.sin(latitude)
     return np.column_stack([ring * np.cos(longitude), ring * np.sin(longitude), height])

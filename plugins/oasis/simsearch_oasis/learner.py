@@ -6,6 +6,8 @@ import numpy as np
 
 from simsearch.protocols import Matrix, Task, setting
 
+SAMPLED_TRIPLETS = 2000  # enough to tell a typical lead
+
 
 @dataclass(frozen=True)
 class Oasis:
@@ -24,13 +26,17 @@ class Oasis:
         rows = task.features.astype(np.float64)
         rows /= np.sqrt(np.square(rows).sum(axis=1).mean()) or 1
         anchors, better, worse = task.supervision.triplets(self.steps, np.random.default_rng(task.seed))
-        leads = (rows[anchors[:2000]] * (rows[better[:2000]] - rows[worse[:2000]])).sum(axis=1)
+        some = slice(SAMPLED_TRIPLETS)
+        leads = (rows[anchors[some]] * (rows[better[some]] - rows[worse[some]])).sum(axis=1)
         typical = np.sqrt(np.square(leads).mean()) or 1
-        weights, average = np.eye(rows.shape[1]), np.eye(rows.shape[1])
+        weights = np.eye(rows.shape[1])
+        average = weights.copy()
         for step in range(self.steps):
-            query, gap = rows[anchors[step]], rows[better[step]] - rows[worse[step]]
+            query = rows[anchors[step]]
+            gap = rows[better[step]] - rows[worse[step]]
             loss = self.margin * typical - query @ weights @ gap
-            if loss > 0 and (size := (query @ query) * (gap @ gap)) > 0:
+            size = (query @ query) * (gap @ gap)
+            if loss > 0 and size > 0:
                 change = np.outer(min(self.aggressiveness * typical, loss / size) * query, gap)
                 weights += change
                 average += change * min(1, 2 * (self.steps - step) / self.steps)  # the share of the half that it lasts

@@ -1,0 +1,102 @@
+"""`simsearch query`."""
+
+from typing import Annotated, Any
+
+from typer import Option
+
+import simsearch
+from simsearch.cli.options import Cluster, Csv, Folder, Json
+from simsearch.cli.output import cell, emit, print_result, say, show_table, stored_cell, strongest
+from simsearch.cli.queries import File, Row, Text, given_queries
+from simsearch.errors import SimsearchError
+
+Ids = Annotated[
+    list[str] | None, Option("--id", metavar="ID", help="An item, which is left out of its own hits. Repeats.")
+]
+Like = Annotated[
+    list[str] | None, Option(metavar="ID", help="Find more like this item. Repeats, for one list of hits.")
+]
+Unlike = Annotated[list[str] | None, Option(metavar="ID", help="With --like: and less like this item. Repeats.")]
+Where = Annotated[
+    list[str] | None, Option(metavar="COND", help="COL=VALUE, or with != < <= > >=, or JSON. Repeats; all must hold.")
+]
+
+_MOST_NEAR_BY = 3
+_MOST_FAR_BY = 2
+
+
+def query(
+    folder: Folder,
+    text: Text = None,
+    id: Ids = None,
+    row: Row = None,
+    file: File = None,
+    like: Like = None,
+    unlike: Unlike = None,
+    k: Annotated[int, Option("-k", metavar="N", help="How many hits.")] = 10,
+    where: Where = None,
+    min_score: Annotated[float | None, Option(metavar="S", help="Leave out hits that score less.")] = None,
+    exact: Annotated[bool, Option("--exact", help="Compare with every item.")] = False,
+    explain: Annotated[bool, Option("--explain", help="Say which columns made each hit near or far.")] = False,
+    fields: Annotated[bool, Option("--fields", help="With --file, print each hit's stored row too.")] = False,
+    cluster: Cluster = None,
+    as_json: Json = False,
+    as_csv: Csv = False,
+) -> None:
+    """Find the most similar items. A query is compared on the columns that it gives."""
+    queries = None
+    if not (like or unlike):
+        queries = given_queries(text, id, row, file)
+    elif any(given is not None for given in (text, id or None, row, file)):
+        raise SimsearchError("--like and --unlike are the query. Leave out TEXT, --id, --row and --file.")
+    with simsearch.Collection.open(folder, cluster=cluster) as collection:
+        if like or unlike:
+            hits = collection.recommend(like, unlike, k, where=where, exact=exact, min_score=min_score)
+        elif queries is None:
+            hits = collection.similar_to(id, k, where=where, exact=exact, min_score=min_score)
+        else:
+            hits = collection.search(queries, k, where=where, exact=exact, min_score=min_score)
+    fields = fields or file is None
+    if as_csv:
+        print_result(hits, as_json=as_json, as_csv=as_csv, fields=fields, explain=explain)
+        return
+    for number, line in enumerate(hits.iter_dicts(fields=fields, explain=explain)):
+        if as_json:
+            emit(line)
+            continue
+        if number:
+            say()
+        if file is not None or len(hits) > 1:
+            say(f"Query {cell(line['query'])}")
+        _show_hits(line["hits"])
+
+
+def _show_hits(hits: list[dict[str, Any]]) -> None:
+    if not hits:
+        say("No item matches.")
+        return
+    columns = {"id": [hit["id"] for hit in hits], "score": [hit["score"] for hit in hits]}
+    if any(hit["label"] is not None for hit in hits):
+        columns["label"] = [stored_cell(hit["label"]) for hit in hits]
+    if "explanation" in hits[0]:
+        columns["near by"] = [strongest(hit["explanation"], 1, _MOST_NEAR_BY) for hit in hits]
+        columns["far by"] = [strongest(hit["explanation"], -1, _MOST_FAR_BY) for hit in hits]
+    names = [name for name in hits[0].get("fields", ()) if not _is_shown_already(name, hits)]
+    has_text = bool(names) or any("passage" in hit for hit in hits)
+    if has_text:
+        header = f"{names[0]} " if len(names) == 1 else "fields"  # the space tells a field "score" from the score
+        columns[header] = [_summary(hit, names) for hit in hits]
+    show_table(list(columns), zip(*columns.values(), strict=True), cut=has_text)
+
+
+def _is_shown_already(name: str, hits: list[dict[str, Any]]) -> bool:
+    """Whether a field is just the id or the label."""
+    return any(all(hit["fields"].get(name) == hit[key] for hit in hits) for key in ("id", "label"))
+
+
+def _summary(hit: dict[str, Any], names: list[str]) -> str:
+    if "passage" in hit:
+        return "… " + " ".join(hit["passage"].split())
+    if len(names) == 1:
+        return stored_cell(hit["fields"][names[0]])
+    return "  ".join(f"{name}={stored_cell(hit['fields'].get(name))}" for name in names)

@@ -1,0 +1,22 @@
+"""`simsearch remove`."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+import simsearch
+from simsearch.cli.options import Folder, Json
+from simsearch.cli.stored import report_change
+
+Ids = Annotated[list[str] | None, Argument(metavar="ID", help="The items to remove.", show_default=False)]
+Where = Annotated[
+    list[str] | None,
+    Option(metavar="COND", help="Remove only what passes; repeats. `select --where` shows what that is."),
+]
+
+
+def remove(folder: Folder, ids: Ids = None, where: Where = None, as_json: Json = False) -> None:
+    """Remove items by id or by a filter, all or none."""
+    items = simsearch.Collection.open(folder)
+    count = items.remove(ids or None, where=where or None)
+    report_change(items, f"Removed {count:,}.", {"removed": count}, as_json)

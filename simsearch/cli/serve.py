@@ -1,0 +1,88 @@
+"""`simsearch serve`."""
+
+import contextlib
+import contextvars
+import os
+import signal
+import socket
+from typing import Annotated
+
+from typer import Option
+
+import simsearch
+from simsearch.cli.options import Cluster, Folder
+from simsearch.cli.output import complain
+from simsearch.errors import SimsearchError, require
+
+TOKEN = "SIMSEARCH_TOKEN"
+
+
+def serve(
+    folder: Folder,
+    host: Annotated[str, Option(metavar="ADDRESS", help="Where to listen; 0.0.0.0 is everywhere.")] = "127.0.0.1",
+    port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 picks a free one.")] = 8000,
+    writable: Annotated[
+        bool, Option("--writable", help=f"Take writes. Beyond loopback, this needs a bearer token in {TOKEN}.")
+    ] = False,
+    allow_host: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A host name that a proxy on this machine forwards; repeats.")
+    ] = None,
+    max_body: Annotated[int, Option(metavar="BYTES", min=1, help="The largest body.")] = 8 * 2**20,
+    max_batch: Annotated[int, Option(metavar="N", min=1, help="The most queries, items or pairs at once.")] = 1000,
+    max_k: Annotated[int, Option(metavar="N", min=1, help="The largest k.")] = 1000,
+    max_hits: Annotated[int, Option(metavar="N", min=1, help="The most hits in a reply: queries times k.")] = 50_000,
+    max_reply: Annotated[int, Option(metavar="BYTES", min=1, help="The largest reply.")] = 64 * 2**20,
+    cluster: Cluster = None,
+) -> None:
+    """Answer over HTTP, with a page at /. Changes to the collection show with no restart."""
+    uvicorn = require("uvicorn", "serve")
+    from simsearch.service.guards import is_loopback
+
+    token = os.environ.get(TOKEN) or None
+    if writable and token is None and (allow_host or not is_loopback(host)):
+        raise SimsearchError(
+            f"Other machines could reach {(allow_host or [host])[0]!r}, so --writable needs a bearer token. "
+            f"Put a long random one in the environment variable {TOKEN}."
+        )
+    limits = {
+        "max_body": max_body,
+        "max_batch": max_batch,
+        "max_k": max_k,
+        "max_hits": max_hits,
+        "max_reply": max_reply,
+    }
+    with simsearch.Collection.open(folder, cluster=cluster) as items, _listen(host, port) as listener:
+        app = simsearch.create_app(items, writable=writable, token=token, allowed_hosts=allow_host or (), **limits)
+        complain(
+            f"Serving {len(items):,} items, {_mode(writable, token)}, at {_address(host, listener)} (Ctrl+C stops)."
+        )
+        # uvicorn raises the signal again once it has stopped, which by default would leave a local cluster behind.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        server = uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False))
+        with contextlib.suppress(KeyboardInterrupt):
+            # Outside the shell's context, so that an error names a request's key, and not a flag.
+            contextvars.Context().run(server.run, [listener])
+
+
+def _mode(writable: bool, token: str | None) -> str:
+    if not writable:
+        return "read-only"
+    return "writable with the token" if token else "writable"
+
+
+def _address(host: str, listener: socket.socket) -> str:
+    if listener.family == socket.AF_INET6:
+        host = f"[{host}]"
+    return f"http://{host}:{listener.getsockname()[1]}/"
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    """Bound here, so that a taken port is a plain error, and a chosen one can be printed."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except (OSError, TypeError) as error:
+        raise SimsearchError(f"Cannot listen on {host}:{port}: {error}. Choose another --port or --host.") from None
+    # Connections inherit this. Without it, a reply's body waits 40 ms for its headers to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

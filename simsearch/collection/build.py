@@ -1,0 +1,113 @@
+"""`Collection.build`: checks the arguments, and opens the store and the rows. construction.py does the work."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from simsearch.collection.arguments import PathLike, whole_number
+from simsearch.collection.pairs import check_queries_have_pairs
+from simsearch.errors import SimsearchError, unknown
+from simsearch.model.trained import LABEL_KINDS, Options
+from simsearch.storage.stores import FolderStore, MemoryStore
+from simsearch.tables import read_dataset
+
+if TYPE_CHECKING:
+    from simsearch.cluster.connection import Cluster
+    from simsearch.collection.api import Collection
+
+
+def build(
+    cls: "type[Collection]",
+    data: Any,
+    *,
+    label: Any = None,
+    pairs: Any = None,
+    queries: Any = None,
+    ids: Any = None,
+    columns: Sequence[str] | None = None,
+    types: Mapping[str, Any] | None = None,
+    encoders: Mapping[str, str] | None = None,
+    learner: str = "auto",
+    similarity: str | None = None,
+    text_model: PathLike | None = None,
+    index: str = "auto",
+    settings: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    path: PathLike | None = None,
+    force: bool = False,
+    shards: int | None = None,
+    cluster: Any = None,
+    task: str | None = None,
+    group: Any = None,
+    time: Any = None,
+    header: bool | None = None,
+    compare: Mapping[str, str] | None = None,
+) -> "Collection":
+    """Learn a similarity from labels or pairs, and index the rows under it. Without `path`, it lives in memory.
+
+    `label`, `ids`, `group` and `time` are a column's name or a sequence. `settings` is the command line's --set.
+    `task` says what the label is: "classify", "tags" or "regress". By default, it is inferred.
+    Rows that share a `group` stay on one side of every split, and with `time` the latest are held out.
+    `compare` gives the pair scorer a further similarity for a column, such as {"name": "jaccard"}.
+    With `shards`, Parquet files are read a shard at a time. `cluster` is as in `open`, and builds them too.
+    """
+    from simsearch.collection import construction
+    from simsearch.training.plan import resolve
+
+    check_queries_have_pairs(queries, pairs)
+    if isinstance(queries, Iterator):
+        queries = list(queries)  # they are read twice
+    if cluster is not None and path is None:
+        raise SimsearchError("A cluster's workers share a collection through its folder. Give a path.")
+    if task not in (None, *LABEL_KINDS):
+        raise unknown("task", task, LABEL_KINDS)
+    if shards is not None:
+        shards = whole_number("shards", shards, 1)
+    options = Options(
+        learner=learner,
+        similarity=similarity,
+        index=index,
+        encoders=dict(encoders or {}),
+        text_model=None if text_model is None else os.fspath(text_model),
+        settings=dict(settings or {}),
+        seed=whole_number("seed", seed, 0),
+        task=task,
+        compare=dict(compare or {}),
+    )
+    plan = resolve(options)
+    reading: dict[str, Any] = {
+        "label": label,
+        "ids": ids,
+        "columns": columns,
+        "types": types,
+        "also_in": queries,
+        "group": group,
+        "time": time,
+        "header": header,
+        "task": task,
+    }
+    store = MemoryStore() if path is None else FolderStore(path)
+
+    with store.creating(force):
+        collection = cls(store, connect(cluster, shards))
+        try:
+            rows: construction.Rows
+            if shards is None and cluster is None:
+                rows = construction.WholeRows(store, store.own(read_dataset(data, **reading)))
+            else:
+                from simsearch.collection.sharding import ShardedRows
+
+                rows = ShardedRows(store, collection._cluster, data, reading, shards, options.seed)
+            construction.build(store, rows, pairs, queries, plan)
+        except BaseException:
+            collection.close()  # local workers must stop before their files are swept
+            raise
+    return collection
+
+
+def connect(cluster: Any, most_workers: int | None) -> "Cluster | None":
+    if cluster is None:
+        return None
+    from simsearch.cluster.connection import Cluster
+
+    return Cluster(cluster, most_workers)

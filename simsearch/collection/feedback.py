@@ -1,0 +1,173 @@
+"""Pairs that users have judged: storing them, listing them and taking them back."""
+
+import hashlib
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from simsearch.collection.pairs import resolve, resolve_queries, with_costly_features
+from simsearch.collection.results import Result, dicts_of
+from simsearch.errors import SimsearchError
+from simsearch.numeric.arrays import Array
+from simsearch.storage.judgements import current, places_among, row_keys
+from simsearch.storage.state import Feedback
+from simsearch.tables import PairList, Schema, read_pairs, records
+from simsearch.tables.cells import shown
+from simsearch.tables.pairs import respell_ids
+
+if TYPE_CHECKING:
+    from simsearch.collection.api import Collection
+
+_NAME_DIGITS = 12  # of the hash that names a query row with no id
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Judgements(Result):
+    """The stored feedback: first the pairs of two items, then those of a query row and an item, each latest last."""
+
+    _columns = ("id_a", "id_b", "label")
+
+    _lines: list[dict[str, Any]]
+
+    def __len__(self) -> int:
+        return len(self._lines)
+
+    def __repr__(self) -> str:
+        return f"<Judgements of {len(self):,} pairs>"
+
+    def to_dicts(self) -> list[dict[str, Any]]:
+        """`id_a`, `id_b` and `label` (1 or -1); `grade` beside graded pairs; `fields` if id_a is a query row."""
+        return [dict(line) for line in self._lines]
+
+
+def feedback(self: "Collection", pairs: Any, *, queries: Any = None) -> int:
+    """Store similar and different pairs for the next `retrain`. Returns their number.
+
+    A pair counts once, in either order, with its latest verdict.
+    """
+    given = pairs if isinstance(pairs, PairList) else read_pairs(pairs)
+    with self._store.writing():
+        state = self._state()
+        schema = state.ranker.schema
+        found = resolve(given, queries, schema, state, partial=True)
+        distinct = current([found.as_feedback()], schema.features)
+        for each in distinct:
+            self._store.add_feedback(with_costly_features(each, state.ranker.view))
+    return sum(len(each.second) for each in distinct)
+
+
+def judgements(self: "Collection") -> Judgements:
+    """The stored feedback, with the pairs that were given to the build."""
+    schema = self._state().ranker.schema
+    return as_judgements(self._store.feedback(), schema)
+
+
+def as_judgements(standing: list[Feedback], schema: Schema) -> Judgements:
+    lines = [{"id_a": first, "id_b": second} for first, second in _named_pairs(standing, schema)]
+    details = [each for pairs in standing for each in _details(pairs, schema)]
+    return Judgements([line | more for line, more in zip(lines, details, strict=True)])
+
+
+def _details(pairs: Feedback, schema: Schema) -> list[dict[str, Any]]:
+    columns = {"label": np.where(pairs.similar, 1, -1).tolist()}
+    if pairs.grades is not None:
+        columns["grade"] = pairs.grades.tolist()
+    if pairs.queries is not None:
+        rows = records(pairs.queries, schema)
+        columns["fields"] = [rows[row] for row in pairs.first]
+    return dicts_of(columns)
+
+
+def _named_pairs(standing: list[Feedback], schema: Schema) -> list[tuple[str, str]]:
+    """(id_a, id_b) of every pair, all distinct.
+
+    A query row goes by its id. It is named after its cells if it has none, or if that could mean another pair.
+    """
+    named: list[tuple[str, str]] = []
+    for pairs in standing:
+        seconds = pairs.second.tolist()
+        if pairs.queries is None:
+            named += zip(pairs.first.tolist(), seconds, strict=True)
+            continue
+        by_id = list(zip(pairs.query_names[pairs.first].tolist(), seconds, strict=True))
+        uses = Counter([*by_id, *named, *((second, first) for first, second in named)])
+        for pair, by_cells in zip(by_id, _other_names(pairs, schema), strict=True):
+            is_clear = pair[0] and uses[pair] == 1
+            named.append(pair if is_clear else by_cells)
+    return named
+
+
+def _other_names(pairs: Feedback, schema: Schema) -> list[tuple[str, str]]:
+    """What always means each pair too: two items the other way round, or a query row named after its cells."""
+    seconds = pairs.second.tolist()
+    if pairs.queries is None:
+        return list(zip(seconds, pairs.first.tolist(), strict=True))
+    names = list(map(_name_of, row_keys(pairs.queries, schema.features)))
+    return [(names[row], second) for row, second in zip(pairs.first, seconds, strict=True)]
+
+
+def _name_of(key: object) -> str:
+    return f"query-{hashlib.sha256(ascii(key).encode()).hexdigest()[:_NAME_DIGITS]}"
+
+
+def withdraw(self: "Collection", pairs: Any, *, queries: Any = None) -> int:
+    """Take back judged pairs, all or none, whatever their verdicts. Returns their number.
+
+    Give them as to `feedback`, or as `judgements` lists them. The next `retrain` learns without them.
+    """
+    if isinstance(pairs, Judgements):
+        pairs = pairs.to_dicts()
+    if isinstance(pairs, list) and not pairs:
+        return 0
+    given = read_pairs(pairs, verdicts=False)
+    with self._store.writing():
+        state = self._state()
+        schema = state.ranker.schema
+        standing = self._store.feedback()
+        given = replace(given, second=respell_ids(given.second, state.find))
+        if queries is None:
+            given = replace(given, first=respell_ids(given.first, state.find))
+            places = _places_by_name(standing, given, schema)
+        else:
+            places = _places_by_query(standing, given, queries, schema)
+        _refuse_unjudged(given, places)
+        stays = np.ones(sum(len(each.second) for each in standing), bool)
+        stays[places] = False
+        remaining = []
+        for each in standing:
+            own, stays = np.split(stays, [len(each.second)])
+            remaining.append(each.take(np.flatnonzero(own)))
+        self._store.replace_feedback(current(remaining, schema.features))
+    return len(np.unique(places))
+
+
+def _places_by_name(standing: list[Feedback], given: PairList, schema: Schema) -> Array:
+    """Each pair's place in the list that `judgements` gives, or -1."""
+    other_names = [pair for pairs in standing for pair in _other_names(pairs, schema)]
+    places = {pair: place for place, pair in enumerate(other_names)}
+    places |= {pair: place for place, pair in enumerate(_named_pairs(standing, schema))}
+    return np.array([places.get(pair, -1) for pair in zip(given.first.tolist(), given.second.tolist(), strict=True)])
+
+
+def _places_by_query(standing: list[Feedback], given: PairList, queries: Any, schema: Schema) -> Array:
+    table, rows, _ = resolve_queries(given, queries, schema, partial=True)
+    if not standing or standing[-1].queries is None:
+        return np.full(len(rows), -1)
+    start = sum(len(each.second) for each in standing[:-1])
+    stored = standing[-1]
+    wanted = Feedback(rows, given.second, given.similar, table)
+    places = places_among(stored, wanted, schema.features)
+    return np.where(places < 0, -1, start + places)
+
+
+def _refuse_unjudged(given: PairList, places: Array) -> None:
+    unjudged = np.flatnonzero(places < 0)
+    if len(unjudged):
+        number = int(unjudged[0])
+        pair = f"{shown(str(given.first[number]))} and {shown(str(given.second[number]))}"
+        raise SimsearchError(
+            f"{given.place(number)}: there is no judgement of {pair}, so nothing was withdrawn. "
+            "`judgements` lists those that there are."
+        )

@@ -1,0 +1,177 @@
+"""What a search answers with."""
+
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from simsearch.collection.results import Result
+from simsearch.errors import SimsearchError
+from simsearch.numeric.arrays import Array, blocks, objects
+from simsearch.search.best_passage import best_passages
+from simsearch.storage.state import State
+from simsearch.tables import Table, query_names
+
+_HITS_AT_ONCE = 1000  # whose stored rows are loaded together
+_LAZY = ("labels", "fields", "passages")
+
+
+class Hits(Result):
+    """Each query's hits, best first. What is read later still comes from the state that was searched.
+
+    Where `min_score` leaves some queries fewer hits than others, each array holds an array for each query.
+    """
+
+    _columns = ("query", "rank", "id", "score", "label")
+
+    ids: Array
+    """Strings, of shape (queries, hits)."""
+    scores: Array
+    """Higher is more alike; of shape (queries, hits)."""
+
+    def __init__(
+        self,
+        state: State,
+        queries: Table,
+        scores: Array,
+        positions: Array,
+        names: list[str] | None = None,
+        min_score: float | None = None,
+    ) -> None:
+        self._state: State | None = state
+        self._queries: Table | None = queries
+        self._names = names
+        self._positions = positions
+        self.scores = scores
+        self.ids = ids = state.ids(positions)
+        if min_score is not None:
+            counts = np.count_nonzero(scores >= min_score, axis=1)
+            self._positions, self.scores, self.ids = (_first(each, counts) for each in (positions, scores, ids))
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __repr__(self) -> str:
+        return f"Hits(ids={self.ids!r}, scores={self.scores!r})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy has the hits' own rows, and not the collection."""
+        return vars(self) | {name: getattr(self, name) for name in _LAZY} | {"_state": None, "_queries": None}
+
+    @property
+    def queries(self) -> list[str]:
+        """Each query's id, or else its position."""
+        return query_names(self._names, len(self))
+
+    @functools.cached_property
+    def labels(self) -> Array:
+        """Of shape (queries, hits), with None for an item that has none."""
+        state = self._searched()[0]
+        if self._positions.ndim == 1:
+            return objects(state.labels(own) for own in self._positions)
+        return state.labels(self._positions)
+
+    @functools.cached_property
+    def fields(self) -> list[list[dict[str, Any]]]:
+        """The stored row of each hit."""
+        return self._load_fields(slice(None))
+
+    @functools.cached_property
+    def passages(self) -> list[list[str | None]]:
+        """The passage of each hit that is most like the query; None unless a text model read it in passages."""
+        return self._load_passages(slice(None))
+
+    @functools.cached_property
+    def explanations(self) -> list[list[dict[str, float]]]:
+        """For each hit, what each column adds to its score: positive draws it near, negative pushes it away."""
+        return self._load_explanations(slice(None))
+
+    def to_dicts(self, *, fields: bool = True, explain: bool = False) -> list[dict[str, Any]]:
+        """One dict for each query, as `simsearch query --json` prints it."""
+        return list(self.iter_dicts(fields=fields, explain=explain))
+
+    def iter_dicts(self, *, fields: bool = True, explain: bool = False) -> Iterator[dict[str, Any]]:
+        """The same, one by one, with only a few hits' stored rows in memory at a time."""
+        names = self.queries
+        widest = max(map(len, self.ids), default=0)
+        for block in blocks(len(self), 1 if explain else _HITS_AT_ONCE // max(widest, 1)):
+            columns = {
+                "id": [own.tolist() for own in self.ids[block]],
+                "score": [own.tolist() for own in self.scores[block]],
+                "label": [own.tolist() for own in self.labels[block]],
+                "passage": self._some("passages", block),
+            }
+            if fields:
+                columns["fields"] = self._some("fields", block)
+            if explain:
+                columns["explanation"] = self._some("explanations", block)
+            for name, *own in zip(names[block], *columns.values(), strict=True):
+                hits = [dict(zip(columns, hit, strict=True)) for hit in zip(*own, strict=True)]
+                for hit in hits:
+                    if hit["passage"] is None:
+                        del hit["passage"]
+                yield {"query": name, "hits": hits}
+
+    def _some(self, name: str, block: slice) -> Any:
+        """Part of a lazy attribute, without loading the rest."""
+        if name in vars(self):
+            return vars(self)[name][block]
+        loaders = {
+            "fields": self._load_fields,
+            "passages": self._load_passages,
+            "explanations": self._load_explanations,
+        }
+        return loaders[name](block)
+
+    def _load_fields(self, block: slice) -> list[list[dict[str, Any]]]:
+        positions = self._positions[block]
+        rows = iter(self._searched()[0].fields(np.concatenate([np.zeros(0, np.int64), *positions])))
+        return [[next(rows) for _ in own] for own in positions]
+
+    def _load_passages(self, block: slice) -> list[list[str | None]]:
+        state, queries = self._searched()
+        return best_passages(state, queries.take(block), self._positions[block])
+
+    def _load_explanations(self, block: slice) -> list[list[dict[str, float]]]:
+        from simsearch.collection.explain import explain
+
+        state, queries = self._searched()
+        return [
+            explain(state, queries.take(slice(row, row + 1)), self._positions[row]) for row in range(len(self))[block]
+        ]
+
+    def _searched(self) -> tuple[State, Table]:
+        if self._state is None or self._queries is None:
+            raise SimsearchError("These hits are a copy without their collection. Read `explanations` before pickling.")
+        return self._state, self._queries
+
+
+class Recommendations(Hits):
+    """One list of hits for several example items. A passage is the one most like a liked item."""
+
+    def __init__(
+        self, state: State, examples: Table, weights: Array, scores: Array, positions: Array, min_score: float | None
+    ) -> None:
+        super().__init__(state, examples, scores, positions, None, min_score)
+        self._weights = weights
+
+    def _load_explanations(self, block: slice) -> list[list[dict[str, float]]]:
+        """The examples' explanations, weighted as their scores are."""
+        from simsearch.collection.explain import explain
+
+        state, examples = self._searched()
+        totals: list[dict[str, float]] = [{} for _ in self._positions[0]]
+        for row, weight in enumerate(self._weights.tolist()):
+            own = explain(state, examples.take(slice(row, row + 1)), self._positions[0])
+            for total, effects in zip(totals, own, strict=True):
+                for column, effect in effects.items():
+                    total[column] = total.get(column, 0.0) + weight * effect
+        return [[dict(sorted(total.items(), key=lambda pair: -abs(pair[1]))) for total in totals]]
+
+
+def _first(values: Array, counts: Array) -> Array:
+    """The first few of each row."""
+    if not len(counts) or (counts == counts[0]).all():
+        return values[:, : counts.max(initial=0)]
+    return objects(row[:count] for row, count in zip(values, counts, strict=True))

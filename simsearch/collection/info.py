@@ -1,0 +1,119 @@
+"""The facts that `build`, `info` and `retrain` report."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
+
+from simsearch.index.vector_index import Tuning
+from simsearch.model.trained import HeldOutFigures
+from simsearch.registry.lookup import name_of
+from simsearch.storage.manifest import parts_of
+from simsearch.storage.state import Feedback, State
+from simsearch.storage.stores import Store
+from simsearch.tables import read_queries
+
+if TYPE_CHECKING:
+    from simsearch.collection.api import Collection
+
+_SAMPLED_ITEMS = 400  # these give the share that has changed to within about 0.04
+
+
+class Facts(TypedDict):
+    items: int
+    learner: str
+    settings: dict[str, Any]
+    model: int
+    previous_model: int | None
+    task: str | None
+    index: str
+    index_recall: float
+    dimensions: int
+    format: int
+    columns: dict[str, str]
+    other_columns: dict[str, str]
+    id_column: str | None
+    label_column: str | None
+    group_column: str | None
+    time_column: str | None
+    text_model: str | None
+    heldout: HeldOutFigures | None
+    pairs: int
+    shards: int
+    can_roll_back: bool
+    retrain_due: bool
+    retrain_reasons: list[str]
+    weights: NotRequired[dict[str, float]]
+
+
+def info(self: "Collection", *, thorough: bool = True) -> dict[str, Any]:
+    """What the collection holds, and how it was trained. `thorough` also verifies files and weighs columns."""
+    return dict(self._read(lambda state: _describe(state, self._store, thorough)))
+
+
+def _describe(state: State, store: Store, thorough: bool) -> Facts:
+    feedback = store.feedback()
+    trained = state.trained
+    schema = state.ranker.schema
+    largest = max(state.shards, key=lambda shard: shard.live, default=None)
+    tuning = largest.tuning if largest else Tuning()
+    probe = largest.rows.value.take(slice(1)) if largest else read_queries([], schema)
+    vectors = state.ranker.embed(state.ranker.view.with_costly_features(probe)).vectors
+    stored_only: dict[str, str] = {name: kind for name, kind in schema.types.items() if name not in schema.features}
+    pairs = sum(len(each.similar) for each in feedback)
+    reasons = _reasons_to_retrain(state, feedback, pairs)
+    facts: Facts = {
+        "items": state.live,
+        "learner": trained.learner,
+        "settings": dict(trained.chosen),
+        "model": trained.number,
+        "previous_model": state.previous.trained.value.number if state.previous else None,
+        "task": trained.label_kind if _has_labels(state) else None,
+        "index": name_of(tuning.kind),
+        "index_recall": tuning.recall,
+        "dimensions": vectors.shape[1],
+        "format": store.format(),
+        "columns": {name: schema.types[name] for name in schema.features},
+        "other_columns": stored_only | dict.fromkeys(schema.added, "any"),
+        "id_column": schema.id_column,
+        "label_column": schema.label_column,
+        "group_column": schema.group_column,
+        "time_column": schema.time_column,
+        "text_model": trained.options.text_model,
+        "heldout": None if trained.heldout is None else trained.heldout.copy(),
+        "pairs": pairs,
+        "shards": len(state.sealed),
+        "can_roll_back": state.previous is not None,
+        "retrain_due": bool(reasons),
+        "retrain_reasons": reasons,
+    }
+    if thorough:
+        from simsearch.collection.explain import column_weights
+
+        for part in parts_of(state):
+            part.value  # noqa: B018  (loading verifies)
+        facts["weights"] = column_weights(state)
+    return facts
+
+
+def _has_labels(state: State) -> bool:
+    if state.trained.label_kind == "regress":  # its values are too many to list
+        return state.live > 0
+    return len(state.live_classes) > 0
+
+
+def _reasons_to_retrain(state: State, feedback: Sequence[Feedback], pairs: int) -> list[str]:
+    from simsearch.training import novelty
+
+    trained = state.trained
+    if "changes to the items" not in state.cache:
+        changes = []
+        if _has_labels(state):
+            some = state.sample(_SAMPLED_ITEMS)
+            if trained.label_kind != "regress":
+                changes += novelty.new_labels(trained, state.classes, state.class_sizes)
+            changes += novelty.changed_items(trained, state.live, state.table(some), state.labels(some))
+        state.cache["changes to the items"] = changes
+    if novelty.new_pairs(trained, pairs):  # only then is it worth finding out how many a retrain could use
+        from simsearch.collection.judged import between_items, with_stored_queries
+
+        pairs = len(between_items(state, feedback)) + len(with_stored_queries(state, feedback))
+    return [*state.cache["changes to the items"], *novelty.new_pairs(trained, pairs)]

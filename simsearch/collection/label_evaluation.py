@@ -1,0 +1,125 @@
+"""Judging a collection beside the plain distance: on labelled rows, or on what training held out."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from simsearch import progress
+from simsearch.collection import examples
+from simsearch.collection.baseline import index_recall, plain_ranker, search_exactly
+from simsearch.collection.pair_evaluation import PairReport, on_held_out_pairs
+from simsearch.collection.voters import Voters, depth_of
+from simsearch.errors import SimsearchError, option, warn
+from simsearch.model.ranker import Ranker
+from simsearch.model.trained import Calibration
+from simsearch.model.vote import MOST_VOTERS
+from simsearch.numeric.arrays import Array, factorize, not_none
+from simsearch.search.filters import LABELLED
+from simsearch.search.pipeline import FanOut, Request, find_hits
+from simsearch.storage.state import Feedback, State
+from simsearch.tables import Dataset, Table
+from simsearch.training.draws import row_draws
+from simsearch.training.evidence import Evidence, Side
+from simsearch.training.measures import warn_of_untagged_rows
+from simsearch.training.plan import resolve
+from simsearch.training.split import Judged, Split
+from simsearch.training.transfer import on_served_scale
+
+
+def on_labels(state: State, dataset: Dataset, k: int, fan_out: FanOut | None) -> Evidence:
+    trained = state.trained
+    rows, truth = _labelled_rows(state, dataset)
+    queries = state.ranker.view.with_costly_features(dataset.table.take(rows))
+    calibration = trained.calibration.suiting(trained.label_kind)
+    plain_calibration = trained.plain_calibration.suiting(trained.label_kind)
+    request = Request(max(k, depth_of(calibration), depth_of(plain_calibration)), (LABELLED,))
+
+    found = Voters(state, queries, None, *find_hits(state, queries, request, fan_out))
+    if not found.positions.shape[1]:
+        raise SimsearchError(
+            f"No item has a label to compare with. Build with {option('--label')}, or give {option('--pairs')}."
+        )
+    with progress.step("Searching with the plain distance"):
+        plain = plain_ranker(state)
+        plain_found = Voters(state, queries, None, *search_exactly(plain, state, queries, request))
+    _warn_if_among_items(state, queries, plain_found.positions[:, 0])
+
+    learned = _side(state.ranker, calibration, found)
+    if state.ranker.retrieval is not None and state.ranker.retrieval.fused:
+        hits = find_hits(state, queries, Request(k, (LABELLED,), model_only=False), fan_out)[1]
+        learned = replace(learned, searched=state.codes(hits))
+    baseline = _side(plain, plain_calibration, plain_found)
+    recall = index_recall(state, queries, k, fan_out)
+    groups = None
+    if dataset.groups is not None:  # a row without a group is one of its own
+        groups = factorize(object() if group is None else group for group in dataset.groups[rows])[1]
+    return Evidence(
+        trained.label_kind, queries, truth, learned, baseline, k, recall, state.ids, state.table, groups=groups
+    )
+
+
+def _labelled_rows(state: State, dataset: Dataset) -> tuple[Array, Array]:
+    truth = state.as_known(dataset.labels)
+    if truth is None or not not_none(truth).any():
+        column = state.ranker.schema.label_column or "label"
+        raise SimsearchError(
+            f"The rows to evaluate on have no labels. Give them a column {column!r}, or give {option('--pairs')}."
+        )
+    rows = np.flatnonzero(not_none(truth))
+    if state.trained.label_kind == "tags":
+        warn_of_untagged_rows(len(rows), len(truth))
+    return rows, truth[rows]
+
+
+def _warn_if_among_items(state: State, queries: Table, nearest: Array) -> None:
+    features = state.ranker.schema.features
+    share = np.mean(row_draws(queries, features, 0) == row_draws(state.table(nearest), features, 0))
+    if share > 0.5:
+        warn(f"{share:.0%} of these rows are in the collection and find themselves, so the figures are too good.")
+
+
+def _side(ranker: Ranker, calibration: Calibration, found: Voters) -> Side:
+    neighbors = found.neighbors() if calibration.tags is None else found.tagged_neighbors(ranker)
+    return Side(ranker, calibration, neighbors, found.positions)
+
+
+def on_held_out(state: State, feedback: list[Feedback], k: int, fan_out: FanOut | None) -> Evidence | PairReport:
+    """The rows that training held out, against the others, under the shadow, which never saw them."""
+    trained = state.trained
+    table, known, positions = examples.of_state(state, feedback)
+    split = Split.as_trained(table, known, trained)
+    holdout = split.holdout
+    if not holdout.usable():
+        raise SimsearchError(
+            f"No labelled rows or pairs were held out of training. Give labelled rows, or {option('--pairs')}."
+        )
+    shadow = state.current.unbiased
+    plain = resolve(trained.options).plain(table.take(holdout.training), shadow.schema, shadow.view)
+    judged = split.judge(shadow, max(k, MOST_VOTERS))
+    plain_judged = split.judge(plain, max(k, MOST_VOTERS))
+    queries = table.take(holdout.queries)
+    recall = index_recall(state, queries, k, fan_out)
+
+    if not holdout.on_labels:
+        return on_held_out_pairs(split, plain_judged.outcome, judged.outcome, k, recall)
+
+    def side(ranker: Ranker, calibration: Calibration, judged: Judged) -> Side:
+        assert judged.neighbors is not None
+        neighbors = on_served_scale(judged.neighbors, calibration.score_map)
+        return Side(ranker, calibration.suiting(split.kind), neighbors, positions[judged.outcome.hits])
+
+    ours = side(shadow, trained.calibration, judged)
+    theirs = side(plain, trained.plain_calibration, plain_judged)
+    return Evidence(
+        split.kind,
+        queries,
+        split.truth,
+        ours,
+        theirs,
+        k,
+        recall,
+        state.ids,
+        state.table,
+        held_out=True,
+        groups=split.judged_groups,
+    )

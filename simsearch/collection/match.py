@@ -1,0 +1,81 @@
+"""For each row of another table, the item that is the same thing, if there is one."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from simsearch.collection.results import Result, dicts_of
+from simsearch.numeric.arrays import Array, objects
+from simsearch.storage.state import State
+from simsearch.tables import query_names, read_named_queries
+
+if TYPE_CHECKING:
+    from simsearch.collection.api import Collection
+
+
+@dataclass(frozen=True, eq=False)
+class Matches(Result):
+    """Each array has a value for each row that was asked about."""
+
+    _columns = ("query", "id", "probability")
+
+    queries: Array
+    """The rows' ids, or else their positions."""
+    ids: Array
+    """The matching item's, or None."""
+    probabilities: Array
+    """That the candidate is the same thing as the row."""
+    candidates: Array
+    """The id of the likeliest item, even if that is not likely enough. None if no item is left for the row."""
+    explanations: list[dict[str, float]] | None = None
+    """What each column adds to the candidate's log-odds."""
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def to_dicts(self) -> list[dict[str, Any]]:
+        """One dict for each row, as `simsearch match --json` prints it."""
+        columns = {
+            "query": self.queries.tolist(),
+            "id": self.ids.tolist(),
+            "probability": self.probabilities.tolist(),
+            "candidate": self.candidates.tolist(),
+        }
+        if self.explanations is not None:
+            columns["explanation"] = self.explanations
+        return dicts_of(columns)
+
+
+def match(
+    self: "Collection", rows: Any, *, min_probability: float = 0.5, one_to_one: bool = False, explain: bool = False
+) -> Matches:
+    """Each row's match among the items, or None. With `one_to_one`, no item goes to two rows unless you judged so."""
+    from simsearch.collection import verdicts
+    from simsearch.search.matching import choose
+
+    least = verdicts.checked_probability(min_probability)
+
+    def run(state: State) -> Matches:
+        table, names = read_named_queries(rows, state.ranker.schema, partial=True)
+        positions = np.full(len(table), -1)
+        probabilities = np.zeros(len(table))
+        explanations: list[dict[str, float]] = [{} for _ in range(len(table) if explain else 0)]
+        if len(table) and state.live:
+            scorer = verdicts.scorer_of(self, state)
+            chosen = choose(verdicts.likeliest_items(self, state, scorer, table), least, one_to_one)
+            positions[chosen.first] = chosen.second
+            probabilities[chosen.first] = np.minimum(chosen.values, 1)
+            if explain:
+                terms = verdicts.pair_terms(self, state, scorer, chosen.first, chosen.second, table)
+                for row, explanation in zip(chosen.first.tolist(), scorer.explained(terms), strict=True):
+                    explanations[row] = explanation
+        candidates = np.full(len(table), None)
+        found = np.flatnonzero(positions >= 0)
+        if len(found):
+            candidates[found] = state.ids(positions[found]).tolist()
+        ids = np.where(probabilities >= least, candidates, np.array(None))
+        queries = objects(query_names(names, len(table)))
+        return Matches(queries, ids, probabilities, candidates, explanations if explain else None)
+
+    return self._read(run)

@@ -1,0 +1,92 @@
+"""What all of a collection's answers have in common."""
+
+import html
+import math
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from simsearch.errors import SimsearchError
+from simsearch.numeric.arrays import Array
+
+if TYPE_CHECKING:
+    import pandas
+
+_NOTEBOOK_ROWS = 50
+_NOTEBOOK_CHARACTERS = 200
+
+
+class Result:
+    """What every answer offers beside its own arrays: dicts, flat rows, a pandas frame, and a table in a notebook."""
+
+    _columns: ClassVar[tuple[str, ...]] = ()
+    """Those of a result with no rows."""
+
+    def to_dicts(self) -> list[dict[str, Any]]:
+        """The lines that the command prints with --json."""
+        raise NotImplementedError
+
+    def rows(self, **options: bool) -> list[dict[str, Any]]:
+        """The rows that the command prints with --csv: one for each hit, and each stored field in its own column."""
+        rows = []
+        for line in self.to_dicts(**options):
+            hits = line.pop("hits", None)
+            if hits is None:
+                rows.append(flat_row(line))
+            else:
+                rows += [flat_row(line | {"rank": rank} | hit) for rank, hit in enumerate(hits, 1)]
+        return rows
+
+    def to_pandas(self, **options: bool) -> "pandas.DataFrame":
+        """`rows` as a frame."""
+        try:
+            import pandas
+        except ImportError:
+            raise SimsearchError("This needs pandas. Run: pip install pandas") from None
+        rows = self.rows(**options)
+        return pandas.DataFrame(rows, columns=columns_of(self, rows))
+
+    def _repr_html_(self) -> str:
+        rows = self.rows()
+        shown = rows[:_NOTEBOOK_ROWS]
+        headers = columns_of(self, shown)
+        lines = [_html_row("th", headers)]
+        lines += [_html_row("td", [row.get(name) for name in headers]) for row in shown]
+        return f"<table>{''.join(lines)}</table><p>{len(shown):,} of {len(rows):,} rows</p>"
+
+
+def dicts_of(columns: Mapping[str, Iterable[Any]]) -> list[dict[str, Any]]:
+    """A dict for each row of some columns of equal length."""
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def with_none_for_nan(values: Array) -> list[float | None]:
+    """JSON has no NaN."""
+    return [None if math.isnan(value) else value for value in values.tolist()]
+
+
+def columns_of(result: Result, rows: list[dict[str, Any]]) -> list[str]:
+    """The names in some of a result's rows."""
+    return list(dict.fromkeys(name for row in rows for name in row) or result._columns)
+
+
+def flat_row(line: dict[str, Any]) -> dict[str, Any]:
+    """Stored fields become columns. One whose name is taken by another value is called fields.NAME."""
+    row = {name: value for name, value in line.items() if name != "fields"}
+    for name, value in line.get("fields", {}).items():
+        if name in ("id", "label") and name in row and row[name] == value:
+            continue
+        row[f"fields.{name}" if name in line else name] = value
+    return row
+
+
+def _html_row(tag: str, values: list[Any]) -> str:
+    cells = "".join(f"<{tag}>{html.escape(_brief(value))}</{tag}>" for value in values)
+    return f"<tr>{cells}</tr>"
+
+
+def _brief(value: object) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return str(value)[:_NOTEBOOK_CHARACTERS]

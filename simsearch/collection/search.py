@@ -1,0 +1,107 @@
+"""Finding similar items."""
+
+import math
+import numbers
+from typing import TYPE_CHECKING, Any
+
+from simsearch.collection.arguments import as_ids, whole_number
+from simsearch.collection.hits import Hits, Recommendations
+from simsearch.errors import SimsearchError, listed, option
+from simsearch.numeric.arrays import Array
+from simsearch.search.filters import parse_where
+from simsearch.search.pipeline import Request, find_hits, search_around
+from simsearch.search.recommend import recommend_items, weigh_examples
+from simsearch.search.where import Where
+from simsearch.storage.state import State
+from simsearch.tables import read_named_queries, read_queries
+
+if TYPE_CHECKING:
+    from simsearch.collection.api import Collection
+
+
+def search(
+    self: "Collection",
+    queries: Any,
+    k: int = 10,
+    *,
+    where: Where = None,
+    exact: bool = False,
+    min_score: float | None = None,
+) -> Hits:
+    """The k items most like each query, less any that score below `min_score`.
+
+    A query is compared on the columns that it gives. `where` is such as {"region": "north", "price": {"<": 20}}.
+    """
+
+    def run(state: State) -> Hits:
+        request = _request(state, k, where, exact, min_score)
+        table, names = read_named_queries(queries, state.ranker.schema, partial=True)
+        table = state.ranker.view.with_costly_features(table)
+        scores, positions = find_hits(state, table, request, self._fan_out)
+        return Hits(state, table, scores, positions, names, min_score)
+
+    return self._read(run)
+
+
+def similar_to(
+    self: "Collection",
+    ids: Any,
+    k: int = 10,
+    *,
+    where: Where = None,
+    exact: bool = False,
+    min_score: float | None = None,
+) -> Hits:
+    """The k items most like each of some items, leaving that item out."""
+    wanted = as_ids(ids)
+    if not len(wanted):
+        return self.search([], k, where=where, min_score=min_score)
+
+    def run(state: State) -> Hits:
+        request = _request(state, k, where, exact, min_score)
+        table, scores, positions = search_around(state, state.require(wanted), request, self._fan_out)
+        return Hits(state, table, scores, positions, wanted.tolist(), min_score)
+
+    return self._read(run)
+
+
+def recommend(
+    self: "Collection",
+    like: Any,
+    unlike: Any = (),
+    k: int = 10,
+    *,
+    where: Where = None,
+    exact: bool = False,
+    min_score: float | None = None,
+) -> Hits:
+    """One list of the k items that are most like some items and least like some others, leaving all of those out.
+
+    A score is the mean of the scores with the liked items, less half the mean of those with the others.
+    """
+    liked = as_ids(() if like is None else like)
+    unliked = as_ids(() if unlike is None else unlike)
+    if not len(liked):
+        raise SimsearchError(f"There is nothing to find more of. Give at least one item, with {option('--like')}.")
+    if both := set(liked.tolist()) & set(unliked.tolist()):
+        raise SimsearchError(f"The id {listed(map(repr, sorted(both)), 5)} is both liked and unliked. Give it once.")
+
+    def run(state: State) -> Hits:
+        request = _request(state, k, where, exact, min_score)
+        examples, weights = weigh_examples(state.require(liked), state.require(unliked))
+        scores, positions = recommend_items(state, examples, weights, request, self._fan_out)
+        return Recommendations(state, state.table(examples), weights, scores, positions, min_score)
+
+    return self._read(run)
+
+
+def transform(self: "Collection", queries: Any) -> Array:
+    """The float32 vectors that the index is searched with."""
+    ranker = self._state().ranker
+    return ranker.embed(read_queries(queries, ranker.schema)).vectors
+
+
+def _request(state: State, k: int, where: Where, exact: bool, min_score: float | None) -> Request:
+    if min_score is not None and (not isinstance(min_score, numbers.Real) or math.isnan(min_score)):
+        raise SimsearchError(f"{option('--min-score')} takes a number, such as 0.5, and cannot be {min_score!r}.")
+    return Request(whole_number("k", k, 1), parse_where(where, state), exact, model_only=False)

@@ -1,0 +1,105 @@
+"""Reading stored items without a query: by id, by filter, and counting them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from simsearch.collection.arguments import as_ids, whole_number
+from simsearch.collection.results import Result, flat_row
+from simsearch.errors import SimsearchError
+from simsearch.numeric.arrays import Array, not_none
+from simsearch.search import filtered
+from simsearch.search.filters import parse_where
+from simsearch.search.where import Where, is_single
+from simsearch.tables import Schema
+
+if TYPE_CHECKING:
+    from simsearch.collection.api import Collection
+
+
+@dataclass(frozen=True, eq=False)
+class Page(Result):
+    """Some stored items. Iterating gives the dicts of `to_dicts`."""
+
+    _columns = ("id",)
+
+    ids: Array
+    labels: Array
+    """None for an item that has none."""
+    fields: list[dict[str, Any]]
+    """The stored row of each item."""
+    total: int
+    """How many items pass the filter, on all pages together."""
+    _left_to_fields: tuple[str, ...] = ()
+    """Those of "id" and "label" that a flat row has only if the fields have a column of that name."""
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return iter(self.to_dicts())
+
+    def __repr__(self) -> str:
+        return f"Page(ids={self.ids!r}, total={self.total})"
+
+    def to_dicts(self) -> list[dict[str, Any]]:
+        """One dict for each item, as `simsearch select --json` prints it."""
+        items = zip(self.ids.tolist(), self.labels.tolist(), self.fields, strict=True)
+        return [{"id": id, "label": label, "fields": dict(fields)} for id, label, fields in items]
+
+    def rows(self, **options: bool) -> list[dict[str, Any]]:
+        """Each stored column stands once, under its own name, so that edited rows can go back to `update`."""
+        lines = self.to_dicts(**options)
+        for line in lines:
+            for name in self._left_to_fields:
+                if name in line["fields"]:
+                    line[name] = line["fields"][name]
+                else:
+                    del line[name]
+        return list(map(flat_row, lines))
+
+
+def select(self: "Collection", where: Where = None, limit: int | None = None, offset: int = 0) -> Page:
+    """The items that pass a filter, in the order that they were stored: at most `limit`, after the first `offset`."""
+    if limit is not None:
+        limit = whole_number("limit", limit, 0)
+    offset = whole_number("offset", offset, 0)
+    state = self._state()
+    conditions = parse_where(where, state)
+    positions = filtered.positions(state, conditions, offset, limit)
+    total = filtered.count(state, conditions)
+    labels = state.labels(positions)
+    left_to_fields = _left_to_fields(state.ranker.schema, labels)
+    return Page(state.ids(positions), labels, state.fields(positions), total, left_to_fields)
+
+
+def _left_to_fields(schema: Schema, labels: Array) -> tuple[str, ...]:
+    names = []
+    if schema.id_column is not None and "id" in (*schema.types, *schema.added):
+        names.append("id")
+    if schema.label_column is not None or not not_none(labels).any():
+        names.append("label")
+    return tuple(names)
+
+
+def count(self: "Collection", where: Where = None) -> int:
+    """How many items pass a filter."""
+    state = self._state()
+    return filtered.count(state, parse_where(where, state))
+
+
+def contains(self: "Collection", id: object) -> bool:
+    """Whether some item has this id."""
+    if not is_single(id):
+        return False
+    try:
+        ids = as_ids(id)
+    except SimsearchError:  # no item can have such an id
+        return False
+    return bool(self._state().find(ids)[0] >= 0)
+
+
+def get(self: "Collection", ids: Any) -> list[dict[str, Any]]:
+    """The stored row of each id."""
+    state = self._state()
+    return state.fields(state.require(as_ids(ids)))

@@ -1,0 +1,89 @@
+"""What a server needs of a collection, beyond the public verbs."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from simsearch.collection.explain import column_weights
+from simsearch.collection.feedback import as_judgements
+from simsearch.errors import SimsearchError
+from simsearch.storage.judgements import row_keys
+from simsearch.storage.state import State
+from simsearch.tables import Table, query_names, read_named_queries
+
+if TYPE_CHECKING:
+    from simsearch.collection.api import Collection
+
+_Answer = TypeVar("_Answer")
+_EXAMPLES = 24  # the page offers a few, and takes the score of a typical item from all
+
+
+def read_together(items: "Collection", batches: Sequence[Any], *, partial: bool) -> tuple[Table, list[str]]:
+    """Several callers' queries as one table, with the name that each has for its own caller.
+
+    Each batch is read alone, so that one's cells cannot sway how another's are read.
+    """
+    schema = items._state().ranker.schema
+    tables = []
+    names = []
+    for batch in batches:
+        table, given_names = read_named_queries(batch, schema, partial=partial)
+        tables.append(table)
+        names += query_names(given_names, len(table))
+    return Table.concatenate(tables), names
+
+
+def name_of_query(items: "Collection", query: Any) -> str:
+    """The id by which a pair refers to one query row: its own, if it brings one."""
+    return read_together(items, [[query]], partial=True)[1][0]
+
+
+def judged_with(items: "Collection", query: Any) -> list[dict[str, Any]]:
+    """The lines of `judgements` whose first side is this query row."""
+    schema = items._state().ranker.schema
+    [wanted] = row_keys(read_together(items, [[query]], partial=True)[0], schema.features)
+    standing = items._store.feedback()  # read once, since a write may come between two reads
+    marks = []
+    for pairs in standing:
+        if pairs.queries is None:
+            marks += [False] * len(pairs.second)
+        else:
+            keys = row_keys(pairs.queries, schema.features)
+            marks += [keys[row] == wanted for row in pairs.first]
+    return list(itertools.compress(as_judgements(standing, schema).to_dicts(), marks))
+
+
+def weights_and_examples(items: "Collection") -> dict[str, Any]:
+    """Worked out once for each state, and without verifying every file as `info` does."""
+
+    def describe(state: State) -> dict[str, Any]:
+        if "overview" not in state.cache:
+            state.cache["overview"] = {"weights": column_weights(state), "examples": _examples(state)}
+        return dict(state.cache["overview"])
+
+    return items._read(describe)
+
+
+def remembered(items: "Collection", name: str, question: str, work: Callable[[], _Answer]) -> _Answer:
+    """The last answer under that name, if the question, the items and the model are still the same."""
+    cache = items._state().cache
+    last: tuple[str, _Answer] | None = cache.get(name)
+    if last is None or last[0] != question:
+        last = cache[name] = (question, work())
+    return last[1]
+
+
+def _examples(state: State) -> list[dict[str, Any]]:
+    if not state.live:
+        return []
+    some = state.sample(_EXAMPLES)
+    return [{"id": id, "label": label} for id, label in zip(state.ids(some).tolist(), state.labels(some), strict=True)]
+
+
+def is_usable(items: "Collection") -> bool:
+    """Whether it can embed an empty row. If not, its folder, plugin or text model is gone: no request is to blame."""
+    try:
+        items.transform([dict.fromkeys(items._state().ranker.schema.features)])
+    except SimsearchError:
+        return False
+    return True

@@ -1,0 +1,24 @@
+"""`Collection.thumbnails`."""
+
+from typing import TYPE_CHECKING, Any
+
+from simsearch.collection.arguments import as_ids
+from simsearch.encoders.costly import thumbnail_column
+
+if TYPE_CHECKING:
+    from simsearch.collection.api import Collection
+
+
+def thumbnails(self: "Collection", ids: Any) -> list[dict[str, str]]:
+    """For each id, the small copies of its pictures as data URLs, by column. No file of the user's is opened."""
+    state = self._state()
+    positions = state.require(as_ids(ids))
+    if not len(positions):
+        return []
+    stored = state.table(positions).others
+    columns = {
+        name: stored[thumbnail_column(name)]
+        for name in state.ranker.schema.features
+        if thumbnail_column(name) in stored
+    }
+    return [{name: urls[row] for name, urls in columns.items() if urls[row]} for row in range(len(positions))]

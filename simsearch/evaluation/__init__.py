@@ -1,1 +1,0 @@
-"""Honest figures: held-out comparisons, calibration, and the goodness of a similarity."""

@@ -1,0 +1,135 @@
+"""Builds an index: of the kind that was asked for, or of the candidate that needs the least work."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import faiss
+import numpy as np
+
+from simsearch.errors import SimsearchError, option
+from simsearch.index import work
+from simsearch.index.exact import FAISS_METRICS
+from simsearch.index.tuning import Probes, Tuned, finish, tune
+from simsearch.index.vector_index import TUNED_K, Tuning, VectorIndex
+from simsearch.numeric.arrays import Array, sample
+from simsearch.protocols import IndexKind, Metric
+from simsearch.registry.blame import blaming, fault
+from simsearch.registry.lookup import name_of
+
+FEWEST_INDEXED = 100
+
+_MOST_RACED = 100_000  # rows; beyond this, candidates are compared on a sample, and only the winner is built whole
+_SAMPLE_ROWS = 50_000
+
+# A lone query has no BLAS, and must not spend longer on scanning a small shard than on the large one beside it.
+_SMALL_SHARD = 0.25
+_SMALL_SHARD_SCAN_COST = 3
+
+# A candidate is not built if it would lose even when it met only this share of the vectors that the leader meets.
+_HOPEFUL_SHARE = 0.5
+
+
+def check_metric(kind: IndexKind, metric: Metric) -> None:
+    if metric not in kind.metrics:
+        raise SimsearchError(
+            f"The index {name_of(kind)!r} cannot compute the {metric} metric that this similarity needs. "
+            f"Use {option('--index', 'auto')}, flat, ivf or hnsw."
+        )
+
+
+def build_index(
+    vectors: Array, metric: Metric, kind: IndexKind, recall: float, probes: Array, own: Array, seed: int, total: int = 0
+) -> VectorIndex:
+    """Index some of a collection's `total` vectors, with the least work that reaches `recall`. Failing that, scan.
+
+    `probes` are the query vectors of the rows `own`. Each row is left out of its own answer.
+    """
+    check_metric(kind, metric)
+    scanning = VectorIndex(vectors, metric)
+    if _is_exact(kind) or len(vectors) < FEWEST_INDEXED or recall >= 1:
+        return scanning
+    trial = Probes(vectors, metric, np.ascontiguousarray(probes, np.float32), own)
+    kinds = candidates_of(kind, vectors, metric, max(total, len(vectors)))
+    scan_cost = _SMALL_SHARD_SCAN_COST if len(vectors) < total * _SMALL_SHARD else 1
+
+    winner = None
+    if len(vectors) > _MOST_RACED and sum(not _is_exact(each) for each in kinds) > 1:
+        winner = _race_on_sample(kinds, trial, recall, seed, scan_cost)
+    winner = winner or _race(kinds, trial, recall, seed, scan_cost)
+    if winner is None:
+        return scanning
+    return finish(winner.index, trial, recall) or scanning
+
+
+def candidates_of(kind: IndexKind, vectors: Array, metric: Metric, total: int) -> list[IndexKind]:
+    """The kinds that this one offers for the vectors, or else itself."""
+    offer = getattr(kind, "candidates", None)
+    if not callable(offer):  # an older plugin may have a setting of that name
+        return [kind]
+    with blaming(kind):
+        kinds = list(offer(vectors, metric, total))
+    for each in kinds:
+        if not work.is_counted(each):
+            raise fault(kind, f"offered the candidate {each!r}, which has no method `work`")
+        if metric not in each.metrics:
+            raise fault(kind, f"offered the candidate {each!r}, which cannot compute the {metric} metric")
+    return kinds
+
+
+def standalone_index(vectors: Array, metric: Metric, tuning: Tuning, seed: int, shards: int = 1) -> faiss.Index:
+    """An index for FAISS's own `search`, with its settings in place. `tuning` is that of one of the `shards`."""
+    index = _built(tuning.kind, vectors, metric, seed)
+    parameters = tuning.kind.parameters(math.ceil(tuning.effort * math.sqrt(shards)))
+    for name in ("nprobe", "efSearch"):
+        if hasattr(parameters, name):
+            faiss.ParameterSpace().set_index_parameter(index, name, getattr(parameters, name))
+    if not tuning.spare:
+        return index
+    refined = faiss.IndexRefineFlat(index, faiss.swig_ptr(vectors))
+    refined.k_factor = tuning.shortlist_for(TUNED_K) / TUNED_K
+    return refined
+
+
+def _race(kinds: Sequence[IndexKind], probes: Probes, recall: float, seed: int, scan_cost: float) -> Tuned | None:
+    """The kind that reaches the recall with the least work. None if that is a scan."""
+    count, dimensions = probes.vectors.shape
+    scans = [work.of(kind, count, dimensions, count) for kind in kinds if _is_exact(kind)]
+    budget = scan_cost * min(scans, default=math.inf)
+    leader = None
+    for kind in kinds:
+        if _is_exact(kind):
+            continue
+        if leader and work.of(kind, count, dimensions, leader.scanned * _HOPEFUL_SHARE) >= budget:
+            continue
+        built = _built(kind, probes.vectors, probes.metric, seed)
+        with blaming(kind):
+            tuned = tune(kind, built, probes, recall, budget)
+        if tuned:
+            leader = tuned
+            budget = tuned.work
+    return leader
+
+
+def _race_on_sample(
+    kinds: Sequence[IndexKind], probes: Probes, recall: float, seed: int, scan_cost: float
+) -> Tuned | None:
+    rows = np.union1d(sample(len(probes.vectors), _SAMPLE_ROWS, np.random.default_rng(seed)), probes.own)
+    sampled = replace(probes, vectors=probes.vectors[rows], own=np.searchsorted(rows, probes.own))
+    winner = _race(kinds, sampled, recall, seed, scan_cost)
+    if winner is None:
+        return None
+    finalists = [kind for kind in kinds if _is_exact(kind) or kind is winner.index.tuning.kind]
+    return _race(finalists, probes, recall, seed, scan_cost)
+
+
+def _built(kind: IndexKind, vectors: Array, metric: Metric, seed: int) -> faiss.Index:
+    with blaming(kind):
+        index = kind.build(vectors, FAISS_METRICS[metric], seed)
+    if getattr(index, "ntotal", None) != len(vectors):
+        raise fault(kind, f"did not return a FAISS index of all {len(vectors):,} vectors")
+    return index
+
+
+def _is_exact(kind: IndexKind) -> bool:
+    return bool(getattr(kind, "exact", False))

@@ -1,0 +1,88 @@
+"""A similarity between rows of a table: everything from typed columns to vectors and scores."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+
+from simsearch.encoders import Encoding, View
+from simsearch.errors import SimsearchError
+from simsearch.index.nearest import Embedded, embed, paired
+from simsearch.model.retrieval import Retrieval, ScaledPart, scaled_parts
+from simsearch.numeric.arrays import Array
+from simsearch.protocols import Similarity, Space
+from simsearch.similarities.maps import Affine, Map, apply
+from simsearch.similarities.served import Blend, Projection, space_of
+from simsearch.tables import Schema, Table
+
+_LARGEST = 1e17  # its square still fits in float32
+
+
+@dataclass(frozen=True, eq=False)
+class Ranker:
+    schema: Schema
+    view: View
+    similarity: Similarity
+    retrieval: Retrieval | None = None
+    """None in the first release's collections, and in a ranker that is only measured."""
+
+    @functools.cached_property
+    def space(self) -> Space:
+        return space_of(self.similarity)
+
+    @functools.cached_property
+    def blend_parts(self) -> tuple[ScaledPart, ...]:
+        """The terms of a similarity that is searched through postings, with no vectors. Empty for any other."""
+        if isinstance(self.similarity, Blend) and isinstance(self.view, Encoding):
+            return scaled_parts(self.view, self.similarity.scale)
+        return ()
+
+    def parts(self, whole_rows: bool) -> tuple[ScaledPart, ...]:
+        """The terms of its own similarity, or else those of the plain distance."""
+        if whole_rows:
+            return self.blend_parts
+        assert self.retrieval is not None
+        return self.retrieval.parts
+
+    def embed(self, table: Table, *, items: bool = False, first_row: int = 0) -> Embedded:
+        vectors = self.embed_numbers(table, items)
+        if vectors is not None:
+            return Embedded(vectors)
+        with np.errstate(over="ignore", invalid="ignore"):
+            embedded = embed(self.space, self.view.encode(table), items=items)
+        check_size(embedded.vectors, first_row)
+        return embedded
+
+    def embed_numbers(self, table: Table, items: bool = False) -> Array | None:
+        """The vectors, where the features are just the user's own numbers and no cell is empty or huge."""
+        if self._number_maps is None:
+            return None
+        map = self._number_maps[items]
+        numbers = table.matrix(self.schema.number_features)
+        if isinstance(map, Affine):  # an empty cell comes out as NaN, so the short result is enough to check
+            vectors = map(numbers)
+        elif _is_moderate(numbers):
+            vectors = np.ascontiguousarray(apply(map, numbers), np.float32)
+        else:
+            return None
+        return vectors if _is_moderate(vectors) else None
+
+    def paired(self, first: Table, second: Table) -> Array:
+        return paired(self.similarity, self.view.encode(first), self.view.encode(second))
+
+    @functools.cached_property
+    def _number_maps(self) -> tuple[Map, Map] | None:
+        """(the query map, the item map)."""
+        if self.view.numbers != self.schema.number_features or not isinstance(self.similarity, Projection):
+            return None
+        return self.similarity.query_map, self.similarity.item_map or self.similarity.query_map
+
+
+def _is_moderate(values: Array) -> bool:
+    return bool(np.vdot(values, values) < _LARGEST)  # NaN fails this too
+
+
+def check_size(vectors: Array, first_row: int = 0) -> None:
+    too_large = np.flatnonzero(~(np.abs(vectors).max(axis=1) < _LARGEST))
+    if len(too_large):
+        raise SimsearchError(f"Row {first_row + too_large[0]} holds numbers too large to compare. Check their units.")

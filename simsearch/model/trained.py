@@ -1,0 +1,99 @@
+"""A collection's model as it is stored. Nothing here trains, so opening one is quick."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, TypedDict
+
+from simsearch.model.estimate import Estimate
+from simsearch.model.experience import Experience
+from simsearch.model.ranker import Ranker
+from simsearch.model.score_map import ScoreMap
+from simsearch.model.tags import TagVote
+from simsearch.model.vote import Vote
+
+if TYPE_CHECKING:
+    from simsearch.model.scorer import Scorer
+
+LABEL_KINDS = ("classify", "tags", "regress")
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the user asked for, by name, so that a retrain can ask for it again."""
+
+    learner: str = "auto"
+    similarity: str | None = None
+    index: str = "auto"
+    encoders: Mapping[str, str] = field(default_factory=dict)
+    text_model: str | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    seed: int = 0
+    task: str | None = None
+    """One of `LABEL_KINDS`. None where none was settled, which acts as "classify"."""
+    group: str | None = None
+    time: str | None = None
+    compare: Mapping[str, str] = field(default_factory=dict)
+    """By column, a further similarity for the pair scorer."""
+
+
+class HeldOutFigures(TypedDict):
+    """The comparison with the plain distance. A margin is the half-width of a 95% interval."""
+
+    metric: str
+    """The name of the measure."""
+    baseline: float
+    learned: float
+    baseline_margin: float
+    learned_margin: float
+    gain_margin: float
+    helps: bool
+    count: int
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """How scores become answers."""
+
+    vote: Vote = field(default_factory=Vote)
+    threshold: float | None = None
+    """The score above which a pair is called similar."""
+    slope: float | None = None
+    """The log odds of "similar" that a unit of score adds."""
+    tags: TagVote | None = None
+    estimate: Estimate | None = None
+    score_map: ScoreMap | None = None
+    """From the shadow's scores to those that the rest was settled on. None where they are the same."""
+
+    def suiting(self, label_kind: str) -> "Calibration":
+        """With the usual rule for tags or a quantity, where training had no labels to settle one on."""
+        if label_kind == "tags" and self.tags is None:
+            return replace(self, tags=TagVote())
+        if label_kind == "regress" and self.estimate is None:
+            return replace(self, estimate=Estimate())
+        return self
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    ranker: Ranker
+    options: Options
+    learner: str
+    chosen: Mapping[str, Any]
+    """The settings that it was trained with."""
+    heldout: HeldOutFigures | None = None
+    calibration: Calibration = field(default_factory=Calibration)
+    plain_calibration: Calibration = field(default_factory=Calibration)
+    """The plain distance gets the same care, so that `evaluate` is fair to it."""
+    split_columns: tuple[str, ...] = ()
+    split_at: float = 0.0
+    """Rows whose draw from `split_columns` is below this were held out."""
+    number: int = 1
+    """Counts a collection's models: a build makes the first, and each retrain that switches makes the next."""
+    scorer: "Scorer | None" = None
+    """Decides on pairs. None until pairs are given or a verdict is first wanted."""
+    experience: Experience | None = None
+    """Models of stored format 1 have none."""
+
+    @property
+    def label_kind(self) -> str:
+        return self.options.task or "classify"

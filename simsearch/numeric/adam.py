@@ -1,0 +1,52 @@
+"""The one optimiser: Adam (Kingma and Ba, 2015)."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from simsearch.numeric.arrays import Array
+
+MEAN_MEMORY = 0.9
+SQUARE_MEMORY = 0.99  # shorter than the paper's 0.999, since runs here last hundreds of steps
+_TINY = 1e-10
+
+
+class Adam:
+    """Changes its parameters in place."""
+
+    def __init__(self, parameters: Sequence[Array]) -> None:
+        self._parameters = parameters
+        self._means = [np.zeros_like(parameter) for parameter in parameters]
+        self._squares = [np.zeros_like(parameter) for parameter in parameters]
+        self._steps = 0
+
+    def step(self, gradients: Sequence[Array], rate: float) -> None:
+        self._steps += 1
+        size = rate * math.sqrt(1 - SQUARE_MEMORY**self._steps) / (1 - MEAN_MEMORY**self._steps)
+        for parameter, gradient, mean, square in zip(
+            self._parameters, gradients, self._means, self._squares, strict=True
+        ):
+            mean += (1 - MEAN_MEMORY) * (gradient - mean)
+            square += (1 - SQUARE_MEMORY) * (gradient * gradient - square)
+            parameter -= size * mean / (np.sqrt(square) + _TINY)
+
+
+def cosine_rates(rate: float, steps: int) -> list[float]:
+    """A rate for each step, falling from `rate` towards 0 along half a cosine."""
+    return [rate * (1 + math.cos(math.pi * step / steps)) / 2 for step in range(steps)]
+
+
+def descend(
+    parameters: Sequence[Array],
+    gradients: Callable[[], Sequence[Array]],
+    steps: int,
+    rate: float,
+    constrain: Callable[[int], None] | None = None,
+) -> None:
+    """Run Adam at a falling rate. `gradients` draws its own batch; `constrain` gets the number of steps left."""
+    adam = Adam(parameters)
+    for done, current in enumerate(cosine_rates(rate, steps), start=1):
+        adam.step(gradients(), current)
+        if constrain:
+            constrain(steps - done)

@@ -1,0 +1,78 @@
+"""The array types that the layers exchange, and the few operations that all of them need."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Features: TypeAlias = Any
+"""One row per item: a 2-D array, a SciPy CSR array, or a 1-D object array of texts or token sets."""
+
+
+def objects(values: Iterable[Any]) -> Array:
+    """A 1-D object array. `np.array` would turn tuples of equal length into a second axis."""
+    return np.fromiter(values, dtype=object)
+
+
+def not_none(values: Array) -> Array:
+    """Marks the entries of an object array that are there, such as the rows that have a label."""
+    return np.asarray(np.not_equal(values, np.array(None)))
+
+
+def factorize(values: Iterable[Any]) -> tuple[Array, Array]:
+    """Return (distinct values in order of first appearance, each value's int32 position among them)."""
+    positions: dict[Any, int] = {}
+    codes = np.fromiter((positions.setdefault(value, len(positions)) for value in values), dtype=np.int32)
+    return objects(positions), codes
+
+
+def is_sparse(features: Features) -> bool:
+    return hasattr(features, "indptr")  # asking SciPy would import it on the query path
+
+
+def dense(features: Features) -> Array:
+    return np.asarray(features.toarray() if is_sparse(features) else features)
+
+
+def concatenate(parts: Sequence[Features]) -> Features:
+    """Put rows under one another."""
+    if len(parts) == 1:
+        return parts[0]
+    if is_sparse(parts[0]):
+        from scipy import sparse
+
+        return sparse.vstack(parts, format="csr")
+    return np.concatenate(parts)
+
+
+def blocks(count: int, size: int) -> Iterator[slice]:
+    """Cut `count` rows into slices of at most `size`."""
+    size = max(size, 1)
+    return (slice(start, min(start + size, count)) for start in range(0, count, size))
+
+
+def sample(count: int, most: int, rng: np.random.Generator) -> Array:
+    """At most `most` of `count` row numbers, ascending."""
+    return np.arange(count) if count <= most else np.sort(rng.choice(count, most, replace=False))
+
+
+def unit(vectors: Array) -> Array:
+    """Scale each row to length 1. A row of zeros stays so."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
+    scaled: Array = vectors / np.where(lengths > 0, lengths, 1)
+    return scaled
+
+
+def mix(values: Array) -> Array:
+    """Scramble uint64 values (the SplitMix64 finaliser). Stored models depend on this function."""
+    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    mixed: Array = values ^ (values >> np.uint64(31))
+    return mixed
+
+
+def standard_error(values: Array) -> float:
+    """Of a mean of values up to 1. One imagined dissent keeps a few unanimous values from looking certain."""
+    return float(np.sqrt((float(values.var()) * len(values) + 0.25) / len(values) ** 2))

@@ -1,0 +1,35 @@
+"""What plugins implement. This module is public.
+
+A plugin is a frozen dataclass. Its fields of type bool, int, float, str or Literal (or one of these or None) are its
+settings, reached by `--set`; `setting` gives one help and a range. Its docstring is its help. Everywhere, a
+higher score means more alike. Arrays that a plugin is given may be read-only, and float32 or float64.
+"""
+
+from simsearch.progress import step
+from simsearch.protocols.decoding import read_text
+from simsearch.protocols.encoder import Encoder
+from simsearch.protocols.index import IndexKind
+from simsearch.protocols.learner import FeatureGroup, GivenPairs, Learner, Matrix, Supervision, Task
+from simsearch.protocols.reader import Reader
+from simsearch.protocols.similarity import Adaptive, Indexable, Metric, Similarity, Space
+from simsearch.registry.settings import setting
+
+__all__ = [
+    "Adaptive",
+    "Encoder",
+    "FeatureGroup",
+    "GivenPairs",
+    "IndexKind",
+    "Indexable",
+    "Learner",
+    "Matrix",
+    "Metric",
+    "Reader",
+    "Similarity",
+    "Space",
+    "Supervision",
+    "Task",
+    "read_text",
+    "setting",
+    "step",
+]

@@ -1,0 +1,1 @@
+"""Plugins: their hooks, how they are found, and their settings."""

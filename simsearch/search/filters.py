@@ -1,0 +1,339 @@
+"""Turns a filter into conditions on a collection's typed columns.
+
+where.py reads how a filter is written, conditions.py tests the rows of a shard, and filtered.py gathers the result.
+"""
+
+import math
+import numbers
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from simsearch.errors import SimsearchError, option, warn
+from simsearch.progress import note
+from simsearch.search.conditions import ID, LABEL, ORDERS, AnyOf, Condition, Conditions, spellings_of, words_of
+from simsearch.search.filtered import count_in
+from simsearch.search.where import Either, Reader, Test, Where, is_single
+from simsearch.storage.shard import Shard
+from simsearch.storage.state import State
+from simsearch.tables import lists, parse_date, parse_number
+from simsearch.tables.cells import category_of, is_long, is_missing, plain, shown, text_cell, text_of
+from simsearch.tables.dates import zone_of
+from simsearch.tables.digits import DIGITS
+from simsearch.tables.given import is_code
+from simsearch.tables.numerals import EXACT, loses_digits
+from simsearch.tables.roles import MAX_ID, label_parts
+from simsearch.tables.vector_columns import parse_vector
+
+LABELLED = Condition(LABEL, "!=", (None,))
+
+_EXAMPLES = {"number": "1234.5", "date": "2024-12-31"}
+_JOINED = re.compile(r"(\s(and|or)\s|[;&|]).*([=<>]|\s(in|contains|on|through)\s)", re.IGNORECASE)  # a=1 and b>2
+_HINTED_CHARACTERS = 200
+_DAY = np.timedelta64(1, "D")
+
+
+def parse_where(where: Where, state: State, *, removing: bool = False) -> Conditions:
+    """The conditions of a filter; none if it sets none. When `removing`, a != that spares no item is refused."""
+    if where is None:
+        return ()
+    parser = _Parser(state, removing)
+    return parser.conditions(Reader(parser.columns).read(where))
+
+
+class _Parser:
+    """Gives each value of a filter the form in which its column holds it."""
+
+    def __init__(self, state: State, removing: bool) -> None:
+        schema = state.ranker.schema
+        self._removing = removing
+        self._noted: set[str] = set()
+        self.schema = schema
+        self.shards = state.shards
+        self.columns = {"id": ID, "label": LABEL} | {name: name for name in (*schema.types, *schema.added)}
+        if schema.id_column:
+            self.columns[schema.id_column] = ID
+        if schema.label_column:
+            self.columns[schema.label_column] = LABEL
+
+    def conditions(self, tests: Iterable[Test | Either]) -> Conditions:
+        found: list[Condition | AnyOf] = []
+        for test in tests:
+            if isinstance(test, Either):
+                found.append(AnyOf(tuple(map(self.conditions, test.options))))
+            else:
+                found += self._conditions(test)
+        return tuple(found)
+
+    def _kind(self, name: str) -> str:
+        """The column's type, or "id", "label" or "untyped"."""
+        column = self.columns[name]
+        return {ID: "id", LABEL: "label"}.get(column) or self.schema.types.get(column, "untyped")
+
+    def _conditions(self, test: Test) -> Conditions:
+        kind = self._kind(test.name)
+        is_equality = test.operator in ("=", "!=")
+        if kind == "sparse" or (kind == "vector" and not is_equality):
+            raise _cannot_compare(test, kind)
+        if kind == "vector":
+            return (self._vector_equality(test),)
+        if is_equality:
+            return (self._equality(test, kind),)
+        value = _single(test.value, test.name)
+        if test.operator == "contains":
+            return (self._contains(test, kind, value),)
+        bound = self._bound(test, kind, value)
+        column = self.columns[test.name]
+        if test.operator in ORDERS:
+            return (Condition(column, test.operator, (bound,)),)
+        if not isinstance(bound, np.datetime64):
+            raise SimsearchError(f"{test.operator!r} compares a date with a day, such as {_EXAMPLES['date']}.")
+        zone = zone_of(text_of(value))
+        day = (bound + zone).astype("datetime64[D]").astype(bound.dtype) - zone
+        before_next_day = Condition(column, "<", (day + _DAY,))
+        if test.operator == "through":
+            return (before_next_day,)
+        return Condition(column, ">=", (day,)), before_next_day
+
+    def _contains(self, test: Test, kind: str, value: object) -> Condition:
+        column = self.columns[test.name]
+        if kind in _EXAMPLES:
+            raise _cannot_compare(test, kind)
+        if kind == "tokens":
+            condition = Condition(column, "=", (category_of(value),))
+        else:
+            condition = Condition(column, "contains", ((text_cell(value) or "").casefold(),))
+        if (hint := _spelling_hint(test)) and not self._is_met(condition):
+            warn(f"No cell of {shown(test.name)} contains {shown(value)}. {hint}")
+        return condition
+
+    def _bound(self, test: Test, kind: str, value: object) -> float | np.datetime64:
+        """What the cells are compared with by size."""
+        if kind in _EXAMPLES:
+            bound = _scalar(value, kind)
+            if bound is None:
+                raise _unreadable(test.name, kind, value)
+            return bound
+        bound = _scalar(value, "number")
+        if bound is None:
+            bound = _scalar(value, "date")
+        if bound is None and kind == "label":
+            raise _unreadable(test.name, "number", value)
+        if bound is None or kind == "id" or (kind != "label" and self._has_only_words(test.name, bound)):
+            raise _cannot_compare(test, kind)
+        return bound
+
+    def _has_only_words(self, name: str, bound: float | np.datetime64) -> bool:
+        """Whether the column has text, and none of it is a number, or a date if the bound is one."""
+        has_text = False
+        for shard in self.shards:
+            words = words_of(shard, name)
+            if not np.isnan(words.read_like(bound)).all():
+                return False
+            has_text = has_text or bool(words.is_text.any())
+        return has_text
+
+    def _equality(self, test: Test, kind: str) -> Condition:
+        if test.from_text and not is_single(test.value):
+            self._question_members(test, kind)
+        values = [_single(value, test.name) for value in test.values]
+        column = self.columns[test.name]
+        if kind == "id":
+            ids = [text for text in map(text_of, values) if len(text) <= MAX_ID and "\0" not in text]
+            condition = Condition(column, test.operator, tuple(ids))
+        elif kind in _EXAMPLES:
+            condition = self._scalar_equality(test, kind, values)
+        else:
+            keys = [key for value in values for key in self._keys(value, test.name, kind)]
+            condition = Condition(column, test.operator, tuple(keys))
+        hint = _list_hint(test) or _spelling_hint(test)
+        spares = self._removing and test.operator == "!=" and bool(values)
+        if (hint or spares) and not self._is_held(condition):
+            absent = f"No cell of {shown(test.name)} is {shown(test.value)}"
+            if spares:
+                advice = hint or "Check the spelling, or leave that condition out."
+                raise SimsearchError(f"{absent}, so that condition would spare no item. Nothing was removed. {advice}")
+            warn(f"{absent}. {hint}")
+        return condition
+
+    def _question_members(self, test: Test, kind: str) -> None:
+        """In `team in a,b and n>1`, the other members would hide that no cell is "b and n>1"."""
+        for value in test.values:
+            if _JOINED.search(value[:_HINTED_CHARACTERS]):
+                self._equality(replace(test, value=value), kind)
+                return
+
+    def _is_held(self, condition: Condition) -> bool:
+        return self._is_met(replace(condition, operator="="))
+
+    def _is_met(self, condition: Condition) -> bool:
+        return any(count_in(shard, (condition,)) for shard in self.shards)
+
+    def _keys(self, value: object, name: str, kind: str) -> list[object]:
+        """The keys of the cells that equal a value, in a column of words."""
+        key = text_cell(value) if kind == "text" else category_of(value)
+        if key is None or (self.schema.spellings.get(name) == DIGITS and is_missing(value)):
+            return [None]
+        keys: list[object] = [key]
+        if kind == "tokens":
+            items = lists.as_sequence(value, self.schema.all_list_forms)
+            keys.append(lists.tokens_of(value, items, self.schema.spellings.get(name)) or None)
+        elif kind == "label" and (spelling := self.schema.spellings.get(self.schema.label_column or "")):
+            keys.append(tuple(dict.fromkeys(filter(None, map(category_of, label_parts(key, spelling))))))
+        elif (number := self._number_meant(key, name)) is not None:
+            keys.append(number)
+        return keys
+
+    def _number_meant(self, text: str, name: str) -> float | None:
+        """19.90 finds the cells that were given as the number 19.9, unless some cell is that very text."""
+        number = parse_number(text)
+        if number is None or text == text_of(number) or is_code(text, verbatim=False):
+            return None
+        if any(text in words_of(shard, self.columns[name]) for shard in self.shards):
+            return None
+        return number
+
+    def _vector_equality(self, test: Test) -> Condition:
+        """The value is one vector or a list of them, each as numbers or as a file writes it."""
+        given = test.values
+        if given and all(isinstance(value, numbers.Real) for value in given):
+            given = [given]
+        vectors: list[tuple[float, ...] | None] = []
+        spellings = []
+        for value in given:
+            value = _plain(value, test.name)
+            spellings.append(text_of(value).strip())
+            try:
+                vector = parse_vector(value, self.schema.widths[test.name], advice="")
+            except ValueError:
+                if not self._is_spelled(test.name, spellings[-1]):
+                    raise _cannot_compare(test, "vector") from None
+            else:
+                vectors.append(None if vector is None else tuple(vector.tolist()))
+        return Condition(test.name, test.operator, tuple(vectors), tuple(filter(None, spellings)))
+
+    def _scalar_equality(self, test: Test, kind: str, values: list[object]) -> Condition:
+        """A value that some cell was given as finds those cells. Any other is read as a number or a date."""
+        name = test.name
+        typed: list[object] = []
+        spellings = []
+        for value in values:
+            text = text_of(value).strip()
+            if not text:
+                typed.append(None)
+                continue
+            spellings.append(text)
+            scalar = _scalar(value, kind)
+            if _is_usual(text, scalar) or not self._is_spelled(name, text):
+                typed += self._by_value(test, kind, value, scalar)
+        condition = Condition(name, test.operator, tuple(typed), tuple(spellings), name in self.schema.verbatim)
+        has_fraction = any(isinstance(value, float) and not value.is_integer() for value in typed)
+        if has_fraction and condition.verbatim and name not in self.schema.codes and not self._is_held(condition):
+            return replace(condition, verbatim=False)  # with no 3.1 in the column, its 3.10 is taken for that
+        return condition
+
+    def _by_value(self, test: Test, kind: str, value: object, scalar: float | np.datetime64 | None) -> list[object]:
+        name = test.name
+        if is_missing(value):
+            return [None]
+        if scalar is None:
+            is_word = kind == "number" and isinstance(value, str) and "," not in value
+            if name in self.schema.features or not is_word:
+                raise _unreadable(name, kind, value, _list_hint(test))
+            self._note(name, f"Column {shown(name)} holds numbers, and no cell of it is {shown(value)}.")
+            return []
+        if not is_code(value, name in self.schema.verbatim) or isinstance(value, bool):
+            return [scalar]
+        if is_long(value) or (isinstance(value, str) and loses_digits(value) and abs(float(scalar)) >= EXACT):
+            if scalar == int(text_of(value)):
+                return [scalar]
+            return []
+        if name in self.schema.codes:
+            return []
+        self._note(name, f"No cell of {shown(name)} is written {shown(value)}, so it stands for {text_of(scalar)}.")
+        return [scalar]
+
+    def _note(self, name: str, message: str) -> None:
+        """Once for a column, though a list may hold thousands of values."""
+        if name not in self._noted:
+            self._noted.add(name)
+            note(message)
+
+    def _is_spelled(self, name: str, text: str) -> bool:
+        return any(text in _live_spellings(shard, name) for shard in self.shards)
+
+
+def _live_spellings(shard: Shard, column: str) -> set[str]:
+    if ("spellings", column) not in shard.cache:
+        given = spellings_of(shard, column)
+        rows = slice(None) if shard.alive is None else shard.alive.rows
+        shard.cache["spellings", column] = set() if given is None else given.among(rows)
+    spellings: set[str] = shard.cache["spellings", column]
+    return spellings
+
+
+def _plain(value: object, name: str) -> object:
+    try:
+        return plain(value)
+    except ValueError as error:
+        raise SimsearchError(f"In the condition on {shown(name)}, {error}") from None
+
+
+def _single(value: object, name: str) -> object:
+    value = _plain(value, name)
+    if isinstance(value, list):
+        raise SimsearchError(f"The column {shown(name)} cannot be compared with {shown(value)}. Give a single value.")
+    return value
+
+
+def _scalar(value: Any, kind: str) -> float | np.datetime64 | None:
+    """A value as a number or a date, or None if it is none."""
+    if kind == "date":
+        return parse_date(text_of(value))
+    if isinstance(value, int | float) and not is_long(value):
+        return float(value)
+    return parse_number(text_of(value))
+
+
+def _is_usual(text: str, scalar: float | np.datetime64 | None) -> bool:
+    """Whether the text says no more than the typed value does."""
+    if isinstance(scalar, np.datetime64):
+        return re.search(r":\d\d[.,]\d{3}0*[1-9]", text) is None  # a column holds milliseconds
+    return scalar is not None and math.isfinite(scalar) and text == text_of(scalar)
+
+
+def _cannot_compare(test: Test, kind: str) -> SimsearchError:
+    held = "holds words" if kind == "untyped" else f"is read as {kind}"
+    return SimsearchError(
+        f"The column {shown(test.name)} {held}, which {test.operator} cannot compare with {shown(test.value)}."
+    )
+
+
+def _unreadable(name: str, kind: str, value: object, hint: str = "") -> SimsearchError:
+    return SimsearchError(
+        f"The column {shown(name)} is compared as a {kind}, and {shown(value)} cannot be read as one. "
+        f"Write it like {_EXAMPLES[kind]}. {hint}".rstrip()
+    )
+
+
+def _list_hint(test: Test) -> str:
+    """How to write COLUMN=a,b if it is meant as a list."""
+    if not test.from_text or not is_single(test.value) or not re.search("[,;|]", test.value):
+        return ""
+    words = "in" if test.operator == "=" else "not in"
+    values = re.sub("[;|]", ",", test.value[:100])
+    return f"For a list of values, write {option('--where', f'{test.name} {words} {values}')}"
+
+
+def _spelling_hint(test: Test) -> str:
+    """What is wrong with COLUMN=VALUE if it is meant as SQL or Python would read it."""
+    if not test.from_text or not is_single(test.value):
+        return ""
+    if _JOINED.search(test.value[:_HINTED_CHARACTERS]):
+        return 'Give each condition on its own, and all must hold. For either, write {"$or": [{"a": 1}, {"b": 2}]}.'
+    if len(test.value) > 1 and test.value[0] == test.value[-1] in "'\"":
+        return "Quotes count as part of a value, so leave them out."
+    return ""

@@ -1,0 +1,80 @@
+"""The tag under which each of the core's dataclasses is stored.
+
+Tags and field names are part of the stored format. Module and class names are not, so this table follows a move.
+"""
+
+import functools
+import importlib
+
+CLASSES = {
+    "rarity": "model.profiles:Rarity",
+    "claims": "model.shortlists:Claims",
+    "text-comparer": "model.comparers:TextComparer",
+    "distance-comparer": "model.comparers:DistanceComparer",
+    "plugin-comparer": "model.comparers:PluginComparer",
+    "postings": "index.postings:Postings",
+    "bm25": "encoders.words:Bm25",
+    "retrieval": "model.retrieval:Retrieval",
+    "judged-queries": "model.retrieval:JudgedQueries",
+    "embedding": "similarities.embedding:Embedding",
+    "limits": "numeric.outliers:Limits",
+    "cells": "encoders.views:Cells",
+    "encoded-columns": "encoders.views:EncodedColumns",
+    "encoding": "encoders.views:Encoding",
+    "tuning": "index.vector_index:Tuning",
+    "metric": "model.ranker:Ranker",
+    "calibration": "model.trained:Calibration",
+    "profiler": "model.profiles:Profiler",
+    "pair-model": "model.scorer:PairModel",
+    "scorer": "model.scorer:Scorer",
+    "estimate": "model.estimate:Estimate",
+    "experience": "model.experience:Experience",
+    "score-map": "model.score_map:ScoreMap",
+    "tag-vote": "model.tags:TagVote",
+    "options": "model.trained:Options",
+    "trained": "model.trained:Trained",
+    "vote": "model.vote:Vote",
+    "expansion": "predictors.expansion:Expansion",
+    "model": "predictors.model:Model",
+    "classify": "predictors.tasks:Classify",
+    "ordinal": "predictors.tasks:Ordinal",
+    "rank": "predictors.tasks:Rank",
+    "regress": "predictors.tasks:Regress",
+    "decay": "similarities.landmarks:Decay",
+    "affine": "similarities.maps:Affine",
+    "chain": "similarities.maps:Chain",
+    "columns": "similarities.maps:Columns",
+    "landmarks": "similarities.maps:Landmarks",
+    "rescale": "similarities.maps:Rescale",
+    "sketch": "similarities.maps:Sketch",
+    "squash": "similarities.maps:Squash",
+    "stack": "similarities.maps:Stack",
+    "unit": "similarities.maps:Unit",
+    "blend": "similarities.served:Blend",
+    "projection": "similarities.served:Projection",
+    "proxied": "similarities.served:Proxied",
+    "file": "storage.parts:Record",
+    "batch": "storage.shard:Batch",
+    "indexing": "storage.shard:Indexing",
+    "items": "storage.items:Items",
+    "change": "storage.state:Change",
+    "feedback": "storage.state:Feedback",
+    "schema": "tables.table:Schema",
+    "table": "tables.table:Table",
+}
+_TAGS = {f"simsearch.{target}": tag for tag, target in CLASSES.items()}
+
+STORED_NAMES = {("trained", "ranker"): "metric"}
+"""By tag and field, the name that a field is stored under, where the code has another for it."""
+
+
+def tag_of(value: object) -> str | None:
+    return _TAGS.get(f"{type(value).__module__}:{type(value).__qualname__}")
+
+
+@functools.cache
+def class_of(tag: str) -> type:
+    """Its module is imported only now, so that opening a collection loads no more than it uses."""
+    module, _, name = CLASSES[tag].partition(":")
+    found: type = getattr(importlib.import_module(f"simsearch.{module}"), name)
+    return found

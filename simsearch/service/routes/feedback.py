@@ -1,0 +1,80 @@
+"""Pairs that users have judged."""
+
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from simsearch.collection.serving import judged_with, name_of_query
+from simsearch.service.bodies import Body, Id, Row, encode_results
+from simsearch.service.limits import Limits
+from simsearch.service.routing import Routes
+
+
+class Feedback(Body):
+    pairs: list[dict[str, Id | bool | float]] = Field(examples=[[{"id_a": "3", "id_b": "7", "label": 1}]])
+    query: Row = Field(None, description="A row, text or vector that stands in for id_a in every pair.")
+
+    @model_validator(mode="after")
+    def _one_first(self) -> Self:
+        needed = {"id_a", "id_b"} if self.query is None else {"id_b"}
+        for number, pair in enumerate(self.pairs):
+            if pair.keys() - {"label", "grade"} != needed:
+                raise ValueError(
+                    f"Pair {number} must have id_b, perhaps label or grade, and id_a unless there is a query"
+                )
+        return self
+
+    def check(self, limits: Limits) -> None:
+        limits.check(len(self.pairs))
+
+
+class Judgements(Body):
+    id: Id | None = Field(None, description="Only the pairs of this item and another.")
+    query: Row = Field(None, description="Only the pairs of this row, text or vector and an item.")
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if self.id is not None and self.query is not None:
+            raise ValueError("Give id or query, not both")
+        return self
+
+
+def add_to(routes: Routes) -> None:
+    items = routes.items
+
+    def named(body: Feedback) -> tuple[list[dict[str, Any]], list[Any] | None]:
+        """(the pairs, each with both ids and a verdict; the table of queries that they refer to)."""
+        graded = any("grade" in pair for pair in body.pairs)
+        defaults: dict[str, Any] = {} if graded else {"label": 1}
+        if body.query is None:
+            return [defaults | pair for pair in body.pairs], None
+        defaults["id_a"] = name_of_query(items, body.query)
+        return [defaults | pair for pair in body.pairs], [body.query]
+
+    def feedback(body: Feedback) -> dict[str, Any]:
+        """Store similar (label 1) and different (label -1) pairs for the next retrain."""
+        pairs, queries = named(body)
+        return {"pairs": items.feedback(pairs, queries=queries)}
+
+    def withdraw(body: Feedback) -> dict[str, Any]:
+        """Take back judged pairs, all or none, whatever their verdicts."""
+        pairs, queries = named(body)
+        return {"pairs": items.withdraw(pairs, queries=queries)}
+
+    def judgements(body: Judgements) -> bytes:
+        """The stored feedback: all of it, or the pairs of one item or of one query."""
+        if body.query is not None:
+            return encode_results(judged_with(items, body.query), routes.limits)
+        lines = items.judgements().to_dicts()
+        if body.id is not None:
+            lines = [line for line in lines if str(body.id) in _item_ids(line)]
+        return encode_results(lines, routes.limits)
+
+    routes.write("POST", "/feedback", Feedback, feedback)
+    routes.write("POST", "/withdraw", Feedback, withdraw)
+    routes.read("/judgements", Judgements, judgements)
+
+
+def _item_ids(line: dict[str, Any]) -> tuple[str, ...]:
+    """The ids of a pair of two items, and none for a pair of a query and an item."""
+    return () if "fields" in line else (line["id_a"], line["id_b"])

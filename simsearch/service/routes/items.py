@@ -1,0 +1,112 @@
+"""Reading and changing the items."""
+
+from typing import Any
+
+from fastapi import Response
+from pydantic import BaseModel, Field
+from starlette.convertors import PathConvertor, register_url_convertor
+
+from simsearch.collection.results import Result
+from simsearch.service.bodies import Body, Id, Results, Row, Where, encode_results
+from simsearch.service.limits import Limits
+from simsearch.service.routing import Routes, json_response
+
+
+class _AnyId(PathConvertor):
+    regex = r"[\s\S]+"  # `path` drops a final newline, and so would name another item
+
+
+register_url_convertor("simsearch_id", _AnyId())
+_ITEM = "/items/{id:simsearch_id}"
+
+
+class Items(Body):
+    items: list[Row] = Field(description="A row may hold its id and label, under the collection's column names.")
+    ids: list[Id] | None = None
+    labels: list[Any] | None = None
+
+    def check(self, limits: Limits) -> None:
+        limits.check(len(self.items))
+
+
+class Count(Body):
+    where: Where = None
+
+
+class Select(Count):
+    limit: int | None = Field(None, ge=0, description="By default, the server's largest batch.")
+    offset: int = Field(0, ge=0)
+
+    def check(self, limits: Limits) -> None:
+        limits.check(self.limit or 0)
+
+
+class Ids(Body):
+    ids: list[Id]
+
+    def check(self, limits: Limits) -> None:
+        limits.check(len(self.ids))
+
+
+class Remove(Count):
+    ids: list[Id] | None = None
+
+    def check(self, limits: Limits) -> None:
+        limits.check(len(self.ids or ()))
+
+
+class Item(BaseModel):
+    id: str
+    label: Any
+    fields: dict[str, Any]
+
+
+def add_to(routes: Routes) -> None:
+    items = routes.items
+
+    @routes.reads.get(_ITEM)
+    def get_item(id: str) -> dict[str, Any]:
+        """An item's stored row."""
+        return {"id": id, "fields": items.get([id])[0]}
+
+    @routes.writes.delete(_ITEM)
+    async def delete_item(id: str) -> Response:
+        """Remove an item."""
+        return json_response(await routes.run(routes.writer, remove_one, id))
+
+    def remove_one(id: str) -> dict[str, Any]:
+        items.remove([id])
+        return {"removed": 1, "items": len(items)}
+
+    def put_items(body: Items) -> dict[str, Any]:
+        """Insert rows, or replace the items that have their ids, all or none."""
+        ids = items.add(body.items, body.ids, label=body.labels)
+        return {"added": ids.added, "replaced": ids.replaced, "items": len(items), "ids": list(ids)}
+
+    def update_items(body: Items) -> dict[str, Any]:
+        """Change only the columns that each row gives, all or none. Null empties a cell."""
+        return {"updated": items.update(body.items, body.ids, label=body.labels), "items": len(items)}
+
+    def remove(body: Remove) -> dict[str, Any]:
+        """Remove the items with some ids, those that pass a filter, or those of the ids that pass it."""
+        return {"removed": items.remove(body.ids, where=body.where), "items": len(items)}
+
+    def select(body: Select) -> Result:
+        """A page of the items that pass a filter, in the order that they were added."""
+        limit = routes.limits.max_batch if body.limit is None else body.limit
+        return items.select(body.where, limit, body.offset)
+
+    def count(body: Count) -> dict[str, Any]:
+        """How many items pass a filter."""
+        return {"count": items.count(body.where)}
+
+    def thumbnails(body: Ids) -> bytes:
+        """For each id, the stored small copies of its pictures as data URLs, by column."""
+        return encode_results(items.thumbnails(body.ids), routes.limits)
+
+    routes.read("/select", Select, select, reply=Results[Item])
+    routes.read("/count", Count, count)
+    routes.read("/thumbnails", Ids, thumbnails)
+    routes.write("PUT", "/items", Items, put_items)
+    routes.write("PATCH", "/items", Items, update_items)
+    routes.write("POST", "/remove", Remove, remove)

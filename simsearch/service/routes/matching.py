@@ -1,0 +1,96 @@
+"""Is it the same thing? Verdicts on pairs, matches, clusters, and the pairs worth asking about."""
+
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from simsearch.collection.results import Result
+from simsearch.service.bodies import Body, Id, Results, Row
+from simsearch.service.limits import Limits
+from simsearch.service.routing import Routes
+
+
+class _Verdicts(Body):
+    min_probability: float = Field(0.5, ge=0, le=1)
+    explain: bool = Field(False, description="Include what each column adds to the log odds.")
+
+
+class Compare(_Verdicts):
+    pairs: list[dict[str, Id]] = Field(examples=[[{"id_a": "3", "id_b": "7"}]])
+    queries: list[Row] | None = Field(None, description="Rows that id_a names, by their ids or else their positions.")
+
+    def check(self, limits: Limits) -> None:
+        limits.check(max(len(self.pairs), len(self.queries or ())))
+
+
+class Match(_Verdicts):
+    queries: list[Row]
+    one_to_one: bool = Field(False, description="Give no item to two rows.")
+
+    def check(self, limits: Limits) -> None:
+        limits.check(len(self.queries))
+
+
+class Dedupe(_Verdicts):
+    singles: bool = Field(True, description="Include the items that have no duplicate.")
+
+
+class Suggest(Body):
+    n: int = Field(10, ge=1)
+    queries: list[Row] | None = Field(None, description="Suggest pairs of one of these rows and an item.")
+
+    def check(self, limits: Limits) -> None:
+        limits.check(max(self.n, len(self.queries or ())))
+
+
+class Pair(BaseModel):
+    id_a: str
+    id_b: str
+    probability: float
+
+
+class Verdict(Pair):
+    score: float
+    similar: bool
+
+
+class Matched(BaseModel):
+    query: str
+    id: str | None = Field(description="Null when nothing matches.")
+    probability: float
+
+
+class Member(BaseModel):
+    id: str
+    cluster: str = Field(description="The id of the cluster's most typical item.")
+    probability: float
+
+
+def add_to(routes: Routes) -> None:
+    items = routes.items
+
+    def options(body: _Verdicts) -> dict[str, Any]:
+        return {"min_probability": body.min_probability, "explain": body.explain}
+
+    def compare(body: Compare) -> Result:
+        """A probability and a verdict for each pair."""
+        return items.compare(body.pairs, queries=body.queries, **options(body))
+
+    def match(body: Match) -> Result:
+        """Each row's match among the items, or none."""
+        return items.match(body.queries, one_to_one=body.one_to_one, **options(body))
+
+    def dedupe(body: Dedupe) -> Result:
+        """Each item's cluster of duplicates."""
+        clusters = items.dedupe(**options(body))
+        return clusters if body.singles else clusters.take(np.flatnonzero(clusters.sizes > 1).tolist())
+
+    def suggest(body: Suggest) -> Result:
+        """The pairs most worth asking a person about. Send the answers to /feedback."""
+        return items.suggest(body.n, queries=body.queries)
+
+    routes.read("/compare", Compare, compare, reply=Results[Verdict])
+    routes.read("/match", Match, match, reply=Results[Matched])
+    routes.read("/dedupe", Dedupe, dedupe, reply=Results[Member], survey=True)
+    routes.read("/suggest", Suggest, suggest, reply=Results[Pair], survey=True)

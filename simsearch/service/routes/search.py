@@ -1,0 +1,69 @@
+"""Finding similar items."""
+
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from simsearch.service.bodies import Body, Id, Question, Results, Where, encode_results
+from simsearch.service.limits import Limits
+from simsearch.service.questions import Lines, add_question
+from simsearch.service.routing import Routes
+
+
+class _HitOptions(Body):
+    k: int = Field(10, ge=1)
+    where: Where = None
+    min_score: float | None = Field(None, description="Leave out the hits that score below this.")
+    exact: bool = Field(False, description="Compare with every item.")
+    fields: bool = Field(True, description="Include each hit's stored row.")
+    explain: bool = Field(False, description="Include what each column adds to each hit's score.")
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        return {"k": self.k, "where": self.where, "exact": self.exact, "min_score": self.min_score}
+
+
+class Search(_HitOptions, Question):
+    k: int = Field(10, ge=1)
+
+
+class Recommend(_HitOptions):
+    like: list[Id]
+    unlike: list[Id] = Field(default_factory=list)
+
+    def check(self, limits: Limits) -> None:
+        limits.check(len(self.like) + len(self.unlike), self.k)
+
+
+class Hit(BaseModel):
+    id: str
+    score: float = Field(description="Higher is more alike.")
+    label: Any
+    passage: str | None = Field(None, description="The best part of a long text.")
+    fields: dict[str, Any] = {}
+    explanation: dict[str, float] = {}
+
+
+class Hits(BaseModel):
+    query: str
+    hits: list[Hit]
+
+
+def add_to(routes: Routes) -> None:
+    items = routes.items
+
+    def search(body: Search, queries: Any) -> Lines:
+        """The k items most like each query, best first."""
+        if queries is None:
+            hits = items.similar_to(body.ids, **body.keywords)
+        else:
+            hits = items.search(queries, **body.keywords)
+        return hits.iter_dicts(fields=body.fields, explain=body.explain)
+
+    def recommend(body: Recommend) -> bytes:
+        """More like these items, and less like those."""
+        hits = items.recommend(body.like, body.unlike, **body.keywords)
+        return encode_results(hits.iter_dicts(fields=body.fields, explain=body.explain), routes.limits)
+
+    add_question(routes, "/search", Search, search, reply=Results[Hits], partial=True)
+    routes.read("/recommend", Recommend, recommend, reply=Results[Hits])

@@ -1,0 +1,118 @@
+"""Turns a function of a request's body into a route: the body is read within limits, and the work runs off the loop."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Executor, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.routing import APIRoute
+
+from simsearch.collection import Collection
+from simsearch.collection.results import Result
+from simsearch.service import bodies
+from simsearch.service.bodies import Body
+from simsearch.service.guards import Guard
+from simsearch.service.limits import Limits
+from simsearch.tables.paths import refusing_paths
+
+_Body = TypeVar("_Body", bound=Body)
+Reply = Result | dict[str, Any] | bytes
+
+_LONG_READS_AT_ONCE = 2  # the others queue, which bounds their memory and keeps short reads moving
+
+
+class _DirectRoute(APIRoute):
+    """Is in OpenAPI like any other, but goes straight from request to endpoint."""
+
+    def get_route_handler(self) -> Callable[..., Any]:
+        return self.endpoint
+
+
+class Routes:
+    """One server's routes, and what they share. A route takes its name and its description from its function."""
+
+    def __init__(self, items: Collection, limits: Limits, guard: Guard, reads: APIRouter) -> None:
+        self.items = items
+        self.limits = limits
+        self.writable = guard.writable
+        self.reads = reads
+        self.writes = APIRouter(dependencies=[Depends(guard.check_write)], include_in_schema=guard.writable)
+        self.long_reads = ThreadPoolExecutor(_LONG_READS_AT_ONCE)
+        self._surveys = ThreadPoolExecutor(1)
+        self.writer = ThreadPoolExecutor(1)  # writes take turns anyway; waiting here, they hold no reader's thread
+
+    def read(
+        self, path: str, body: type[_Body], work: Callable[[_Body], Reply], *, reply: Any = None, survey: bool = False
+    ) -> None:
+        """A POST that changes nothing. A `survey` goes through the whole collection, and may take minutes."""
+
+        async def answer(given: _Body) -> bytes:
+            return await self.run(self._surveys if survey else self.long_reads, work, given)
+
+        self.quick_read(path, body, answer, described_by=work, reply=reply)
+
+    def quick_read(
+        self,
+        path: str,
+        body: type[_Body],
+        answer: Callable[[_Body], Awaitable[bytes]],
+        *,
+        described_by: Callable[..., Any],
+        reply: Any = None,
+    ) -> None:
+        """The same, where `answer` finds a thread itself."""
+        self.reads.add_api_route(
+            path,
+            self._endpoint(body, answer),
+            methods=["POST"],
+            response_model=reply,
+            route_class_override=_DirectRoute,
+            **_description(described_by, body),
+        )
+
+    def write(
+        self, method: str, path: str, body: type[_Body], work: Callable[[_Body], Reply], *, in_turn: bool = True
+    ) -> None:
+        """A route behind the guard. Work that takes the writer's lock for only part of its time is not `in_turn`."""
+
+        async def answer(given: _Body) -> bytes:
+            return await self.run(self.writer if in_turn else None, work, given)
+
+        self.writes.add_api_route(path, self._endpoint(body, answer), methods=[method], **_description(work, body))
+
+    async def run(self, threads: Executor | None, work: Callable[..., Reply], *arguments: Any) -> bytes:
+        def answer() -> bytes:
+            with refusing_paths():
+                return self._encode(work(*arguments))
+
+        return await asyncio.get_running_loop().run_in_executor(threads, answer)
+
+    def _encode(self, reply: Reply) -> bytes:
+        if isinstance(reply, bytes):
+            return reply
+        if isinstance(reply, Result):
+            return bodies.encode_results(reply.to_dicts(), self.limits)
+        return bodies.encode(reply)
+
+    def _endpoint(
+        self, body: type[_Body], answer: Callable[[_Body], Awaitable[bytes]]
+    ) -> Callable[[Request], Awaitable[Response]]:
+        async def endpoint(request: Request) -> Response:
+            given = await bodies.read(request, body, self.limits)
+            return json_response(await answer(given))
+
+        return endpoint
+
+
+def json_response(encoded: bytes) -> Response:
+    return Response(encoded, media_type="application/json")
+
+
+def _description(work: Callable[..., Any], body: type[Body]) -> dict[str, Any]:
+    content = {"application/json": {"schema": body.model_json_schema()}}
+    return {
+        "name": work.__name__,
+        "description": work.__doc__,
+        "openapi_extra": {"requestBody": {"required": True, "content": content}},
+    }

@@ -1,0 +1,128 @@
+"""A collection that lives in memory."""
+
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
+from typing import Any
+
+import faiss
+import numpy as np
+
+from simsearch import serialization
+from simsearch.model.trained import Trained
+from simsearch.storage import judgements
+from simsearch.storage.manifest import from_manifest, to_manifest
+from simsearch.storage.parts import Part, in_memory
+from simsearch.storage.state import Change, Feedback, State
+from simsearch.tables import Dataset
+
+Stored = tuple[dict[str, Any], list[Feedback], bool]
+"""(the manifest with values in the place of files, the feedback, whether the last shard is the tail)."""
+
+
+class MemoryStore:
+    """The methods are those of `FolderStore`, and are described there."""
+
+    path = None
+    write_part = staticmethod(in_memory)
+
+    def __init__(self) -> None:
+        self._state: State
+        self._records: tuple[Feedback, ...] = ()
+        self._judged: tuple[tuple[Feedback, ...], list[Feedback]] = ((), [])
+        self._locks: dict[int, threading.Lock] = {}
+
+    def state(self) -> State:
+        return self._state
+
+    def format(self) -> int:
+        return serialization.FORMAT
+
+    def feedback(self) -> list[Feedback]:
+        records = self._records
+        judged_records, standing = self._judged
+        if records is not judged_records:
+            standing = judgements.current(records, self._state.ranker.schema.features)
+            self._judged = (records, standing)
+        return list(standing)
+
+    def repair(self, state: State) -> State:
+        return state
+
+    def own(self, dataset: Dataset) -> Dataset:
+        """A copy, since the table may be a view of an array that its owner goes on to change."""
+        every_row = np.arange(len(dataset.table))
+        return replace(dataset, table=dataset.table.take(every_row))
+
+    @property
+    def _lock(self) -> threading.Lock:
+        """Each process has its own, since a forked child must not wait on its parent's."""
+        return self._locks.setdefault(os.getpid(), threading.Lock())
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        with self._lock:
+            yield
+
+    def creating(self, force: bool) -> AbstractContextManager[None]:
+        return self.writing()
+
+    def append(self, change: Change, state: State) -> None:
+        self._state = state
+
+    def switch(self, state: State, feedback: Sequence[Feedback] | None = None) -> None:
+        self._state = replace(state, changes=0)
+        if feedback is not None:
+            self.replace_feedback(feedback)
+
+    def amend_model(self, state: State, trained: Trained) -> None:
+        if not self._lock.acquire(blocking=False):
+            return
+        try:
+            if self._state.current.trained is state.current.trained:
+                self._state = self._state.with_model(Part.of(trained))
+        finally:
+            self._lock.release()
+
+    def add_feedback(self, feedback: Feedback) -> None:
+        merge = len(self._records) >= judgements.MOST_RECORDS
+        earlier = self.feedback() if merge else self._records
+        self._records = (*earlier, feedback)
+
+    def replace_feedback(self, feedback: Sequence[Feedback]) -> None:
+        self._records = tuple(feedback)
+
+    def as_stored(self) -> Stored:
+        """The same plain data as on disk."""
+        state = self._state
+        return to_manifest(state, _part_as_value), self.feedback(), state.tail is not None
+
+    def restore(self, stored: Stored) -> None:
+        manifest, feedback, has_tail = stored
+        state = from_manifest(manifest, _part_from_value)
+        if has_tail:
+            state = replace(state, sealed=state.sealed[:-1], tail=state.sealed[-1])
+        self._state = state
+        self.replace_feedback(feedback)
+
+    def __getstate__(self) -> bytes:
+        return serialization.dumps(self.as_stored())
+
+    def __setstate__(self, pickled: bytes) -> None:
+        """Pickles of the first release come this way."""
+        MemoryStore.__init__(self)
+        self.restore(serialization.loads(pickled))
+
+
+def _part_as_value(kind: str, part: Part[Any]) -> Any:
+    if kind == "index":
+        return faiss.serialize_index(part.value)
+    return part.value
+
+
+def _part_from_value(kind: str, value: Any) -> Part[Any]:
+    if kind == "index":
+        return Part.of(faiss.deserialize_index(value))
+    return Part.of(value)

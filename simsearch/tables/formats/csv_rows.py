@@ -1,0 +1,227 @@
+"""Cuts delimited text into rows of cells. Tables, cost matrices and judgements all come through here."""
+
+import contextlib
+import csv
+import itertools
+import re
+import statistics
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from simsearch.errors import SimsearchError
+from simsearch.progress import note
+from simsearch.tables.cells import MAX_CELL
+from simsearch.tables.numerals import parse_number
+
+Row = tuple[int, list[Any]]
+"""The line that a row starts on, and its cells."""
+
+DELIMITERS = ",;\t|"
+_SAMPLE_LINES = 50  # enough to get past a title, and to outvote a few odd rows
+_DECLARATION = re.compile(r'"?sep=([ -~\t])"?[,;\t]*\n', re.IGNORECASE)  # Excel's first line
+_ESCAPE = re.compile(r'\\(["\\\n])')
+
+
+class QuoteError(SimsearchError):
+    """A quote opens a cell and does not close it."""
+
+
+@dataclass(frozen=True)
+class DelimitedText:
+    """A file's text, and how its cells are set apart."""
+
+    text: str
+    path: Path
+    delimiter: str
+    quoted: bool = True
+
+    def rows(self) -> Iterator[Row]:
+        """Every row that is not an empty line, with the spaces around its cells removed."""
+        taken: list[str] = []
+
+        def lines() -> Iterator[str]:
+            for text in split_lines(self.text):
+                taken.append(text)
+                yield text
+            taken.append("")  # a quote that is open at the end now shows as a row of several lines
+
+        reader = self._parse(lines())
+        line = 1
+        while True:
+            try:
+                cells = next(reader)
+            except StopIteration:
+                return
+            except csv.Error as error:
+                # A stray quote would swallow the rows after it, so a row of several lines must follow the rules.
+                if len(taken) > 1 or self.delimiter == "\t":
+                    raise self._explain(error, line) from None
+                cells = self._cut_loosely(taken[0], line)
+            if cells:
+                yield line, list(map(str.strip, cells))
+            line += len(taken)
+            taken.clear()
+
+    def _parse(self, lines: Iterable[str]) -> Iterator[list[str]]:
+        return csv.reader(
+            lines,
+            delimiter=self.delimiter,
+            skipinitialspace=True,
+            quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
+            strict=True,
+        )
+
+    def _cut_loosely(self, text: str, line: int) -> list[str]:
+        """A cell that goes on after its closing quote, as "Weird Al" Yankovic does, is kept as it is written."""
+
+        def requoted(cell: re.Match[str]) -> str:
+            if cell["rest"].strip():
+                return '"' + cell[0].strip().replace('"', '""') + '"'
+            return cell[0].rstrip()
+
+        mark = re.escape(self.delimiter)
+        mended = re.sub(rf'(?<![^{mark}]) *"(?:[^"]|"")*+"(?P<rest>[^{mark}\n]*)', requoted, text)
+        try:
+            return next(self._parse([mended]))
+        except csv.Error as error:
+            raise self._explain(error, line) from None
+
+    def without_backslashes(self) -> "DelimitedText":
+        """With "" for the \\" of Spark and MySQL, if the quotes make sense only that way.
+
+        The csv module's `escapechar` would also drop the backslashes of C:\\data and \\N.
+        """
+        if '\\"' not in self.text or self._follows_rules():
+            return self
+
+        def unescaped(cell: re.Match[str]) -> str:
+            return _ESCAPE.sub(lambda escape: escape[1].replace('"', '""'), cell[0])
+
+        quoted_cell = rf'(?s)(?<![^{re.escape(self.delimiter)}\n]) *"(?:[^"\\]|\\.)*+"'
+        mended = replace(self, text=re.sub(quoted_cell, unescaped, self.text))
+        if not mended._follows_rules():
+            return self
+        note(f'In the quoted cells of {self.path}, \\" was read as a quote mark.')
+        return mended
+
+    def _follows_rules(self) -> bool:
+        try:
+            for _ in self._parse(split_lines(self.text)):
+                pass
+        except csv.Error:
+            return False
+        return True
+
+    def _explain(self, error: csv.Error, line: int) -> SimsearchError:
+        where = f"{self.path}, line {line}"
+        if "limit" in str(error):
+            return SimsearchError(f"{where} has a cell of over {MAX_CELL:,} characters. Shorten it.")
+        return QuoteError(f'{where} opens a quote that is not closed. Close it, and write a quote within a cell as "".')
+
+
+def split_lines(text: str) -> Iterator[str]:
+    """With their line feeds. `str.splitlines` would also cut at characters that a cell may hold."""
+    return (found[0] for found in re.finditer(r".+\n?|\n", text))
+
+
+def find_delimiter(text: str, path: Path) -> DelimitedText:
+    """Settle the delimiter from the first lines."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
+    if declared := _DECLARATION.match(text):
+        return DelimitedText("\n" + text[declared.end() :], path, declared[1])
+    sample = list(itertools.islice(split_lines(text), _SAMPLE_LINES))
+    if wrapped := _find_wrapping(sample):
+        outer, inner = wrapped
+        note(
+            f"Each line of {path} is a whole row in one cell, as a spreadsheet saves a file that it "
+            f"did not split. The rows were cut at {inner!r}."
+        )
+        unwrapped = "\n".join(_unwrap(line, outer) for line in split_lines(text))
+        return DelimitedText(unwrapped, path, inner)
+    candidates = "\t" + DELIMITERS if ".tsv" in path.name.lower() else DELIMITERS
+    found = DelimitedText(text, path, _best_delimiter(sample, candidates))
+    if _is_aligned_with_spaces(sample, found.delimiter):
+        note(f"The columns of {path} were cut at spaces, since it has no other delimiter.")
+        trimmed = "\n".join(line.strip() for line in split_lines(text))
+        return replace(found, text=trimmed, delimiter=" ")
+    return found
+
+
+def _cut(lines: list[str], delimiter: str) -> list[list[str]]:
+    """The filled rows of a sample, as far as this delimiter can read it."""
+    rows: list[list[str]] = []
+    with contextlib.suppress(csv.Error):
+        rows.extend(filter(any, csv.reader(lines, delimiter=delimiter, skipinitialspace=True)))
+    return rows
+
+
+def commonest(widths: Iterable[int]) -> int:
+    """The wider one where they tie."""
+    return max(statistics.multimode(widths), default=0)
+
+
+def _agreeing(rows: list[list[str]]) -> int:
+    """How many rows have the usual number of cells, if that is two or more."""
+    width = commonest(map(len, rows))
+    if width < 2:
+        return 0
+    return sum(len(cells) == width for cells in rows)
+
+
+def _best_delimiter(lines: list[str], candidates: str) -> str:
+    def merit(delimiter: str) -> tuple[int, bool]:
+        count = _agreeing(_cut(lines, delimiter))
+        return count, count > 0 and delimiter != ","  # commas also come within cells
+
+    return max(candidates, key=merit)
+
+
+def _find_wrapping(lines: list[str]) -> tuple[str, str] | None:
+    """(the spreadsheet's delimiter, the table's own), if every row of the table lies in one cell.
+
+    Such lines end in the spreadsheet's delimiter, or are quoted whole.
+    """
+    first = next((line.strip("\n") for line in lines if line.strip()), "")
+    padded = first.endswith(tuple(DELIMITERS))
+    if not padded and not re.fullmatch(r'"(?:[^"]|"")*"', first):
+        return None
+    outer = first[-1] if padded else ";"
+    outer_rows = _cut(lines, outer)
+    if sum(any(cells[1:]) for cells in outer_rows) > len(outer_rows) / 2:
+        return None
+    if not outer_rows or any(outer_rows[0][1:]):
+        return None
+    unwrapped = [_unwrap(line, outer) + "\n" for line in lines]
+    inner = _best_delimiter(unwrapped, DELIMITERS.replace(outer, ""))
+    rows = _cut(unwrapped, inner)
+    is_table = _agreeing(rows) > len(rows) / 2 and len(rows[0]) == commonest(map(len, rows))
+    is_phrase = not padded and f"{inner} " in first  # one column named "City, State"
+    if is_table and not is_phrase:
+        return outer, inner
+    return None
+
+
+def _unwrap(line: str, outer: str) -> str:
+    """A line as it was before a spreadsheet cut it at `outer`, quoted it and padded it."""
+    try:
+        cells = next(csv.reader([line], delimiter=outer, strict=True))
+    except csv.Error:  # the quotes are the table's own
+        cells = [line.removesuffix("\n")]
+    return outer.join(cells).rstrip(outer)
+
+
+def _is_aligned_with_spaces(lines: list[str], delimiter: str) -> bool:
+    """Whether no delimiter cuts these lines, but spaces cut them all alike, and mostly into numbers."""
+    filled = [line for line in lines if line.strip() and not line.startswith("#")]
+    if len(filled) < 2 or _agreeing(_cut(filled, delimiter)):
+        return False
+    rows = _cut([line.strip() for line in filled], " ")
+    if _agreeing(rows) < len(filled):
+        return False
+    if all(parse_number(line) is not None for line in filled[1:]):  # such as 1 234
+        return False
+    cells = [cell for row in rows[1:] for cell in row]
+    numbers = sum(parse_number(cell) is not None for cell in cells)
+    return numbers > len(cells) / 2

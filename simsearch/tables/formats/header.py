@@ -1,0 +1,204 @@
+"""Finds the header among the first rows of a CSV file or a worksheet, below any title."""
+
+import itertools
+import re
+from collections.abc import Sequence
+
+from simsearch.errors import SimsearchError, option, warn
+from simsearch.progress import note
+from simsearch.tables.cells import shown
+from simsearch.tables.dates import date_readings
+from simsearch.tables.formats.csv_rows import Row, commonest
+from simsearch.tables.numerals import MISSING, parse_number
+
+_COMPARED_ROWS = 20  # the rows under a header that show what its columns hold
+_GROUP_ROWS = 10  # the rows that show whether a header has two lines
+_NUMERIC_SHARE = 0.25  # a first row with so many numbers is not names, unless they are in order
+_FEWEST_STEPS = 8  # so many numbers are hardly ever in order by chance
+_YEARS = range(1900, 2100)
+_SENTENCE_WORDS = 6  # few names of columns are this long
+_MOST_NAME_WORDS = 2  # a longer phrase above a table is a title
+_SHOWN_CELLS = 8
+_ADDRESS = re.compile(r"\w+://\S+|\S+@\S+\.\w+")
+
+
+class NoHeaderError(SimsearchError):
+    """The first row holds values where names were due."""
+
+
+def find_header(rows: Sequence[Row], path: str, header: bool | None) -> tuple[Row, bool]:
+    """(the table's first row, whether it is a header). `header` is as in `protocols.Reader`."""
+    rows = [row for row in rows if any(row[1])]
+    if not rows:
+        raise SimsearchError(f"{path} is empty. It needs a header with the column names, and then the rows.")
+    start = _after_titles(rows)
+    line, cells = rows[start]
+    below = [later for _, later in rows[start + 1 :] if later != cells]
+    if header is None:
+        header = _is_evidently_header(cells, below, f"Line {line} of {path}")
+    elif header:
+        _question_header(cells, below, f"{path} seems to have no header: line {line}")
+        if start == 1:
+            _question_title(rows[0], rows[1], below, path)
+    if not header:
+        start = min(start, _first_full_row(rows))
+    if start:
+        note(f"The table in {path} starts on line {rows[start][0]}; the lines above were skipped.")
+    return rows[start], header
+
+
+def extent(cells: Sequence[object]) -> int:
+    """The number of cells up to the last that is filled."""
+    count = len(cells)
+    while count and cells[count - 1] == "":
+        count -= 1
+    return count
+
+
+def _first_full_row(rows: Sequence[Row]) -> int:
+    """Without a header, a row with gaps is data. A title has too few cells, or a blank line under it."""
+    usual = commonest(len(cells) for _, cells in rows)
+    for place, ((line, cells), (next_line, _)) in enumerate(itertools.pairwise(rows)):
+        is_set_apart = extent(cells) == 1 and next_line > line + 1
+        if len(cells) >= usual and not is_set_apart:
+            return place
+    return len(rows) - 1
+
+
+def _after_titles(rows: Sequence[Row]) -> int:
+    usual = commonest(extent(cells) for _, cells in rows)
+    width = commonest(len(cells) for _, cells in rows)  # more than `usual` if the last column is mostly empty
+    for place, (_, cells) in enumerate(rows[:-1]):
+        is_comment = cells[0].startswith("#") and extent(cells) not in (usual, width)  # a column may be named #
+        if not (is_comment or _is_title(rows[place], rows[place + 1], usual) or _heads_groups(rows[place:], usual)):
+            return place
+    return len(rows) - 1
+
+
+def _is_title(row: Row, next_row: Row, usual: int) -> bool:
+    """Whether a row is a title above a table that has `usual` columns."""
+    line, cells = row
+    next_line, below = next_row
+    filled = sum(map(bool, cells))
+    is_short = extent(cells) < usual
+    is_phrase = " " in "".join(cells)
+    is_lone_phrase = filled == 1 and is_phrase and extent(below) >= usual > 1
+    blank_line_follows = next_line > line + 1
+    if blank_line_follows and (is_short or is_lone_phrase):
+        return True
+    if is_short and filled <= max(1, usual // 3):
+        # A lone word over two columns is the header of one column, whose cells hold the delimiter.
+        return is_phrase or len(cells) > 1 or usual > 2
+    return False
+
+
+def _heads_groups(rows: Sequence[Row], usual: int) -> bool:
+    """Whether the first row names groups of columns: it has gaps, and the next has words over numbers."""
+    first, second, *later = (cells[1:usual] for _, cells in rows[:_GROUP_ROWS])
+    return (
+        "" in first
+        and all(map(_is_word, second))
+        and bool(later)
+        and all(any(map(_is_number, cells)) for cells in later)
+    )
+
+
+def _question_header(cells: list[str], below: list[list[str]], opening: str) -> None:
+    """Refuse a header that is plainly a row, and warn of one that may be."""
+    values = shown(", ".join(cells[:_SHOWN_CELLS]))
+    advice = f"Add a first line that names the columns, or build with {option('--no-header', True)}."
+    numbers = _numbers(cells)
+    is_numeric = len(numbers) >= _NUMERIC_SHARE * sum(map(bool, cells))
+    if is_numeric and not _numbers_are_names(numbers, extent(cells)):
+        raise NoHeaderError(f"{opening} holds values ({values}). {advice}")
+    columns = _columns(cells, below)
+    if is_numeric or any(_heads_values(cell, column) for cell, column in columns):
+        return
+    if any(_resembles(cell, column) for cell, column in columns):
+        warn(f"{opening} looks like a row ({values}), but was read as the column names. {advice}")
+
+
+def _question_title(title: Row, header: Row, below: list[list[str]], path: str) -> None:
+    """A brief title right above words could be the name of the only column, whose cells hold the delimiter."""
+    title_line, (text, *padding) = title
+    line, cells = header
+    if padding or line > title_line + 1 or text.startswith("#") or len(text.split()) > _MOST_NAME_WORDS:
+        return
+    if not any(_heads_values(cell, column) for cell, column in _columns(cells, below)):
+        warn(
+            f"{path}: {shown(text)} was taken for a title, and line {line} for the column names. "
+            "If it names the only column, put quotes around each cell, or give the lines in a .txt file."
+        )
+
+
+def _is_evidently_header(cells: list[str], below: list[list[str]], where: str) -> bool:
+    """For a file that is expected to have no header."""
+    columns = _columns(cells, below)
+    if any(_heads_values(cell, column) for cell, column in columns):
+        return True
+    if cells[0].lower() == "id" or cells[-1].lower() == "label":
+        return True
+    numbers = _numbers(cells)
+    if not below or not numbers or not all(cell.isdecimal() or cell == "" for cell in cells):
+        return False
+    if any(cell and column and all(map(_is_word, column)) for cell, column in columns):
+        return True
+    is_like_next_row = all(cell.isdecimal() for cell in below[0])
+    if not _numbers_are_names(numbers, extent(cells)) or (numbers[0] != 0 and is_like_next_row):
+        return False
+    note(f"{where} was read as a header. If it is a row, put a line of column numbers above it.")
+    return True
+
+
+def _columns(cells: list[str], below: list[list[str]]) -> list[tuple[str, list[str]]]:
+    """Each of a row's cells, with the filled cells under it."""
+    columns = []
+    for place, cell in enumerate(cells):
+        under = [row[place] for row in below if place < len(row)]
+        columns.append((cell, [value for value in under if value.lower() not in MISSING]))
+    return columns
+
+
+def _heads_values(cell: str, column: list[str]) -> bool:
+    """A word over numbers or dates, which proves a header."""
+    if not column or not _is_word(cell) or date_readings(cell):
+        return False
+    return all(_is_number(value) or date_readings(value) for value in column[:_COMPARED_ROWS])
+
+
+def _resembles(cell: str, column: list[str]) -> bool:
+    """Whether a cell looks like one of the values under it, and not like their name."""
+    if cell in column:
+        return True
+    some = column[:_COMPARED_ROWS]
+    for is_of_kind in (_is_number, date_readings, _ADDRESS.fullmatch, _is_sentence):
+        if is_of_kind(cell) and 2 * sum(bool(is_of_kind(value)) for value in some) > len(some):
+            return True
+    return False
+
+
+def _numbers_are_names(numbers: list[float], width: int) -> bool:
+    """Numbers name columns when they count them, are years, or step through a range as wavelengths do."""
+    count = len(numbers)
+    if numbers == list(range(count)) and (count > 1 or width == 1):
+        return True
+    if numbers == list(range(1, count + 1)) and count > 2:
+        return True
+    is_ordered = sorted(set(numbers)) in (numbers, numbers[::-1])
+    return is_ordered and (count >= _FEWEST_STEPS or all(number in _YEARS for number in numbers))
+
+
+def _numbers(cells: list[str]) -> list[float]:
+    return [number for number in map(parse_number, cells) if number is not None]
+
+
+def _is_number(cell: str) -> bool:
+    return parse_number(cell) is not None
+
+
+def _is_word(cell: str) -> bool:
+    return cell.lower() not in MISSING and not _is_number(cell)
+
+
+def _is_sentence(cell: str) -> bool:
+    return len(cell.split(maxsplit=_SENTENCE_WORDS)) >= _SENTENCE_WORDS

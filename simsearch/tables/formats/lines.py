@@ -1,0 +1,30 @@
+"""Text files, with one text on each line."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from simsearch.progress import note
+from simsearch.tables.cells import Cells
+from simsearch.tables.formats.foreign import table_text
+from simsearch.tables.sheet import Sheet
+
+
+@dataclass(frozen=True)
+class Lines:
+    """One text on each line, in the column `text`."""
+
+    suffixes = (".txt",)
+
+    def read(self, path: Path) -> Sheet:
+        numbers = []
+        texts = []
+        for number, line in enumerate(table_text(path).split("\n"), 1):
+            if line.strip():
+                numbers.append(number)
+                texts.append(line.strip())
+        if len(texts) > 1 and all("\t" in text for text in texts):
+            note(f"{path} is read as one text per line. If it is a table, name it .tsv.")
+        return Sheet({"text": Cells(texts)}, len(texts), str(path), lambda row: f"line {numbers[row]}", form="texts")
+
+    def examples(self) -> dict[str, bytes]:
+        return {"notes.txt": b"a red apple\na green pear\n"}

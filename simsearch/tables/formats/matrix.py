@@ -1,0 +1,29 @@
+"""A matrix of numbers with no header, such as the costs of the earth mover's distance."""
+
+from pathlib import Path
+
+import numpy as np
+
+from simsearch.numeric.arrays import Array
+from simsearch.protocols import read_text
+from simsearch.tables.formats.csv_rows import find_delimiter
+from simsearch.tables.numerals import number_readings
+
+
+def read_matrix(path: Path) -> Array:
+    """From .npy or delimited text. A ValueError names the line at fault."""
+    if path.suffix == ".npy":
+        return np.asarray(np.load(path), np.float64)
+    table = find_delimiter(read_text(path), path)
+    mark = "," if table.delimiter == ";" else "."
+    rows = {line: dict(enumerate(cells)) for line, cells in table.rows() if any(cells)}
+    used = sorted({place for cells in rows.values() for place, cell in cells.items() if cell})
+
+    def number(line: int, place: int) -> float:
+        cell = rows[line].get(place, "")
+        readings = number_readings(cell)
+        if not readings:
+            raise ValueError(f"line {line}, column {place + 1} has {cell!r} where a number is due")
+        return readings.get(mark, next(iter(readings.values())))
+
+    return np.array([[number(line, place) for place in used] for line in rows])

@@ -1,0 +1,29 @@
+"""Whether the data may name files. A service's callers must not be able to make it open one."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from simsearch.errors import SimsearchError
+from simsearch.tables.cells import shown
+
+_allowed = ContextVar("paths_allowed", default=True)
+
+
+@contextmanager
+def refusing_paths() -> Iterator[None]:
+    """Within this, in this thread, data that names a file is refused before the disk is touched."""
+    token = _allowed.set(False)
+    try:
+        yield
+    finally:
+        _allowed.reset(token)
+
+
+def paths_allowed() -> bool:
+    return _allowed.get()
+
+
+def check_paths_allowed(path: str) -> None:
+    if not paths_allowed():
+        raise SimsearchError(f"{shown(path)} names a file, and no file is opened here. Send its content.")

@@ -1,0 +1,169 @@
+"""Columns of vectors."""
+
+import numpy as np
+
+from simsearch.numeric.arrays import Array, Features, objects
+from simsearch.tables.cells import CellError, Cells, are_plain_numbers, is_missing
+from simsearch.tables.floats import is_short, narrowed, row_blocks
+from simsearch.tables.given import as_json, marked
+from simsearch.tables.lists import CUT_SHORT, vector_items
+from simsearch.tables.numerals import LARGEST
+
+TOO_LARGE = "is not a finite number within ±3.4e38. Replace it, or leave the cell empty."
+
+
+def whole_vectors(cells: Cells, width: int | None, lenient: bool) -> Array | None:
+    """The matrix that the source holds, or None if its cells have to be read one by one."""
+    if cells.kind != "vector" or not cells.is_native_exact():
+        return None
+    matrix: Array = cells.native()
+    try:
+        _check(matrix, width)
+    except CellError:
+        if lenient:
+            return None
+        raise
+    return matrix
+
+
+def parsed_vectors(cells: Cells, width: int | None, lenient: bool, advice: str) -> Array:
+    """A matrix with a row of NaN for each empty cell, and if `lenient`, for each that is no vector of this width."""
+    values, codes = cells.coded
+    vectors = {}
+    for position, value in enumerate(values):
+        try:
+            vector = parse_vector(value, width, advice)
+        except ValueError as error:
+            if lenient:
+                continue
+            raise cells.fault(position, str(error)) from None
+        if vector is not None:
+            vectors[position] = vector
+            width = len(vector)
+    matrix = np.full((len(values), width or 1), np.nan)
+    while vectors:
+        position, vector = vectors.popitem()
+        matrix[position] = vector
+    if len(values) == len(codes):
+        return matrix
+    return matrix[codes]
+
+
+def parse_vector(value: object, width: int | None, advice: str) -> Array | None:
+    """None for an empty cell. Raises ValueError with what is wrong with any other that is no vector."""
+    items = [] if is_missing(value) else vector_items(value)
+    if not items:
+        return None
+    if CUT_SHORT in items:
+        raise ValueError("was cut short when it was printed or saved. Save the vectors as lists, or in Parquet.")
+    try:
+        vector = np.array(items, np.float64).reshape(len(items))
+    except (ValueError, TypeError, OverflowError):
+        raise ValueError(f"is not a list of numbers. {advice}") from None
+    if width not in (None, len(vector)):
+        raise ValueError(_wrong_width(len(vector), width))
+    if not np.abs(vector).max() <= LARGEST and not np.isnan(vector).all():
+        raise ValueError(f"holds a value that {TOO_LARGE}")
+    return vector
+
+
+def _check(matrix: Array, width: int | None) -> None:
+    if width not in (None, matrix.shape[1]):
+        raise CellError(0, f"the vector {_wrong_width(matrix.shape[1], width)}")
+    for rows in row_blocks(matrix):
+        block = narrowed(matrix[rows])
+        finite = np.isfinite(block)
+        if finite.all():
+            continue
+        broken = ~finite.all(axis=1) & ~np.isnan(block).all(axis=1)
+        if broken.any():
+            raise CellError(rows.start + broken.argmax(), f"the vector holds a value that {TOO_LARGE}")
+
+
+def _wrong_width(found: int, width: int | None) -> str:
+    return f"has {found} numbers, but the column's vectors have {width}. Make them the same length."
+
+
+def narrowest(matrix: Array) -> tuple[Array, Array | None]:
+    """(the matrix as float32 if that loses nothing, its `Table.given` column).
+
+    Most embeddings were float32 before they were written out, either with their shortest digits or with all of them.
+    """
+    if matrix.dtype == np.float32:
+        return matrix, None
+    all_digits = np.zeros(len(matrix), bool)
+    for rows in row_blocks(matrix):
+        block = matrix[rows]
+        exact = (narrowed(block) == block).all(axis=1)
+        if not is_short(block[~exact]):
+            return matrix, None
+        all_digits[rows] = exact & (block != np.floor(block)).any(axis=1)
+    return narrowed(matrix), marked(all_digits)
+
+
+def given_vectors(cells: Cells, matrix: Array, marks: Array | None, written: bool) -> Array | None:
+    """The `marks` of `narrowest`, with the cells added that are something other than a list of their numbers."""
+    values, codes = cells.coded
+    unread = np.zeros(len(values), bool)
+    unread[codes] = np.isnan(matrix[:, 0])
+    texts = objects(
+        None if _gives_back(value, is_unread, written) else as_json(value)
+        for value, is_unread in zip(values, unread.tolist(), strict=True)
+    )
+    if not any(texts):
+        return marks
+    if marks is None:
+        return texts[codes]
+    return np.where(texts.astype(bool)[codes], texts[codes], marks)
+
+
+def _gives_back(value: object, unread: bool, written: bool) -> bool:
+    if value is None or (written and is_missing(value)):
+        return True
+    if unread:
+        return False
+    if not isinstance(value, list):
+        return written
+    return are_plain_numbers(value)
+
+
+def sparse_vectors(cells: Cells, width: int | None) -> Features:
+    """A CSR array, from a sparse matrix, from vectors, or from dicts of position and value as `records` gives them."""
+    from scipy import sparse
+
+    if cells.kind == "sparse":
+        matrix = cells.native()
+    elif width and cells.kind is None and all(isinstance(value, dict | None) for value in cells.coded[0]):
+        matrix = _from_entries(cells, width)
+    else:
+        vectors = whole_vectors(cells, width, lenient=False)
+        if vectors is None:
+            vectors = parsed_vectors(cells, width, lenient=False, advice="Give a sparse matrix.")
+        matrix = sparse.csr_array(np.nan_to_num(vectors))
+    if width not in (None, matrix.shape[1]):
+        raise CellError(0, f"the vector {_wrong_width(matrix.shape[1], width)}")
+    broken = np.flatnonzero(~(np.abs(matrix.data) <= LARGEST))
+    if len(broken):
+        row = int(np.searchsorted(matrix.indptr, broken[0], "right")) - 1
+        raise CellError(row, f"the vector holds a value that {TOO_LARGE}")
+    return matrix
+
+
+def _from_entries(cells: Cells, width: int) -> Features:
+    from scipy import sparse
+
+    values, codes = cells.coded
+    places: list[int] = []
+    numbers: list[float] = []
+    ends = [0]
+    for position, entries in enumerate(values):
+        try:
+            for place, number in (entries or {}).items():
+                places.append(range(width).index(int(place)))
+                numbers.append(float(number))
+        except (ValueError, TypeError, OverflowError):
+            raise cells.fault(position, f"must map positions below {width:,} to numbers. Correct it.") from None
+        ends.append(len(places))
+    matrix = sparse.csr_array((np.array(numbers), np.array(places, np.int32), ends), shape=(len(values), width))[codes]
+    matrix.sum_duplicates()
+    return matrix

@@ -1,0 +1,1 @@
+"""Chooses a learner on folds, trains it, and judges it on held-out rows."""

@@ -1,0 +1,94 @@
+"""Choosing a learner: every registered one that lists candidates is tuned, and the best of each race."""
+
+import dataclasses
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from simsearch import progress
+from simsearch.errors import SimsearchError
+from simsearch.learners.plain import Unlearned
+from simsearch.learners.task import Task
+from simsearch.numeric.arrays import Array
+from simsearch.protocols import Similarity
+from simsearch.registry.blame import blaming, fault
+from simsearch.registry.lookup import registry
+from simsearch.registry.offers import Offer
+from simsearch.registry.settings import configure, setting, settings_of
+from simsearch.training.folds import FoldSize, make_folds
+from simsearch.training.ladders import best_of_learner
+from simsearch.training.race import Race
+from simsearch.training.recipe import Recipe, method
+from simsearch.training.trials import Trials
+
+_FOLD_SIZES = {"low": FoldSize(3000, 700), "normal": FoldSize(8000, 1500), "high": FoldSize(24_000, 6000)}
+_MOST_AVERAGED = {"low": 1, "normal": 3, "high": 4}
+
+
+@dataclass(frozen=True)
+class Auto:
+    """Races the other learners on folds of the training rows, and stays with the plain distance unless one helps."""
+
+    similarity: Similarity | None = None
+    effort: Literal["low", "normal", "high"] = setting("normal", "how many candidates, rows and landmarks to try")
+    rank: int | None = setting(None, "dimensions of a learned result: fewer are quicker to search", least=1)
+    landmarks: int | None = setting(None, "how many, if a landmark model wins", least=1)
+
+    def fit(self, task: Task) -> Similarity:
+        """Choose and train in one. A build calls `choose` itself, to train the winner twice."""
+        draws = np.random.default_rng(task.seed).random(len(task.known))
+        return self.choose(task, draws).train(task)
+
+    def choose(self, task: Task, draws: Array, scaling: str | None = None, by_time: bool = False) -> Recipe:
+        task = replace(task, effort=self.effort)
+        size = _FOLD_SIZES[self.effort]
+        trials = Trials(make_folds(task, draws, size, by_time))
+        plain = Recipe(Unlearned(self.similarity))
+        if not trials.conclusive(plain):
+            progress.note(
+                "There are too few labels or pairs to tell whether learning helps, so the search stays plain."
+            )
+            return plain
+        doubled = replace(size, queries=2 * size.queries)
+        race = Race(task, trials, self.rank, more_folds=lambda: make_folds(task, draws, doubled, by_time))
+        for offer in registry().offers:
+            if offer.kind == "learner":
+                self._enter(offer, race, scaling)
+        best = race.winner(_MOST_AVERAGED[self.effort])
+        if best is None or not trials.helps(best, plain):
+            served = "the plain distance is used" if self.similarity is None else "the similarity is served as it is"
+            progress.note(f"Learning did not clearly help in cross-validation, so {served}.")
+            return plain
+        progress.note(race.explain(best, plain))
+        return replace(best, effort=self.effort)
+
+    def _enter(self, offer: Offer, race: Race, scaling: str | None) -> None:
+        """A broken plugin must not stop a build that did not ask for it."""
+        try:
+            candidates = self._candidates(offer, race.task)
+            if candidates:
+                race.enter(best_of_learner(candidates, race.task, race.trials, scaling, race.leader))
+        except SimsearchError as error:
+            progress.note(f"{offer.name!r} is left out of the comparison. {error}")
+
+    def _candidates(self, offer: Offer, task: Task) -> list[Any]:
+        cls = registry().load(offer.kind, offer.name, offer.distribution)
+        if method(cls, "candidates") is None:
+            return []
+        # What the user told `auto` reaches each learner that has a setting of that name.
+        asked = {name: getattr(self, name) for name in ("rank", "landmarks") if name in settings_of(cls)}
+        learner = configure({"learner": cls}, {name: value for name, value in asked.items() if value})["learner"]
+        if self.similarity is not None:
+            if "similarity" not in {field.name for field in dataclasses.fields(cls)}:
+                return []
+            learner = replace(learner, similarity=self.similarity)
+        return listed_candidates(learner, task)
+
+
+def listed_candidates(learner: Any, task: Task) -> list[Any]:
+    with blaming(learner):
+        candidates = list(learner.candidates(task))
+    if not all(isinstance(candidate, type(learner)) for candidate in candidates):
+        raise fault(learner, f"must return a list of {type(learner).__name__} from candidates")
+    return candidates

@@ -1,0 +1,130 @@
+"""Compares two rankers on held-out rows: a new one with the plain distance, or with the one that it would replace."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, TypedDict
+
+import numpy as np
+
+from simsearch.learners.supervision import Supervision
+from simsearch.model.ranker import Ranker
+from simsearch.model.trained import HeldOutFigures, Trained
+from simsearch.numeric.arrays import Array
+from simsearch.tables import Table
+from simsearch.training.holdout import Outcome, measure_for
+from simsearch.training.novelty import pair_prints, row_prints
+from simsearch.training.plan import resolve
+from simsearch.training.split import Split
+from simsearch.training.uncertainty import margin
+
+FEWEST_JUDGED = 5  # on fewer rows or pairs, a figure says nothing
+
+Contender = tuple[Trained, Ranker]
+"""A model, and its shadow."""
+
+
+class Change(TypedDict):
+    """One measure under the old model and the new. The margin is that of their difference, at 95%."""
+
+    metric: str
+    old: float
+    new: float
+    margin: float
+    count: int
+
+
+@dataclass(frozen=True)
+class Comparison:
+    outcome: Literal["better", "level", "worse", "too few", "no holdout"]
+    figures: tuple[Change, ...] = ()
+    """The labels are judged first. Where there are pairs too, a second figure judges those."""
+
+    @property
+    def no_worse(self) -> bool:
+        if self.outcome == "level":
+            return sum(change["new"] - change["old"] for change in self.figures) >= 0
+        return self.outcome == "better"
+
+
+def compare_with_plain(split: Split, plain: Outcome, learned: Outcome) -> HeldOutFigures:
+    measure = measure_for(split.known)
+    groups = split.judged_groups
+    gains = learned.values - plain.values
+    gain_margin = 0.0 if learned is plain else margin(measure, gains, groups)
+    return {
+        "metric": measure,
+        "baseline": plain.mean,
+        "learned": learned.mean,
+        "baseline_margin": margin(measure, plain.values, groups),
+        "learned_margin": margin(measure, learned.values, groups),
+        "gain_margin": gain_margin,
+        "helps": bool(gains.mean() > gain_margin),
+        "count": len(gains),
+    }
+
+
+def compare_models(table: Table, known: Supervision, old: Contender, new: Contender) -> Comparison:
+    """Judge the two shadows on the rows and pairs that the new one held out, and that the old one never saw."""
+    if not resolve(new[0].options).general.holdout:
+        return Comparison("no holdout")
+    split = Split.as_trained(table, known, new[0])
+    splits = [split]
+    if split.holdout.on_labels and len(known.given):
+        splits.append(replace(split, known=replace(Supervision.none(len(table)), given=known.given, items=known.items)))
+    figures = tuple(change for each in splits if (change := _change(each, old, new)) is not None)
+    if not figures:
+        return Comparison("too few")
+    if any(change["old"] - change["new"] > change["margin"] for change in figures):
+        return Comparison("worse", figures)
+    if any(change["new"] - change["old"] > change["margin"] for change in figures):
+        return Comparison("better", figures)
+    return Comparison("level", figures)
+
+
+def _change(split: Split, old: Contender, new: Contender) -> Change | None:
+    measure = measure_for(split.known)
+    if measure == "auc":  # each pair is ranked against all the others, so the seen ones must go first
+        unseen = _unseen_pairs(split, old[0])
+        split = replace(split, known=replace(split.known, given=split.known.given.take(unseen)))
+    if measure_for(split.known) != measure or not split.holdout.usable():
+        return None
+    fair = slice(None) if measure == "auc" else _unseen_queries(split, old[0])
+    before, after = (
+        split.holdout.judge(shadow.similarity, shadow.view.encode(split.table)).values[fair] for _, shadow in (old, new)
+    )
+    if len(after) < FEWEST_JUDGED:
+        return None
+    groups = split.judged_groups
+    return {
+        "metric": measure,
+        "old": float(before.mean()),
+        "new": float(after.mean()),
+        "margin": margin(measure, after - before, None if groups is None else groups[fair]),
+        "count": len(after),
+    }
+
+
+def _unseen_pairs(split: Split, old: Trained) -> Array:
+    given = split.known.given
+    if old.experience is None:
+        return _below_old_limit(split, old, given.first)
+    return ~np.isin(pair_prints(split, given), old.experience.taught)
+
+
+def _unseen_queries(split: Split, old: Trained) -> Array:
+    queries = split.holdout.queries
+    if old.experience is None:
+        return _below_old_limit(split, old, queries)
+    if split.holdout.on_labels:
+        return ~np.isin(row_prints(split, queries), old.experience.taught)
+    return ~np.isin(queries, split.known.given.first[~_unseen_pairs(split, old)])
+
+
+def _below_old_limit(split: Split, old: Trained, rows: Array) -> Array:
+    """Stored format 1 did not record what a model saw, so only the rows that it held out are sure to be unseen.
+
+    Where those are too few, all count. That can only flatter the old model, so a new one that wins has earned it.
+    """
+    unseen = split.draws.order[rows] < min(old.split_at, split.limit)
+    if old.learner == "none" or unseen.sum() < 4 * FEWEST_JUDGED:
+        return np.ones(len(rows), bool)
+    return np.asarray(unseen)

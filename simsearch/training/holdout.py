@@ -1,0 +1,203 @@
+"""Setting rows aside, and scoring a similarity on them."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from simsearch.index import ranking
+from simsearch.index.nearest import Embedded, nearest, paired
+from simsearch.learners.supervision import Pairs, Supervision
+from simsearch.numeric.arrays import Array, Features, sample
+from simsearch.protocols import Similarity
+from simsearch.training.measures import reciprocal_ranks
+
+Measure = Literal["p@10", "f1", "r2", "hit@1", "auc"]
+"""For classes, tags, a quantity, matches, and pairs of both kinds. Each is a mean, and higher is better."""
+
+NEIGHBORS = 10
+_MOST_GALLERY = 60_000
+_RIVALS = 64  # random items, among which a match's standing is measured
+# Precision alone would reward learning noisy labels by heart, which makes the neighbours agree and the vote wrong.
+_VOTE_WEIGHT = 2 / 3
+_VOTERS_RANGE = (5, 40)
+_CLASS_ROWS_PER_VOTER = 8
+_SAFE_MARGIN = 0.1  # of the votes; a narrower win or loss counts in part, which steadies the figure
+
+
+def on_labels(known: Supervision) -> bool:
+    """Whether a similarity is judged by the neighbours' classes, tags or values, and not by given pairs."""
+    return known.labelled or not len(known.given)
+
+
+def measure_for(known: Supervision) -> Measure:
+    if not on_labels(known):
+        two_tables = (known.given.first >= known.items).any()
+        return "hit@1" if two_tables or known.given.similar.all() else "auc"
+    if known.quantities is not None:
+        return "r2"
+    return "f1" if known.labels.several else "p@10"
+
+
+def judged_rows(known: Supervision) -> Array:
+    """The rows that can serve as held-out queries."""
+    return known.labels.rows if on_labels(known) else np.unique(known.given.first)
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """How a similarity did on held-out queries, or pairs."""
+
+    values: Array
+    """The measure for each."""
+    merits: Array
+    """A finer figure for each, to choose between similarities by."""
+    rows: Array
+    """Each query's row, or each pair's first."""
+    scores: Array
+    relevant: Array
+    hits: Array | None = None
+    queries: Embedded | None = None
+
+    @property
+    def mean(self) -> float:
+        return float(self.values.mean())
+
+
+@dataclass(frozen=True, eq=False)
+class Holdout:
+    known: Supervision
+    held: Array
+    """Marks the rows that training may not see."""
+
+    @classmethod
+    def below(cls, known: Supervision, draws: Array, limit: float) -> "Holdout":
+        """Hold out the rows whose draw is under the limit. Of two tables to match, only queries are."""
+        held = draws < limit
+        if not on_labels(known) and (known.given.first >= known.items).all():
+            held[: known.items] = False
+        return cls(known, held)
+
+    @property
+    def on_labels(self) -> bool:
+        return on_labels(self.known)
+
+    @property
+    def training(self) -> Array:
+        return np.flatnonzero(~self.held)
+
+    @property
+    def queries(self) -> Array:
+        if self.on_labels:
+            labelled = self.known.labels.rows
+            return labelled[self.held[labelled]]
+        pairs = self.pairs
+        return np.unique(pairs.first[pairs.similar])
+
+    @property
+    def pairs(self) -> Pairs:
+        return self.known.given.take(self.held[self.known.given.first])
+
+    @property
+    def gallery(self) -> Array:
+        """The rows among which the queries' neighbours are sought."""
+        if not self.on_labels:
+            return np.arange(self.known.items)
+        labelled = self.known.labels.rows
+        rows = labelled[~self.held[labelled]]
+        return rows[:: math.ceil(len(rows) / _MOST_GALLERY) or 1]
+
+    def usable(self) -> bool:
+        if self.held.all():
+            return False
+        if measure_for(self.known) == "auc":
+            return len(np.unique(self.pairs.similar)) == 2
+        return len(self.queries) > 0 and len(self.gallery) > 0
+
+    def judge(self, similarity: Similarity, features: Features, depth: int = _VOTERS_RANGE[1]) -> Outcome:
+        measure = measure_for(self.known)
+        if measure == "auc":
+            pairs = self.pairs
+            scores = paired(similarity, features[pairs.first], features[pairs.second])
+            shares = placements(scores, pairs.similar)
+            return Outcome(shares, shares, pairs.first, scores, pairs.similar)
+
+        queries = self.queries
+        scores, hits, embedded = self._search(similarity, features, depth)
+        if measure == "hit@1":
+            relevant = self.known.alike(queries[:, None], hits)
+            values = relevant[:, 0].astype(float)
+            merits = (reciprocal_ranks(relevant, NEIGHBORS) + self._standing(similarity, features)) / 2
+            return Outcome(values, merits, queries, scores, relevant, hits, embedded)
+
+        relevant = self.known.labels.alike(queries[:, None], hits)
+        if measure == "r2":
+            values = merits = self._explained(queries, hits[:, :NEIGHBORS])
+        elif measure == "f1":
+            values = merits = self._tag_f1(queries, hits[:, :NEIGHBORS])
+        else:
+            values = relevant[:, :NEIGHBORS].mean(axis=1)
+            merits = (1 - _VOTE_WEIGHT) * values + _VOTE_WEIGHT * self._vote_won(queries, hits)
+        return Outcome(values, merits, queries, scores, relevant, hits, embedded)
+
+    def _search(self, similarity: Similarity, features: Features, depth: int) -> tuple[Array, Array, Embedded]:
+        """(scores, rows, the embedded queries). A query that is also an item does not find itself."""
+        queries = self.queries
+        gallery = self.gallery
+        among_items = bool(np.isin(queries, gallery).any())
+        scores, places, embedded = nearest(similarity, features[queries], features[gallery], depth + among_items)
+        if among_items:
+            return *ranking.without((scores, gallery[places]), queries), embedded
+        return scores, gallery[places], embedded
+
+    def _vote_won(self, queries: Array, hits: Array) -> Array:
+        """1 where the query's class gets the most votes, and 0 where not. The larger the classes, the more vote."""
+        labels = self.known.labels
+        typical_size = np.median(labels.sizes.repeat(labels.sizes))
+        votes = labels.codes[hits[:, : int(np.clip(typical_size / _CLASS_ROWS_PER_VOTER, *_VOTERS_RANGE))]]
+        right = votes == labels.codes[queries, None]
+        shares = (votes[:, :, None] == votes[:, None, :]).mean(axis=2)
+        margins = right.mean(axis=1) - (shares * ~right).max(axis=1)
+        return np.asarray(np.clip(0.5 + margins / (2 * _SAFE_MARGIN), 0, 1))
+
+    def _explained(self, queries: Array, hits: Array) -> Array:
+        """1 − squared error / variance, for the mean of the neighbours' values. Their mean is R²."""
+        quantities = self.known.quantities
+        assert quantities is not None
+        errors = quantities[hits].mean(axis=1) - quantities[queries]
+        return np.asarray(1 - errors**2 / (np.nanvar(quantities) or 1))
+
+    def _tag_f1(self, queries: Array, hits: Array) -> Array:
+        """F1 between each query's tags and those that half of its neighbours have."""
+        membership = self.known.membership
+        votes = sum(membership[column] for column in hits.T)
+        found = (votes >= hits.shape[1] / 2).astype(np.float32)
+        true = membership[queries]
+        return np.asarray(2 * (found * true).sum(axis=1) / (found.sum(axis=1) + true.sum(axis=1)), float)
+
+    def _standing(self, similarity: Similarity, features: Features) -> Array:
+        """The share of some items that each query's match outscores.
+
+        A click marks only one of many good items, which seldom reaches any first ten. This still tells models apart.
+        """
+        matches = self.pairs.take(self.pairs.similar)
+        queries, first = np.unique(matches.first, return_index=True)
+        rivals = sample(self.known.items, _RIVALS, np.random.default_rng(0))
+        own = paired(similarity, features[queries], features[matches.second[first]])
+        others = nearest(similarity, features[queries], features[rivals], len(rivals))[0]
+        return np.asarray((1 + np.sign(own[:, None] - others).mean(axis=1)) / 2)
+
+
+def placements(scores: Array, similar: Array) -> Array:
+    """For each pair, the share of the opposite pairs that it is rightly ordered against. Their mean is the AUC."""
+    shares = np.empty(len(scores))
+    shares[similar] = _share_below(scores[similar], scores[~similar])
+    shares[~similar] = 1 - _share_below(scores[~similar], scores[similar])
+    return shares
+
+
+def _share_below(scores: Array, others: Array) -> Array:
+    """A tie counts half."""
+    others = np.sort(others)
+    return np.asarray((np.searchsorted(others, scores) + np.searchsorted(others, scores, "right")) / (2 * len(others)))

@@ -1,0 +1,64 @@
+"""How well hits agree with graded judgements, as trec_eval measures it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from simsearch.numeric.arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Relevance:
+    """The judged pairs whose grade is above 0. Queries and items are numbered from 0."""
+
+    queries: Array
+    items: Array
+    grades: Array
+
+    @classmethod
+    def of(cls, queries: Array, items: Array, grades: Array) -> "Relevance":
+        """A pair that is judged again has its last grade. The pairs come out in order of query, then item."""
+        last = len(queries) - 1 - np.unique(_keys(queries, items)[::-1], return_index=True)[1]
+        last = last[grades[last] > 0]
+        return cls(queries[last], items[last], grades[last].astype(np.float64))
+
+    def gains(self, hits: Array) -> Array:
+        """The grade of each hit, or 0. `hits` has a row of items for each query."""
+        if not len(self.grades):
+            return np.zeros(hits.shape)
+        judged = _keys(self.queries, self.items)
+        found = _keys(np.arange(len(hits))[:, None], hits)
+        places = np.searchsorted(judged, found).clip(max=len(judged) - 1)
+        return np.where(judged[places] == found, self.grades[places], 0)
+
+    def ndcg(self, hits: Array, k: int) -> Array:
+        """Each query's NDCG@k, with the grade as the gain. It is NaN for a query with no relevant item."""
+        gains = self.gains(hits[:, :k])
+        order = np.lexsort((-self.grades, self.queries))
+        ranks = np.arange(len(order)) - np.searchsorted(self.queries, self.queries)
+        ideal = np.bincount(self.queries, self.grades[order] * _discounts(ranks) * (ranks < k), len(hits))
+        return np.asarray(gains @ _discounts(np.arange(gains.shape[1])) / np.where(ideal > 0, ideal, np.nan))
+
+    def recall(self, hits: Array, k: int) -> Array:
+        """The share of each query's relevant items that are among its first k hits; NaN if it has none."""
+        relevant = np.bincount(self.queries, minlength=len(hits))
+        return np.asarray(np.count_nonzero(self.gains(hits[:, :k]), axis=1) / np.where(relevant, relevant, np.nan))
+
+
+def relevance_figures(hits: Array, queries: Array, items: Array, grades: Array, k: int) -> dict[str, float]:
+    """NDCG@k and recall@k, as means over the queries that have a relevant item. `queries` holds rows of `hits`."""
+    relevance = Relevance.of(queries, items, grades)
+    if not len(relevance.grades):
+        return {}
+    return {
+        f"ndcg@{k}": float(np.nanmean(relevance.ndcg(hits, k))),
+        f"recall@{k}": float(np.nanmean(relevance.recall(hits, k))),
+    }
+
+
+def _keys(queries: Array, items: Array) -> Array:
+    return np.asarray((queries.astype(np.int64) << 36) | items)
+
+
+def _discounts(ranks: Array) -> Array:
+    return np.asarray(1 / np.log2(ranks + 2))

@@ -1,0 +1,146 @@
+"""Comparing recipes on folds of the training rows. A recipe that falls clearly behind is tried on no more folds."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from simsearch import progress
+from simsearch.numeric import parallel
+from simsearch.numeric.arrays import Array
+from simsearch.protocols import Similarity
+from simsearch.training.folds import Fold
+from simsearch.training.holdout import Outcome, measure_for
+from simsearch.training.recipe import Recipe
+from simsearch.training.uncertainty import error_of
+
+Ladders = Mapping[str, Sequence[Any]]
+
+_BEHIND = 2.0  # standard errors at which a recipe is dropped
+_ENOUGH_TO_HURRY = 500  # queries; on fewer, a narrower limit would choose by noise, and folds are cheap anyway
+_HELPS = 1.5  # standard errors by which learning must beat plain
+_ABOVE_CHANCE = 3.0  # higher, since the recipe was picked for doing well on these very rows
+_FEWEST_JUDGED = 12  # among fewer queries, or pairs of either kind, any gain may be luck
+
+
+@dataclass(frozen=True)
+class Lead:
+    """By how much one recipe's merit is above another's."""
+
+    mean: float
+    error: float
+
+    def exceeds(self, errors: float) -> bool:
+        return self.mean > errors * self.error
+
+
+class Trials:
+    """Trains and judges each recipe at most once on each fold."""
+
+    def __init__(self, folds: Sequence[Fold]) -> None:
+        self.folds = folds
+        self._trained: dict[tuple[str, int], Similarity] = {}
+        self._outcomes: dict[tuple[str, int], Outcome] = {}
+
+    def extended(self, folds: Sequence[Fold]) -> "Trials":
+        """The same trials, carried on over a longer list of folds."""
+        longer = copy.copy(self)
+        longer.folds = [*self.folds, *folds[len(self.folds) :]]
+        return longer
+
+    def trained(self, recipe: Recipe, fold: int = 0) -> Similarity:
+        task = self.folds[fold].task
+        if recipe.partners:
+            return recipe.join([self.trained(member, fold) for member in recipe.members], task)
+        key = (repr(recipe), fold)
+        if key not in self._trained:
+            self._trained[key] = recipe.train(task)
+        return self._trained[key]
+
+    def outcomes(self, recipe: Recipe, folds: int | None = None) -> list[Outcome]:
+        """On the first `folds`, or on all."""
+        return parallel.run(lambda fold: self._outcome(recipe, fold), range(folds or len(self.folds)))
+
+    def merit(self, recipe: Recipe, folds: int | None = None) -> float:
+        return float(self._merits(recipe, folds).mean())
+
+    def measure(self, recipe: Recipe) -> float:
+        return float(np.concatenate([outcome.values for outcome in self.outcomes(recipe)]).mean())
+
+    def lead(self, recipe: Recipe, other: Recipe, folds: int | None = None) -> Lead:
+        gains = self._merits(recipe, folds) - self._merits(other, folds)
+        return Lead(float(gains.mean()), self._error(gains, recipe, folds))
+
+    def race(self, recipes: Sequence[Recipe], behind: float = _BEHIND) -> list[Recipe]:
+        """Those that never fell `behind` standard errors behind the leader, the best first. Ties stay in order."""
+        running = list(recipes)
+        for folds in range(1, len(self.folds) + 1):
+            if len(running) == 1:
+                break
+            parallel.run(lambda recipe: self.outcomes(recipe, folds), running)  # noqa: B023
+            running.sort(key=lambda recipe: -self.merit(recipe, folds))
+            queries = len(self._merits(running[0], folds))
+            limit = behind if queries >= _ENOUGH_TO_HURRY else max(behind, _BEHIND)
+            running = [recipe for recipe in running if not self.lead(running[0], recipe, folds).exceeds(limit)]
+        return running
+
+    def climb(self, recipe: Recipe, ladders: Ladders, behind: float = _BEHIND) -> Recipe:
+        """Move each setting in turn along its ladder, a rung at a time, for as long as that helps."""
+        for name, ladder in ladders.items():
+            tried: set[int] = set()
+            while True:
+                rung = list(ladder).index(getattr(recipe.learner, name))
+                tried.add(rung)
+                near = [other for other in (rung - 1, rung + 1) if 0 <= other < len(ladder) and other not in tried]
+                tried.update(near)
+                rivals = [recipe.with_settings(**{name: ladder[other]}) for other in near]
+                best = self.race([recipe, *rivals], behind)[0]
+                if best is recipe:
+                    break
+                recipe = best
+        return recipe
+
+    def conclusive(self, recipe: Recipe) -> bool:
+        """Whether the folds hold enough queries, or pairs of both kinds, to tell anything."""
+        if not self.folds:
+            return False
+        outcomes = self.outcomes(recipe)
+        if measure_for(self.folds[0].holdout.known) != "auc":
+            return sum(len(outcome.rows) for outcome in outcomes) >= _FEWEST_JUDGED
+        similar = np.concatenate([outcome.relevant for outcome in outcomes])
+        return bool(min(similar.sum(), (~similar).sum()) >= _FEWEST_JUDGED)
+
+    def helps(self, recipe: Recipe, plain: Recipe) -> bool:
+        """Whether a recipe, which was picked for doing well here, beats `plain` beyond doubt."""
+        if not self.lead(recipe, plain).exceeds(_HELPS):
+            return False
+        if measure_for(self.folds[0].holdout.known) != "p@10":
+            return True
+        # Leaning towards the largest class raises precision even on noise, but not its mean over the classes.
+        outcomes = zip(self.folds, self.outcomes(recipe), strict=True)
+        classes = np.concatenate([fold.holdout.known.labels.codes[outcome.rows] for fold, outcome in outcomes])
+        _, codes, sizes = np.unique(classes, return_inverse=True, return_counts=True)
+        chance = 1 / len(sizes)
+        lifts = (self._merits(recipe) - chance) * len(codes) * chance / sizes[codes]
+        within_classes = lifts - (np.bincount(codes, lifts) / sizes)[codes]
+        return Lead(float(lifts.mean()), self._error(within_classes, recipe)).exceeds(_ABOVE_CHANCE)
+
+    def _outcome(self, recipe: Recipe, number: int) -> Outcome:
+        key = (repr(recipe), number)
+        if key not in self._outcomes:
+            fold = self.folds[number]
+            self._outcomes[key] = fold.holdout.judge(self.trained(recipe, number), fold.inputs)
+            progress.logger.debug("Fold %d: %.4f %s", number, self._outcomes[key].merits.mean(), recipe)
+        return self._outcomes[key]
+
+    def _merits(self, recipe: Recipe, folds: int | None = None) -> Array:
+        return np.concatenate([outcome.merits for outcome in self.outcomes(recipe, folds)])
+
+    def _error(self, values: Array, recipe: Recipe, folds: int | None = None) -> float:
+        """The standard error of a mean over the queries. Those that share a draw count as one."""
+        outcomes = zip(self.folds, self.outcomes(recipe, folds), strict=False)
+        draws = np.concatenate([fold.draws[outcome.rows] for fold, outcome in outcomes])
+        measure = measure_for(self.folds[0].holdout.known)
+        return max(error_of(measure, values, None), error_of(measure, values, draws))

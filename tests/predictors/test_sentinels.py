@@ -1,0 +1,45 @@
+"""One wild cell costs the other rows nothing."""
+
+import numpy as np
+import pytest
+
+from simsearch import Collection, fit
+from simsearch.errors import SimsearchWarning
+
+RNG = np.random.default_rng(0)
+ROWS = RNG.normal(size=(80, 2))
+NEW = RNG.normal(size=(300, 2))
+
+
+def with_sentinel(value):
+    rows = ROWS.copy()
+    rows[5, 0] = value
+    return rows
+
+
+@pytest.mark.parametrize("value", [9999, -999_999_999_999])
+@pytest.mark.parametrize("scaling", ["none", "standard", "tamed"])
+@pytest.mark.parametrize(("method", "similarity"), [("landmark", "euclidean"), ("smooth", "rbf"), ("landmark", "dot")])
+def test_a_sentinel_feature(value, scaling, method, similarity):
+    options = {"method": method, "similarity": similarity, "settings": {"scaling": scaling}}
+    model = fit(with_sentinel(value), task="classify", label=ROWS[:, 0] > 0, **options)
+    assert model.evaluate(NEW, label=NEW[:, 0] > 0)["accuracy"] > 0.85
+
+
+def test_a_sentinel_label_is_named_and_left_out():
+    with pytest.warns(SimsearchWarning, match="label 999999 .*left out"):
+        model = fit(ROWS, task="regress", label=with_sentinel(999_999)[:, 0], settings={"scaling": "standard"})
+    assert model.evaluate(NEW, label=NEW[:, 0])["rmse"] < 0.2
+
+
+@pytest.mark.parametrize("similarity", ["euclidean", "manhattan", "rbf"])
+def test_a_named_similarity_still_tells_the_other_rows_apart(similarity):
+    collection = Collection.build(with_sentinel(1e12), learner="none", similarity=similarity)
+    hits = collection.search(ROWS[10:], k=2)
+    assert hits.ids[:, 0].astype(int).tolist() == list(range(10, 80))
+    assert (hits.scores[:, 0] > hits.scores[:, 1] + 1e-6).all()
+
+
+def test_raw_is_another_name_for_none():
+    models = [fit(ROWS, task="regress", label=ROWS[:, 0], settings={"scaling": name}) for name in ("raw", "none")]
+    assert np.array_equal(models[0].predict(NEW), models[1].predict(NEW))
