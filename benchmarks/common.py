@@ -6,36 +6,36 @@ import os
 import platform
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")
+CACHE = Path(tempfile.gettempdir(), "simsearch-benchmarks")
+"""For what is slow to make and does not depend on simsearch's code. It may be deleted."""
 
 
 def hardware():
     import faiss
 
     info = Path("/proc/cpuinfo")
-    names = (
-        [line.split(":")[1].strip() for line in info.read_text().splitlines() if "model name" in line]
-        if info.exists()
-        else []
-    )
-    cpu = names[0] if names else platform.processor()
+    lines = info.read_text().splitlines() if info.exists() else []
+    names = (line.split(":")[1].strip() for line in lines if "model name" in line)
+    cpu = next(names, platform.processor())
     versions = f"Python {platform.python_version()}, NumPy {np.__version__}, FAISS {faiss.__version__}"
     return f"{os.cpu_count()} cores of {cpu}, {versions}"
 
 
-def race(*runners, rounds=5):
+def race(*runners, rounds=5, clock=time.perf_counter):
     """Each runner's best time. They take turns, so that a busy moment costs all alike."""
     best = [float("inf")] * len(runners)
     for _ in range(rounds):
         for place, runner in enumerate(runners):
-            start = time.perf_counter()
+            start = clock()
             runner()
-            best[place] = min(best[place], time.perf_counter() - start)
+            best[place] = min(best[place], clock() - start)
     return best
 
 
@@ -53,9 +53,8 @@ def fashion(part):
         sys.exit()
 
     def read(name, header):
-        return np.frombuffer(
-            gzip.decompress((FASHION / f"{part}-{name}-ubyte.gz").read_bytes()), np.uint8, offset=header
-        )
+        packed = (FASHION / f"{part}-{name}-ubyte.gz").read_bytes()
+        return np.frombuffer(gzip.decompress(packed), np.uint8, offset=header)
 
     return read("images-idx3", 16).reshape(-1, 784).astype(np.float32), read("labels-idx1", 8).astype(int)
 
@@ -68,6 +67,10 @@ def in_new_process(script, *arguments, python=sys.executable):
 
 def peak_bytes():
     """This process's peak resident memory, mapped files included, on Linux."""
-    return 1024 * next(
-        int(line.split()[1]) for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("VmHWM")
-    )
+    lines = Path("/proc/self/status").read_text().splitlines()
+    return 1024 * next(int(line.split()[1]) for line in lines if line.startswith("VmHWM"))
+
+
+def overlap(found, true):
+    """The share of the true hits that were found."""
+    return float((found[:, :, None] == true[:, None, :]).any(axis=1).mean())

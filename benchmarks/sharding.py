@@ -21,9 +21,15 @@ from distributed import Client, LocalCluster
 
 from simsearch import Collection
 
-WIDTH, CLUSTERS, CLASSES = 64, 1000, 50
-FILE_ROWS, SHARD_ROWS = 250_000, 500_000
-QUERIES, CHECKED = 4096, 100
+WIDTH = 64
+CLUSTERS = 1000
+CLASSES = 50
+FILE_ROWS = 250_000
+SHARD_ROWS = 500_000
+QUERIES = 4096
+CHECKED = 100
+OPTIONS = {"label": "label", "learner": "mahalanobis", "index": "ivf"}
+KINDS = ("rows", "vectors", "index", "items")
 
 
 def draw(count, seed):
@@ -48,7 +54,8 @@ def timed(work):
 
 
 def measure(folder, workers, shards):
-    queries, path = draw(QUERIES, 0)[0], folder / "collection"
+    queries, _ = draw(QUERIES, 0)
+    path = folder / "collection"
     cluster = LocalCluster(
         n_workers=workers,
         threads_per_worker=1,
@@ -60,9 +67,8 @@ def measure(folder, workers, shards):
         silence_logs=logging.ERROR,
     )
     with cluster, Client(cluster) as client:
-        options = {"label": "label", "learner": "mahalanobis", "index": "ivf"}
         items, build = timed(
-            lambda: Collection.build(folder / "data", **options, shards=shards, cluster=client, path=path)
+            lambda: Collection.build(folder / "data", **OPTIONS, shards=shards, cluster=client, path=path)
         )
         first = timed(lambda: items.search(queries[:1]))[1]  # every worker verifies its files
         hits, search = min((timed(lambda: items.search(queries)) for _ in range(2)), key=lambda run: run[1])
@@ -72,11 +78,11 @@ def measure(folder, workers, shards):
             found["recall"] = np.mean([np.isin(*pair) for pair in zip(true, hits.ids, strict=False)])
         found["peak"] = max(client.run(peak_bytes).values())
     found["dimensions"] = items.transform(queries[:1]).shape[1]
-    for kind in ("rows", "vectors", "index", "items"):
+    for kind in KINDS:
         found[kind] = sum(file.stat().st_size for file in path.glob(f"parts/{kind}-*"))
     shutil.rmtree(path)
     print(
-        f"{workers} worker{'s' * (workers > 1)}: build {build:.1f} s, first query {first:.1f} s, "
+        f"workers {workers}: build {build:.1f} s, first query {first:.1f} s, "
         f"{QUERIES / search:,.0f} queries/s, peak of a worker {found['peak'] / 1e9:.2f} GB",
         flush=True,
     )
@@ -94,7 +100,7 @@ def main():
         vectors, labels = draw(500, 0)
         Collection.build(vectors, label=labels, learner="mahalanobis")  # so that neither build pays for imports
         one, two = (measure(Path(name), workers, shards) for workers in (1, 2))
-    sizes = {kind: two[kind] / items for kind in ("rows", "vectors", "index", "items")}
+    sizes = {kind: two[kind] / items for kind in KINDS}
     print("two workers against one:", ", ".join(f"{job} {one[job] / two[job]:.2f}×" for job in ("build", "search")))
     print(f"recall@10 {two['recall']:.3f} in {two['dimensions']} dimensions")
     print(f"peak of this process {peak_bytes() / 1e9:.2f} GB")
