@@ -2,11 +2,15 @@ import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+import simsearch
 from simsearch import Collection
+from simsearch.registry.lookup import registry
+from simsearch.registry.offers import KINDS
 
 
 @pytest.fixture(scope="session")
@@ -61,6 +65,25 @@ def euclidean(kind, tmp_path):
         return items
 
     return build
+
+
+@pytest.fixture(scope="session")
+def files_in():
+    """Every file and folder under a path, with the files' bytes."""
+    return lambda root: {str(each.relative_to(root)): each.is_file() and each.read_bytes() for each in root.rglob("*")}
+
+
+@pytest.fixture
+def plug_in():
+    """Registers a class as a plugin until the test ends, and gives its offer."""
+
+    def add(kind, name, plugin):
+        hook = simsearch.hookimpl(lambda: [simsearch.Entry(name, plugin)])
+        simsearch.register(SimpleNamespace(**{KINDS[kind].hook: hook}))
+        return registry().find(kind, name)
+
+    yield add
+    registry.cache_clear()
 
 
 @dataclass

@@ -2,17 +2,14 @@
 
 import itertools
 from dataclasses import dataclass, field, replace
-from types import SimpleNamespace
 
 import faiss
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-import simsearch
 from simsearch.protocols import Matrix, Space
 from simsearch.registry.lookup import CORE, registry
-from simsearch.registry.offers import KINDS
 from simsearch.testing import check_plugin, checks
 
 # text-model needs a download.
@@ -130,14 +127,8 @@ BROKEN = [
 
 
 @pytest.fixture
-def register():
-    def register(base, members):
-        entries = [simsearch.Entry("mine", type("Mine", (base,), members))]
-        simsearch.register(SimpleNamespace(**{KINDS[base.__name__.lower()].hook: simsearch.hookimpl(lambda: entries)}))
-        return registry().named("mine")[0]
-
-    yield register
-    registry.cache_clear()
+def register(plug_in):
+    return lambda base, members: plug_in(base.__name__.lower(), "mine", type("Mine", (base,), members))
 
 
 @pytest.mark.parametrize(("check", "base", "members"), BROKEN)

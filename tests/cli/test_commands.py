@@ -92,13 +92,11 @@ def test_columns_are_matched_by_name(cli, built):
         ("build {t}.missing --out {c}2", "birds.csv.missing'. Check the path."),
     ],
 )
-def test_a_mistake_is_named_and_changes_nothing(cli, built, table, arguments, named):
-    def contents():
-        return {path: path.is_file() and path.read_bytes() for path in table.parent.rglob("*")}
-
-    before, run = contents(), cli(*arguments.format(c=built, t=table).split(), "--json")
+def test_a_mistake_is_named_and_changes_nothing(cli, built, table, files_in, arguments, named):
+    before = files_in(table.parent)
+    run = cli(*arguments.format(c=built, t=table).split(), "--json")
     assert (run.status, run.out) == (2, "") and named in run.err and "Traceback" not in run.err
-    assert contents() == before
+    assert files_in(table.parent) == before
 
 
 def test_every_command_prints_for_people_and_for_programs(cli, built, table):

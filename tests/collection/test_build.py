@@ -6,7 +6,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-import simsearch
 from simsearch import Collection, SimsearchError
 
 ENCODED = Counter()
@@ -27,14 +26,9 @@ class Counted:
         return np.array([[int(digit) for digit in (text or "000")[-3:]] for text in values], float).reshape(-1, 3)
 
 
-@simsearch.hookimpl
-def simsearch_encoders():
-    return [simsearch.Entry("counted-digits", Counted)]
-
-
 @pytest.mark.parametrize("shards", [None, 3])
-def test_a_costly_encoder_sees_each_row_once(tmp_path, monkeypatch, shards):
-    simsearch.register(simsearch_encoders)
+def test_a_costly_encoder_sees_each_row_once(tmp_path, monkeypatch, plug_in, shards):
+    plug_in("encoder", "counted-digits", Counted)
     monkeypatch.setattr("simsearch.collection.sharding.MOST_TRAINING_ROWS", 100)  # so some rows are not in the sample
     texts = [f"part number {number:03}" for number in range(240)]
     pq.write_table(pa.table({"text": texts, "kind": [text[-1] for text in texts]}), tmp_path / "parts.parquet")

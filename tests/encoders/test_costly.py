@@ -6,9 +6,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-import simsearch
 from simsearch import Collection
-from simsearch.registry.lookup import registry
 from simsearch.testing import check_plugin
 
 SEEN = Counter()
@@ -46,13 +44,9 @@ class Careless(Counting):
 
 
 @pytest.fixture(autouse=True)
-def registered(monkeypatch):
-    @simsearch.hookimpl
-    def simsearch_encoders():
-        return [simsearch.Entry("counting", Counting), simsearch.Entry("careless", Careless)]
-
-    monkeypatch.setattr(registry(), "offers", list(registry().offers))
-    simsearch.register(simsearch_encoders)
+def registered(plug_in):
+    plug_in("encoder", "counting", Counting)
+    plug_in("encoder", "careless", Careless)
     SEEN.clear()
 
 

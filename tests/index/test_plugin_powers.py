@@ -1,7 +1,6 @@
 """What the built-in index kinds and similarities can do, a plugin can too, and the checks cover it."""
 
 from dataclasses import dataclass
-from types import SimpleNamespace
 
 import faiss
 import numpy as np
@@ -10,7 +9,6 @@ from scipy.spatial.distance import cdist
 
 import simsearch
 from simsearch.numeric.arrays import dense
-from simsearch.registry.lookup import registry
 from simsearch.testing import checks
 
 
@@ -44,15 +42,12 @@ class Distance:
 
 
 @pytest.fixture
-def register():
+def register(plug_in):
     def register(base, members):
-        hook = "simsearch_indexes" if base is Codes else "simsearch_similarities"
-        entries = [simsearch.Entry("mine", type("Mine", (base,), members))]
-        simsearch.register(SimpleNamespace(**{hook: simsearch.hookimpl(lambda: entries)}))
-        return registry().named("mine")[0]
+        kind = "index" if base is Codes else "similarity"
+        return plug_in(kind, "mine", type("Mine", (base,), members))
 
-    yield register
-    registry.cache_clear()
+    return register
 
 
 def offering(*settings):

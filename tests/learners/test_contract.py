@@ -11,7 +11,6 @@ from scipy.spatial.distance import cdist
 
 import simsearch
 from simsearch import Collection, SimsearchError
-from simsearch.registry.lookup import registry
 from simsearch.testing import check_plugin
 
 LOW = {"effort": "low"}
@@ -49,17 +48,8 @@ class Stripes:
 
 
 @pytest.fixture
-def register(monkeypatch):
-    monkeypatch.setattr(registry(), "offers", list(registry().offers))
-
-    def add(learner):
-        @simsearch.hookimpl
-        def simsearch_learners():
-            return [simsearch.Entry("mine", learner)]
-
-        simsearch.register(simsearch_learners)
-
-    return add
+def register(plug_in):
+    return lambda learner: plug_in("learner", "mine", learner)
 
 
 def variant(**members):

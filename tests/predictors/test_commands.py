@@ -1,21 +1,5 @@
-import json
-
 import numpy as np
 import pytest
-import typer
-from typer.testing import CliRunner
-
-from simsearch.cli import fit as models
-from simsearch.cli.goodness import goodness
-from simsearch.cli.predict import predict
-
-
-def run(command, *arguments):
-    app = typer.Typer()
-    app.command()(command)
-    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return list(map(json.loads, result.stdout.splitlines())) if "--json" in arguments else result.stdout
 
 
 @pytest.fixture
@@ -29,16 +13,20 @@ def table(tmp_path):
 def test_fit_predict_evaluate_and_describe(table, tmp_path, cli):
     out, labels = tmp_path / "model", [line[-3:] for line in table.read_text().splitlines()[1:]]
     options = ["--task", "classify", "--label", "label", "--set", "sparse=5", "--set", "scaling=standard"]
-    (facts,) = run(models.fit, table, *options, "--out", out, "--json")
+    (facts,) = cli("fit", table, *options, "--out", out, "--json").lines
     assert (facts["task"], facts["method"], facts["landmarks"]) == ("classify", "landmark", 5)
-    assert [line["prediction"] for line in run(predict, out, table, "--json")] == labels
-    assert run(predict, out, table).split()[1:4] == ["prediction", "0", labels[0]]
+    assert [line["prediction"] for line in cli("predict", out, table, "--json").lines] == labels
+    shown = cli("predict", out, table)
+    assert shown.status == 0, shown.err
+    assert shown.out.split()[1:4] == ["prediction", "0", labels[0]]
     assert cli("evaluate", out, table, "--json").lines[0]["accuracy"] == 1
     assert "sparse=5" in cli("info", out).out
 
 
 @pytest.mark.parametrize("task", ["classify", "regress"])
-def test_goodness_ends_by_saying_which_to_use(table, task):
+def test_goodness_ends_by_saying_which_to_use(table, task, cli):
     options = [table, "--task", task, "--label", "label", "--similarity", "rbf", "--similarity", "dot"]
-    best = [line["similarity"] for line in run(goodness, *options, "--json") if line["best"]]
-    assert run(goodness, *options).splitlines()[-1].startswith(f"Use {best[0]}:")
+    best = [line["similarity"] for line in cli("goodness", *options, "--json").lines if line["best"]]
+    shown = cli("goodness", *options)
+    assert shown.status == 0, shown.err
+    assert shown.out.splitlines()[-1].startswith(f"Use {best[0]}:")

@@ -16,7 +16,6 @@ import simsearch
 from simsearch import Model, SimsearchError, fit
 from simsearch.errors import DamagedFileError, StorageError
 from simsearch.predictors.folder import FILE, is_model
-from simsearch.registry.lookup import registry
 from simsearch.similarities.vectors import Rbf
 
 RNG = np.random.default_rng(0)
@@ -88,7 +87,7 @@ def test_mixed_columns_with_empty_cells():
     assert_allclose(model.predict([{"kind": "b", "size": None}, {"kind": "a", "size": 3}]), [10, 0], atol=1)
 
 
-def test_a_costly_similarity_is_computed_once_for_all_widths(monkeypatch):
+def test_a_costly_similarity_is_computed_once_for_all_widths(plug_in):
     calls = []
 
     @dataclasses.dataclass(frozen=True)
@@ -99,12 +98,7 @@ def test_a_costly_similarity_is_computed_once_for_all_widths(monkeypatch):
             calls.append(len(queries) * len(items))
             return -np.abs(queries[:, :1] - items[:, 0])
 
-    @simsearch.hookimpl
-    def simsearch_similarities():
-        return [simsearch.Entry("slow", Slow)]
-
-    monkeypatch.setattr(registry(), "offers", list(registry().offers))
-    simsearch.register(simsearch_similarities)
+    plug_in("similarity", "slow", Slow)
     assert quick(400, similarity="slow", settings={}).evaluate(POINTS, label=SIDES)["accuracy"] > 0.97
     assert sum(calls[:-1]) < 3 * 400 * 100
 

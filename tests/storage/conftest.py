@@ -7,12 +7,6 @@ import warnings
 import pytest
 
 
-@pytest.fixture(scope="session")
-def files_in():
-    """Every file and folder under a path, with the files' bytes."""
-    return lambda root: {str(each.relative_to(root)): each.is_file() and each.read_bytes() for each in root.rglob("*")}
-
-
 class Child:
     """Runs a function in a forked process."""
 

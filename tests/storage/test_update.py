@@ -8,10 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import simsearch
 from simsearch import Collection, SimsearchError, SimsearchWarning
 from simsearch.model.ranker import Ranker
-from simsearch.registry.lookup import registry
 
 ROWS = [
     {"sku": "a", "x": 1, "title": "red kettle", "price": 5, "zip": "02134", "kind": "pot"},
@@ -93,14 +91,8 @@ class Counting:
         return np.array([[len(text or ""), (text or "").count("t")] for text in values], np.float32)
 
 
-def test_a_costly_encoder_sees_only_the_texts_that_changed(request):
-    request.addfinalizer(registry.cache_clear)
-
-    @simsearch.hookimpl
-    def simsearch_encoders():
-        return [simsearch.Entry("counting", Counting)]
-
-    simsearch.register(simsearch_encoders)
+def test_a_costly_encoder_sees_only_the_texts_that_changed(plug_in):
+    plug_in("encoder", "counting", Counting)
     items = Collection.build(ROWS, encoders={"title": "counting"}, **OPTIONS)
     Counting.seen.clear()
     items.update([{"sku": "a", "price": 1}, ROWS[1] | {"price": 2}])

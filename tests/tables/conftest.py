@@ -1,4 +1,5 @@
 import gzip
+import logging
 
 import pytest
 
@@ -14,6 +15,12 @@ def write(tmp_path):
         return tmp_path / name
 
     return write
+
+
+@pytest.fixture
+def notes(caplog):
+    caplog.set_level(logging.INFO, "simsearch")
+    return caplog
 
 
 @pytest.fixture

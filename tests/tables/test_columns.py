@@ -1,7 +1,6 @@
 """Lists in a cell, the columns that are not compared, and queries that leave columns out."""
 
 import csv
-import logging
 import uuid
 
 import numpy as np
@@ -21,12 +20,6 @@ def csv_of(tmp_path):
         return tmp_path / "a.csv"
 
     return write
-
-
-@pytest.fixture
-def notes(caplog):
-    caplog.set_level(logging.INFO, "simsearch")
-    return caplog
 
 
 @pytest.mark.parametrize(

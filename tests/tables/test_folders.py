@@ -1,14 +1,12 @@
 """Folders and columns of pictures and text files. The encoder here reads three numbers as a picture's colour."""
 
 import base64
-import logging
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-import simsearch
 from simsearch import Collection, SimsearchError
 from simsearch.registry.lookup import registry
 from simsearch.tables.paths import refusing_paths
@@ -54,12 +52,8 @@ def no_encoder(monkeypatch):
 
 
 @pytest.fixture
-def encoder(no_encoder):
-    @simsearch.hookimpl
-    def simsearch_encoders():
-        return [simsearch.Entry("picture", Colour)]
-
-    simsearch.register(simsearch_encoders)
+def encoder(no_encoder, plug_in):
+    plug_in("encoder", "picture", Colour)
     ENCODED.clear()
 
 
@@ -75,12 +69,6 @@ def photos(tmp_path):
     files = {f"red/{shade}.png": picture(200, shade, 0) for shade in range(0, 60, 5)}
     files |= {f"blue/{shade}.PNG": picture(0, shade, 200) for shade in range(0, 60, 5)}
     return fill(tmp_path / "photos", files | {"notes.txt": b"a stray", "red/.hidden.png": b""})
-
-
-@pytest.fixture
-def notes(caplog):
-    caplog.set_level(logging.INFO, "simsearch")
-    return caplog
 
 
 def test_a_folder_of_pictures_needs_no_option_and_each_is_encoded_once(encoder, photos, tmp_path, notes):
