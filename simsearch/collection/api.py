@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from simsearch.collection.arguments import PathLike
 from simsearch.collection.audit import audit
 from simsearch.collection.build import build, connect
-from simsearch.collection.change import add, remove
+from simsearch.collection.change import add
 from simsearch.collection.classify import classify
 from simsearch.collection.compare import compare
 from simsearch.collection.dedupe import dedupe
@@ -18,6 +18,7 @@ from simsearch.collection.feedback import feedback, judgements, withdraw
 from simsearch.collection.info import info
 from simsearch.collection.match import match
 from simsearch.collection.predict import predict
+from simsearch.collection.remove import remove
 from simsearch.collection.retrain import retrain, rollback
 from simsearch.collection.search import recommend, search, similar_to, transform
 from simsearch.collection.select import contains, count, get, select

@@ -1,0 +1,62 @@
+"""`Collection.remove`."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from simsearch.collection.arguments import as_ids
+from simsearch.collection.change import commit
+from simsearch.errors import SimsearchError, option
+from simsearch.numeric.arrays import Array
+from simsearch.search import filtered
+from simsearch.search.conditions import AnyOf, Condition, Conditions
+from simsearch.search.filters import parse_where
+from simsearch.search.where import Where
+from simsearch.storage.state import Change, State
+
+if TYPE_CHECKING:
+    from simsearch.collection.api import Collection
+
+
+def remove(self: "Collection", ids: Any = None, *, where: Where = None) -> int:
+    """Remove the items with these ids, or those that pass a filter, all or none. Returns their number.
+
+    With both, it removes those of the ids that pass.
+    """
+    if ids is None and where is None:
+        raise SimsearchError(f"Say what to remove: give ids, or a filter with {option('--where')}.")
+    wanted = None if ids is None else as_ids(ids)
+    with self._store.writing():
+        state = self._state()
+        if wanted is None:
+            positions = _passing(state, where)
+        else:
+            positions = np.unique(state.require(wanted))
+            if where is not None:
+                positions = np.intersect1d(positions, _passing(state, where), assume_unique=True)
+        if len(positions):
+            commit(self._store, state, Change(positions, None, state.next_id), state.ranker.schema)
+    return len(positions)
+
+
+def _passing(state: State, where: Where) -> Array:
+    conditions = parse_where(where, state, removing=True)
+    if _says_nothing(conditions):
+        raise SimsearchError(
+            "This filter is empty, or has only empty lists or texts to compare with, so every item would pass it. "
+            "Nothing was removed. Give a condition, or ids."
+        )
+    return filtered.positions(state, conditions)
+
+
+def _says_nothing(conditions: Conditions) -> bool:
+    """Such a filter comes from a variable that was empty, and not from a wish to remove everything."""
+
+    def is_void(condition: Condition | AnyOf) -> bool:
+        if isinstance(condition, AnyOf):
+            return any(map(_says_nothing, condition.options))
+        if condition.operator == "contains":
+            return condition.values == ("",)
+        return condition.operator == "!=" and not condition.values and not condition.spellings
+
+    return all(map(is_void, conditions))
