@@ -19,7 +19,7 @@ from simsearch.registry.lookup import registry
 from simsearch.serialization import tags
 from simsearch.serialization.archive import Archive, write_archive
 
-FORMAT = 2
+FORMAT = 3
 
 Tree: TypeAlias = Any
 """JSON. A list stands for a tuple, and every object has one key, which says what it is."""
