@@ -10,7 +10,7 @@ import numpy as np
 from simsearch.errors import SimsearchError, option, unknown, warn
 from simsearch.numeric.arrays import Array
 from simsearch.progress import note
-from simsearch.tables import digits, inference, lists, roles
+from simsearch.tables import digits, inference, roles
 from simsearch.tables.alignment import VECTOR, gather
 from simsearch.tables.cells import shown
 from simsearch.tables.conversion import Converter
@@ -226,17 +226,8 @@ def _verbatim_numbers(
 def _label_spelling(sheet: Sheet, label: Any, task: str | None, stated: Mapping[str, ColumnType]) -> str | None:
     """How the text of a label is cut into several, if it is."""
     stated_type = stated.get(label) if isinstance(label, str) else None
-    if task == "tags" or stated_type == "tokens":
-        return lists.ANY_SEPARATOR
-    if roles.holds_lists(sheet, label):  # so that a later file's "['a', 'b']" is a list too
-        return lists.BRACKETS
-    if task or stated_type:
-        return None
-    spelling = roles.label_spelling(sheet, label)
-    if spelling:
-        as_classes = option("--task", "classify")
-        note(f"The labels in {shown(label)} are read as lists. To take each cell as one class, give {as_classes}")
-    return spelling
+    are_tags = task == "tags" or stated_type == "tokens"
+    return roles.label_spelling(sheet, label, are_tags=are_tags, infer=not task and not stated_type)
 
 
 def _chosen(sheet: Sheet, columns: Sequence[str], role: _RoleColumns) -> list[str]:

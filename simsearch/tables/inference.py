@@ -146,7 +146,7 @@ def separated_spelling(cells: Cells, name: str) -> str | None:
         return None
     values, codes = cells.coded
     sample = [values[code] for code in codes[:: max(1, len(codes) // SAMPLE_CELLS)].tolist()]
-    filled = [value for value in sample if value not in (None, "")]
+    filled = [value for value in sample if value not in (None, "", "[]")]
     if not all(isinstance(value, str) and lists.as_sequence(value) is None for value in filled[:_TINY_TABLE]):
         return None
     return lists.separated_spelling(list(map(text_of, filled)))

@@ -15,6 +15,7 @@ CUT_SHORT = "..."
 ANY_SEPARATOR = "|"
 """The spelling of a column whose text is cut at any of | ; and the comma. With no spelling, it is cut at spaces."""
 ONLY_BARS = "only |"
+NOT_COMMAS = "| and ;"
 BRACKETS = "brackets"
 """The spelling of a label column in which only text such as ['a', 'b'] is a list."""
 _SEPARATORS = {
@@ -22,6 +23,7 @@ _SEPARATORS = {
     ANY_SEPARATOR: re.compile("[|;,]"),
     ONLY_BARS: re.compile("[|]"),
     "only ;": re.compile(";"),
+    NOT_COMMAS: re.compile("[|;]"),
 }
 
 _CLOSING = {"[": "]", "{": "}", "(": ")"}
@@ -170,11 +172,16 @@ def are_separated_vectors(texts: Sequence[str]) -> bool:
 
 def tokens_of(value: object, items: list[Any] | None, spelling: str | None) -> tuple[str, ...]:
     """A cell's tokens: its `items` if it is a list, or else its text, cut as the column's spelling says."""
-    if items is None and spelling == BRACKETS:
-        items = [value]
-    elif items is None:
-        items = _SEPARATORS[spelling].split(text_of(value))
+    if items is None:
+        items = pieces(text_of(value), spelling)
     return tuple(filter(None, map(category_of, items)))
+
+
+def pieces(text: str, spelling: str | None) -> list[str]:
+    """A text that is no list, cut as its column's spelling says."""
+    if spelling == BRACKETS:
+        return [text]
+    return [piece.strip() for piece in _SEPARATORS[spelling].split(text)]
 
 
 def needs_separators(value: object, items: list[Any] | None) -> bool:

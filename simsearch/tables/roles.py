@@ -9,12 +9,14 @@ import numpy as np
 
 from simsearch.errors import SimsearchError, option, warn
 from simsearch.numeric.arrays import Array, factorize, objects
+from simsearch.progress import note
 from simsearch.tables import lists
 from simsearch.tables.cells import CellError, Cells, shown, text_of
 from simsearch.tables.conversion import Converter
 from simsearch.tables.given import is_code
 from simsearch.tables.ids import id_array
 from simsearch.tables.inference import SAMPLE_CELLS, separated_spelling
+from simsearch.tables.numerals import number_readings
 from simsearch.tables.output import AS_FLOATS, from_json
 from simsearch.tables.sheet import Sheet, match
 from simsearch.tables.sources import as_list, is_frame
@@ -115,32 +117,47 @@ def read_ids(sheet: Sheet, given: Any) -> Array | None:
     return ids
 
 
-def holds_lists(sheet: Sheet, given: Any) -> bool:
-    """Whether a column's labels came as lists, and not as text."""
-    if not isinstance(given, str):
-        return False
-    with sheet.reading(given) as cells:
-        return any(isinstance(value, list) for value in cells.coded[0][:SAMPLE_CELLS])
-
-
-def label_spelling(sheet: Sheet, given: Any) -> str | None:
-    """How the text of a label is cut into several, if the labels look like ['a', 'b'] or a|b."""
-    if not isinstance(given, str):
+def label_spelling(sheet: Sheet, given: Any, *, are_tags: bool, infer: bool) -> str | None:
+    """How a label's text is cut into several: if they `are_tags`, came as lists, or look like ['a', 'b'] or a|b."""
+    if given is None:
         return None
-    with sheet.reading(given) as cells:
-        if cells.kind:
-            return None
-        texts = [value for value in cells.coded[0][:SAMPLE_CELLS] if isinstance(value, str) and value]
-        bracketed = [text for text in texts if _is_list_of_labels(text)]
-        if 2 * len(bracketed) > len(texts) and any(map(lists.is_clearly_a_list, bracketed)):
-            return lists.BRACKETS
-        spelling = separated_spelling(cells, "")
-    if spelling is None:
+    sheet, name = _source(sheet, given, "labels")
+    with sheet.reading(name) as cells:
+        values = [] if cells.kind in ("number", "date") else cells.coded[0][:SAMPLE_CELLS]
+    texts = [value for value in values if isinstance(value, str) and value]
+    if are_tags:
+        has_other_separators = any(re.search("[|;]", text) for text in texts)
+        commas_are_in_tags = has_other_separators and _share_apart(texts) == 0
+        return lists.NOT_COMMAS if commas_are_in_tags else lists.ANY_SEPARATOR
+    if any(isinstance(value, list) for value in values):  # so that a later file's "['a', 'b']" is a list too
+        return lists.BRACKETS
+    if not infer or not isinstance(given, str):
         return None
-    tags = {text_of(tag) for text in texts for tag in label_parts(text, spelling)}
-    if len(tags) > len(texts):  # they are not combined anew, so each text is one class, such as animal|cat
-        return None
+    spelling = _inferred_spelling(cells, texts)
+    if spelling:
+        as_classes = option("--task", "classify")
+        note(f"The labels in {shown(name)} are read as lists. To take each cell as one class, give {as_classes}")
     return spelling
+
+
+def _inferred_spelling(cells: Cells, texts: list[str]) -> str | None:
+    bracketed = [text for text in texts if _is_list_of_labels(text)]
+    if 2 * len(bracketed) > len(texts) and any(map(lists.is_clearly_a_list, bracketed)):
+        return lists.BRACKETS
+    spelling = separated_spelling(cells, "")
+    if (_share_apart(texts) or 0) > 1 / 2 and not any(map(number_readings, texts)):
+        spelling = lists.ANY_SEPARATOR
+    tags = {text_of(tag) for text in texts for tag in label_parts(text, spelling)}
+    if spelling and len(tags) <= len(texts):  # else they are not combined anew, and animal|cat is one class
+        return spelling
+    return lists.BRACKETS if "[]" in texts else None
+
+
+def _share_apart(texts: list[str]) -> float | None:
+    """The share of the words around commas that are also tags alone: high for "late, rude", and 0 for "Lee, Ann"."""
+    whole = {tag for text in texts if lists.as_sequence(text) is None for tag in lists.pieces(text, lists.NOT_COMMAS)}
+    around = {piece for tag in whole if "," in tag for piece in lists.pieces(tag, lists.ANY_SEPARATOR)}
+    return len(around & whole) / len(around) if around else None
 
 
 def _is_list_of_labels(text: str) -> bool:
@@ -156,10 +173,7 @@ def label_parts(text: str, spelling: str | None) -> list[Any]:
     items = lists.as_sequence(text)
     if items is not None:
         return items
-    if spelling == lists.BRACKETS:
-        return [text]
-    separators = spelling[-1] if spelling and lists.is_inferred(spelling) else "|;"
-    return [part.strip() for part in re.split(f"[{separators}]", text)]
+    return lists.pieces(text, spelling or lists.NOT_COMMAS)
 
 
 def read_groups(sheet: Sheet, name: str | None) -> Array | None:
@@ -187,7 +201,7 @@ def read_labels(sheet: Sheet, given: Any, spelling: str | None = None) -> Array 
         labels = []
         for position, value in enumerate(values):
             if spelling and isinstance(value, str):
-                value = label_parts(value, spelling)
+                value = label_parts(value, spelling) if value.strip() else None
             try:
                 labels.append(_label(value, as_text=sheet.path is not None))
             except TypeError:
@@ -204,11 +218,9 @@ def _label(value: object, as_text: bool) -> object:
     for part in parts:
         if not isinstance(part, str | int) and not (isinstance(part, float) and math.isfinite(part)):
             raise TypeError(part)
-    if not parts:
-        return None
     if isinstance(value, list):
-        return tuple(dict.fromkeys(parts))
-    return parts[0]
+        return tuple(dict.fromkeys(parts))  # an empty one says that no tag applies
+    return parts[0] if parts else None
 
 
 def read_quantities(sheet: Sheet, given: Any, *, required: bool = False) -> Array | None:
