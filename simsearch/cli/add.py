@@ -7,9 +7,11 @@ from typer import Argument
 
 import simsearch
 from simsearch.cli.options import Folder, Json
+from simsearch.cli.reading import reads
 from simsearch.cli.stored import report_change
 
 
+@reads("file")
 def add(
     folder: Folder,
     file: Annotated[Path, Argument(metavar="FILE", help="Rows with the collection's columns.", show_default=False)],

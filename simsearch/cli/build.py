@@ -15,17 +15,18 @@ from simsearch.cli.options import (
     Force,
     IdColumn,
     Json,
-    NoHeader,
     Queries,
     Seed,
     Settings,
     Types,
     split_columns,
 )
+from simsearch.cli.reading import reads
 from simsearch.cli.stored import after_storing
 from simsearch.registry.settings import parse_assignments
 
 
+@reads("data")
 def build(
     data: Data,
     out: Annotated[
@@ -69,12 +70,11 @@ def build(
         str | None, Option(metavar="COL", help="Keep rows that share this value on one side of every split.")
     ] = None,
     time: Annotated[str | None, Option(metavar="COL", help="Hold out the rows that are latest by this.")] = None,
-    no_header: NoHeader = False,
     compare: Compare = None,
     as_json: Json = False,
 ) -> None:
     """Learn a similarity from a table or a folder of files, and index its rows."""
-    out = out or Path("indexes", Path(data.absolute().name.removesuffix(".gz")).stem)
+    out = out or Path("indexes", Path(Path(data).absolute().name.removesuffix(".gz")).stem)
     collection = simsearch.Collection.build(
         data,
         label=label,
@@ -97,7 +97,6 @@ def build(
         task=task,
         group=group,
         time=time,
-        header=False if no_header else None,
         compare=parse_assignments(compare or [], "--compare"),
     )
     collection.close()

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 import simsearch
-from simsearch.cli.options import Cluster, Columns, Compare, Csv, IdColumn, Json, NoHeader, Types, split_columns
+from simsearch.cli.options import Cluster, Columns, Compare, Csv, IdColumn, Json, Types, split_columns
 from simsearch.cli.output import print_result, row_in_a_line, say, show_table
 from simsearch.cli.pair_output import Explain, MinProbability, percent, reasons
+from simsearch.cli.reading import reads
 from simsearch.errors import SimsearchError
 from simsearch.registry.settings import parse_assignments
 
@@ -19,6 +20,7 @@ _SHOWN_CLUSTERS = 15
 _SHOWN_OF_EACH = 6
 
 
+@reads("source")
 def dedupe(
     source: Annotated[Path, Argument(metavar="DIR|FILE", help="A collection, or a table.", show_default=False)],
     min_probability: MinProbability = 0.5,
@@ -26,7 +28,6 @@ def dedupe(
     id_column: IdColumn = None,
     columns: Columns = None,
     types: Types = None,
-    no_header: NoHeader = False,
     compare: Compare = None,
     fields: Annotated[bool, Option("--fields", help="With --json, print the rows' cells too, as --csv does.")] = False,
     cluster: Cluster = None,
@@ -35,21 +36,21 @@ def dedupe(
 ) -> None:
     """Group the rows that are the same thing. With --csv, print the table with each row's cluster."""
     from simsearch.storage.folder import CATALOG
+    from simsearch.tables.formats.file import options_of
 
     reading: dict[str, Any] = {
         "ids": id_column,
         "columns": split_columns(columns),
         "types": parse_assignments(types or [], "--type") or None,
-        "header": False if no_header else None,
         "compare": parse_assignments(compare or [], "--compare") or None,
     }
-    if (source / CATALOG).exists():
-        if any(value is not None for value in reading.values()):
+    if Path(source, CATALOG).exists():
+        if options_of(source) or any(value is not None for value in reading.values()):
             raise SimsearchError(
-                "--id, --columns, --type, --no-header and --compare say how to read a file. "
+                "Options such as --id, --columns, --type and --skip say how to read a file. "
                 "For a collection, give them to `simsearch build`."
             )
-        with simsearch.Collection.open(source, cluster=cluster) as collection:
+        with simsearch.Collection.open(Path(source), cluster=cluster) as collection:
             result = collection.dedupe(min_probability=min_probability, explain=explain)
     elif cluster is not None:
         raise SimsearchError("--cluster searches a collection's shards. Make one with `simsearch build --shards N`.")

@@ -10,6 +10,7 @@ from simsearch.cli.fit import show_model_facts
 from simsearch.cli.info import holds_predictor
 from simsearch.cli.options import Cluster, Folder, Json, Queries
 from simsearch.cli.output import cell, emit, say, show_table
+from simsearch.cli.reading import reads
 from simsearch.errors import SimsearchError
 
 _UNEVEN = 2  # classes are, when the largest has more than this many times the rows of the smallest
@@ -18,6 +19,7 @@ _IN_OWN_UNITS = ("rmse", "mae", "interval_width")
 _TITLES = {"micro_f1": "micro F1", "macro_f1": "macro F1", "f1": "F1", "interval_coverage": "inside the 90% interval"}
 
 
+@reads("file")
 def evaluate(
     folder: Folder,
     file: Annotated[

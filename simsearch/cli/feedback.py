@@ -8,6 +8,7 @@ from typer import Argument
 import simsearch
 from simsearch.cli.options import Folder, Json, Queries
 from simsearch.cli.output import emit, say
+from simsearch.cli.reading import reads
 from simsearch.cli.stored import after_storing
 
 Pairs = Annotated[
@@ -15,9 +16,12 @@ Pairs = Annotated[
 ]
 
 
+@reads("pairs")
 def feedback(folder: Folder, pairs: Pairs, queries: Queries = None, as_json: Json = False) -> None:
     """Store similar and different pairs for the next retrain."""
-    count = simsearch.Collection.open(folder).feedback(pairs, queries=queries)
+    from simsearch.tables.formats.qrels import read_pairs_file
+
+    count = simsearch.Collection.open(folder).feedback(read_pairs_file(pairs), queries=queries)
     with after_storing():
         if as_json:
             emit({"pairs": count})

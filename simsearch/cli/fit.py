@@ -8,6 +8,7 @@ from typer import Option
 import simsearch
 from simsearch.cli.options import Columns, Data, Force, IdColumn, Json, Seed, Types, split_columns
 from simsearch.cli.output import cell, emit, show_facts
+from simsearch.cli.reading import reads
 from simsearch.errors import listed
 from simsearch.registry.settings import parse_assignments
 
@@ -18,6 +19,7 @@ Label = Annotated[str, Option(metavar="COL", help="The column to predict.")]
 Group = Annotated[str | None, Option(metavar="COL", help="The query when ranking; rows to hold out together.")]
 
 
+@reads("data")
 def fit(
     data: Data,
     task: LabelKind,

@@ -10,10 +10,12 @@ import simsearch
 from simsearch.cli.fit import Group, Label, LabelKind, brief, reading_options
 from simsearch.cli.options import Columns, Data, IdColumn, Json, Seed, Settings, Types
 from simsearch.cli.output import cell, emit, say, show_table
+from simsearch.cli.reading import reads
 
 _SHOWN_GAMMAS = (0, 0.001, 0.01, 0.0316, 0.1, 0.316)
 
 
+@reads("data")
 def goodness(
     data: Data,
     label: Label,

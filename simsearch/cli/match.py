@@ -9,8 +9,10 @@ import simsearch
 from simsearch.cli.options import Cluster, Csv, Folder, Json
 from simsearch.cli.output import print_result, say, show_table
 from simsearch.cli.pair_output import Explain, MinProbability, percent, reasons
+from simsearch.cli.reading import reads
 
 
+@reads("file")
 def match(
     folder: Folder,
     file: Annotated[Path, Argument(metavar="FILE", help="The rows to find in the collection.", show_default=False)],

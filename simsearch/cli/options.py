@@ -26,7 +26,6 @@ Types = Annotated[
     list[str] | None,
     Option("--type", metavar="COL=TYPE", help="Read it as number, category, text, date, tokens, vector or picture."),
 ]
-NoHeader = Annotated[bool, Option("--no-header", help="The first row is data, not column names.")]
 Compare = Annotated[
     list[str] | None, Option(metavar="COL=SIMILARITY", help="A further way to compare a column when matching.")
 ]

@@ -10,6 +10,7 @@ from simsearch.errors import SimsearchError, unknown
 from simsearch.model.trained import LABEL_KINDS, Options
 from simsearch.storage.stores import FolderStore, MemoryStore
 from simsearch.tables import read_dataset
+from simsearch.tables.formats.file import options_of, with_options
 
 if TYPE_CHECKING:
     from simsearch.cluster.connection import Cluster
@@ -41,6 +42,10 @@ def build(
     group: Any = None,
     time: Any = None,
     header: bool | None = None,
+    skip: int | None = None,
+    delimiter: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
     compare: Mapping[str, str] | None = None,
 ) -> "Collection":
     """Learn a similarity from labels or pairs, and index the rows under it. Without `path`, it lives in memory.
@@ -50,10 +55,12 @@ def build(
     Rows that share a `group` stay on one side of every split, and with `time` the latest are held out.
     `compare` gives the pair scorer a further similarity for a column, such as {"name": "jaccard"}.
     With `shards`, Parquet files are read a shard at a time. `cluster` is as in `open`, and builds them too.
+    `header`, `skip`, `delimiter`, `sheet` and `encoding` say how to read a file, as in `File`.
     """
     from simsearch.collection import construction
     from simsearch.training.plan import resolve
 
+    data = with_options(data, skip=skip, delimiter=delimiter, sheet=sheet, encoding=encoding)
     check_queries_have_pairs(queries, pairs)
     if isinstance(queries, Iterator):
         queries = list(queries)  # they are read twice
@@ -83,7 +90,7 @@ def build(
         "also_in": queries,
         "group": group,
         "time": time,
-        "header": header,
+        "header": options_of(data).get("header", header),
         "task": task,
     }
     store = MemoryStore() if path is None else FolderStore(path)

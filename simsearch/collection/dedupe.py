@@ -9,6 +9,7 @@ import numpy as np
 from simsearch.collection.results import Result, dicts_of
 from simsearch.numeric.arrays import Array
 from simsearch.tables import Dataset, records
+from simsearch.tables.formats.file import with_options
 
 if TYPE_CHECKING:
     from simsearch.collection.api import Collection
@@ -87,6 +88,10 @@ def dedupe_table(
     columns: Sequence[str] | None = None,
     types: Mapping[str, Any] | None = None,
     header: bool | None = None,
+    skip: int | None = None,
+    delimiter: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
     compare: Mapping[str, str] | None = None,
     min_probability: float = 0.5,
     explain: bool = False,
@@ -97,5 +102,6 @@ def dedupe_table(
     """
     from simsearch.collection import dedupe_sources
 
+    data = with_options(data, skip=skip, delimiter=delimiter, sheet=sheet, encoding=encoding)
     reading = {"ids": ids, "columns": columns, "types": types, "header": header}
     return dedupe_sources.of_table(data, reading, dict(compare or {}), min_probability, explain)

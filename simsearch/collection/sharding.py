@@ -30,6 +30,7 @@ from simsearch.storage.shard import Batch, Indexing, Shard, build_shard
 from simsearch.storage.stores import FolderStore, Store
 from simsearch.tables import Dataset, Table, read_dataset
 from simsearch.tables.cells import shown
+from simsearch.tables.formats.file import options_of
 from simsearch.tables.formats.opening import is_parquet
 from simsearch.training.label_kind import quantity_labels
 
@@ -214,7 +215,7 @@ def _with_costly_features(piece: Piece, known: Callable[[], tuple[View, Array, T
 
 def _open_parquet(data: Any, reading: dict[str, Any]) -> ParquetRows | None:
     """The data, if it can be read a shard at a time. Any other is read whole, which reports its faults."""
-    if not isinstance(data, str | os.PathLike):
+    if not isinstance(data, str | os.PathLike) or options_of(data):
         return None
     path = Path(data).expanduser() if str(data).startswith("~/") else Path(data)
     if "\0" in str(path) or not (os.access(path, os.R_OK) and is_parquet(path)):

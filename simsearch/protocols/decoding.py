@@ -2,12 +2,11 @@
 
 import gzip
 import json
-import re
 import zlib
 from pathlib import Path
+from typing import NamedTuple
 
 from simsearch.errors import SimsearchError
-from simsearch.progress import note
 
 GZIP_SIGNATURE = b"\x1f\x8b"
 
@@ -16,24 +15,59 @@ MOST_EXPANSION = 200
 ALWAYS_UNPACKED_BYTES = 1 << 28
 _CHUNK_BYTES = 1 << 23
 
-# A stray control character can come in text, but not dozens in its first lines.
-_CONTROL = re.compile(r"[\x01-\x08\x0e-\x19]")
-_MOST_CONTROLS = 20
-_OPENING_CHARACTERS = 1000
+_SHOWN_CHARACTERS = 30
 _DOS_END_OF_FILE = "\x1a"
 
 
-def read_text(path: Path) -> str:
+class WayOut(NamedTuple):
+    """A reader's field, the value that would get past an error, and what it would do."""
+
+    name: str
+    value: object
+    purpose: str
+
+
+class UnclearFileError(SimsearchError):
+    """The message says how to mend the file. The ways out are added to it where the user can give options."""
+
+    def __init__(self, message: str, *ways: WayOut) -> None:
+        super().__init__(message)
+        self.ways = ways
+
+
+def read_text(path: Path, encoding: str | None = None) -> str:
     """A file's text, whether gzipped or not, with every line ending as a line feed.
 
-    It may be in UTF-8, UTF-16, UTF-32 or Windows-1252. A note says which, unless it is UTF-8.
+    Without an `encoding`, it must be in UTF-8, UTF-16 or UTF-32.
     """
-    text, encoding = _decode(_unpacked(path), path)
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
-    _refuse_binary(text, path)
-    if not encoding.startswith("utf-8"):
-        note(f"{path} is not UTF-8, and was read as {encoding}. If that is wrong, save it as UTF-8.")
-    return text.removesuffix(_DOS_END_OF_FILE)
+    return plain_text(exact_text(path, encoding), path)
+
+
+def exact_text(path: Path, encoding: str | None) -> str:
+    """With the line endings that the file has."""
+    data = _unpacked(path)
+    try:
+        text = data.decode(encoding or json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        raise _undecodable(error, path, encoding) from None
+    except (LookupError, ValueError):
+        raise SimsearchError(f"There is no encoding {encoding!r}. Give one such as windows-1252.") from None
+    return text.removeprefix("\ufeff").removesuffix(_DOS_END_OF_FILE)
+
+
+def plain_text(text: str, path: Path) -> str:
+    """With line feeds, and refused if it holds a NUL."""
+    text = _with_line_feeds(text)
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise SimsearchError(
+            f"{path}, line {line} holds binary data: a NUL character. Remove it, or export the table as CSV or Parquet."
+        )
+    return text
+
+
+def _with_line_feeds(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _unpacked(path: Path) -> bytes:
@@ -56,29 +90,15 @@ def _unpacked(path: Path) -> bytes:
     return b"".join(chunks)
 
 
-def _decode(data: bytes, path: Path) -> tuple[str, str]:
-    """(text, the name of its encoding)."""
-    from bs4 import UnicodeDammit
-
-    if not data:
-        return "", "utf-8"
-    # As `user_encodings` these rank below a byte-order mark, which alone tells UTF-16's two orders apart.
-    decoded = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "windows-1252"])
-    text = decoded.unicode_markup or ""
-    if text and decoded.contains_replacement_characters:
-        line = text.count("\n", 0, text.find("\ufffd")) + 1
-        raise SimsearchError(
-            f"{path}, line {line} is neither UTF-8 nor Windows-1252. "
-            "If the file is text and not binary data, save it as UTF-8."
-        )
-    return text, decoded.original_encoding or "utf-8"
-
-
-def _refuse_binary(text: str, path: Path) -> None:
-    if len(_CONTROL.findall(text[:_OPENING_CHARACTERS])) > _MOST_CONTROLS:
-        raise SimsearchError(f"{path} holds binary data, not text. Export the table as CSV or Parquet.")
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise SimsearchError(
-            f"{path}, line {line} holds binary data: a NUL character. Remove it, or export the table as CSV or Parquet."
-        )
+def _undecodable(error: UnicodeDecodeError, path: Path, encoding: str | None) -> SimsearchError:
+    before = _with_line_feeds(error.object[: error.start].decode(encoding or error.encoding, "replace"))
+    line = before.count("\n") + 1
+    context = before[-_SHOWN_CHARACTERS:].rpartition("\n")[2]
+    place = f"{path}, line {line} is not {encoding or error.encoding.upper()}"
+    problem = f"{place}: it has the byte {error.object[error.start]:#04x} after {context!r}."
+    if encoding or not before.isascii():  # another encoding would garble what has been read
+        return SimsearchError(f"{problem} If the file is text and not binary data, mend that line.")
+    return UnclearFileError(
+        f"{problem} If the file is text and not binary data, save it as UTF-8 (in Excel, as 'CSV UTF-8').",
+        WayOut("encoding", "windows-1252", "read it in another encoding, such as that of Western Windows"),
+    )

@@ -14,7 +14,7 @@ from simsearch.tables.table import Schema
 
 def has_numbered_columns(schema: Schema) -> bool:
     """Whether the first table had no names: it was an array, or a file without a header."""
-    return all(name.isdecimal() for name in _source_columns(schema))
+    return all(name.isdecimal() for name in source_columns(schema))
 
 
 def named_for(sheet: Sheet, schema: Schema) -> Sheet:
@@ -30,7 +30,7 @@ def named_for(sheet: Sheet, schema: Schema) -> Sheet:
     return sheet
 
 
-def _source_columns(schema: Schema) -> list[str]:
+def source_columns(schema: Schema) -> list[str]:
     """The first table's columns. A vector that was gathered from several counts as those."""
     roles = (schema.id_column, schema.label_column, schema.group_column)
     return _parts(schema, list(schema.types)) + [name for name in roles if name and name not in schema.types]
@@ -46,7 +46,7 @@ def _parts(schema: Schema, names: list[str]) -> list[str]:
 
 def _by_position(sheet: Sheet, schema: Schema) -> Sheet:
     """The file has the first table's columns in order, perhaps without its label, or only its features."""
-    whole = sorted(set(_source_columns(schema)), key=int)
+    whole = sorted(set(source_columns(schema)), key=int)
     layouts = [
         whole,
         [name for name in whole if name != schema.label_column],

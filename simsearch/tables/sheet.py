@@ -9,8 +9,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from simsearch.errors import SimsearchError, unknown
+from simsearch.errors import SimsearchError, listed, unknown
 from simsearch.numeric.arrays import Array
+from simsearch.progress import note
 from simsearch.tables.cells import ArrayCells, CellError, Cells, float_for, shown
 from simsearch.tables.numerals import LARGEST
 from simsearch.tables.table import ColumnType
@@ -32,7 +33,7 @@ class Sheet:
     matrix: Array | None = None
     """All the columns of an array."""
     delimiter: str | None = None
-    """Set for a CSV file, whose cells are all text as written, less the spaces around them."""
+    """Set for a CSV file, whose cells are all text as written, less any spaces outside their quotes."""
     decimal: str | None = None
     """The decimal mark that the file as a whole suggests."""
     types: Mapping[str, ColumnType] = field(default_factory=dict)
@@ -121,12 +122,23 @@ def check_gaps(rows: int, keys: int, cells: int, where: str) -> None:
 
 
 def column_names(header: Sequence[object], where: str) -> list[str]:
-    """Tidy names, with an empty one called what pandas calls it."""
+    """Tidy names. As in pandas, an empty one is "Unnamed: 3", and a second "price" is "price.1"."""
     check_width(len(header), where)
     names = [" ".join(str(name).split()) or f"Unnamed: {place}" for place, name in enumerate(header)]
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise SimsearchError(f"{count} columns are named {shown(name)} in {where}. Give each its own name.")
+    taken = set(names)
+    repeats: Counter[str] = Counter()
+    renamed = []
+    for place, name in enumerate(names):
+        if name in repeats:
+            while names[place] in taken:
+                names[place] = f"{name}.{repeats[name]}"
+                repeats[name] += 1
+            taken.add(names[place])
+            renamed.append(names[place])
+        else:
+            repeats[name] = 1
+    if renamed:
+        note(f"Some columns of {where} repeat a name, and are called: {listed(map(printable, renamed))}.")
     return names
 
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from simsearch.errors import SimsearchError
 from simsearch.numeric.arrays import Array
 from simsearch.tables.cells import Cells, SparseCells, is_long, plain, shown
-from simsearch.tables.naming import has_numbered_columns, named_for
+from simsearch.tables.naming import has_numbered_columns, named_for, source_columns
 from simsearch.tables.numerals import EXACT
 from simsearch.tables.pictures import is_picture
 from simsearch.tables.sheet import Sheet, from_array, from_dicts
@@ -25,16 +24,16 @@ def open_sheet(data: Any, *, header: bool = True, schema: Schema | None = None) 
         return _open(data, header)
     if has_numbered_columns(schema):
         return named_for(_open(data, header=None), schema)
-    return named_for(_open(data, header), schema)
+    return named_for(_open(data, header, schema), schema)
 
 
-def _open(data: Any, header: bool | None) -> Sheet:
+def _open(data: Any, header: bool | None, schema: Schema | None = None) -> Sheet:
     if isinstance(data, Sheet):
         return data
     if isinstance(data, str | os.PathLike):
         from simsearch.tables.formats.opening import read_file
 
-        return read_file(Path(data), header)
+        return read_file(data, header, tuple(source_columns(schema)) if schema else ())
     if is_frame(data):
         from simsearch.tables.arrow import from_frame
 

@@ -12,6 +12,7 @@ import pytest
 from simsearch import SimsearchError
 from simsearch.tables import read_dataset, records
 from simsearch.tables.formats import jsonlines
+from simsearch.tables.formats.file import File
 from simsearch.tables.formats.opening import read_file
 
 
@@ -73,7 +74,7 @@ def test_json_reads_as_the_same_dicts_do(tmp_path, form):
         ("a.jsonl", '{"a":\n1}\n' * 100 + '{"a":\n', "line 201 is not valid JSON"),
         ("a.json", "[" + '{"a": 1},\n' * 100, "never closed"),
         ("a.csv", "a,b\n" + "1,2\n" * 300 + "1,\0\n", "line 302 holds binary"),
-        ("a.csv", "a,b\né,ü\n" + "1,2\n" * 300 + "1,\udc81\n", "line 303 is neither"),
+        ("a.csv", "a,b\né,ü\n" + "1,2\n" * 300 + "1,\udc81\n", "line 303 is not UTF-8"),
     ],
     ids=range(5),
 )
@@ -83,8 +84,8 @@ def test_a_fault_in_a_late_block_is_placed(tmp_path, name, content, message):
         read_dataset(tmp_path / name)
 
 
-def test_a_pipe_whose_encoding_shows_late(tmp_path):
+def test_a_pipe_in_another_encoding(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     content = "a,b\n" + "x,y\n" * 300 + "café,€\n"
     threading.Thread(target=(tmp_path / "pipe").write_bytes, args=[content.encode("cp1252")], daemon=True).start()
-    assert cells_of(read_file(tmp_path / "pipe")) == [["x", "y"]] * 300 + [["café", "€"]]
+    assert cells_of(read_file(File(tmp_path / "pipe", encoding="cp1252"))) == [["x", "y"]] * 300 + [["café", "€"]]

@@ -157,7 +157,7 @@ def test_the_service_takes_a_pictures_content_and_never_its_path(encoder, photos
 
 
 def test_a_folder_of_text_files(tmp_path):
-    files = {"bills/a.txt": "charged twice, café".encode("cp1252"), "post/2024/b.md": b"# Parcel\nIt is late."}
+    files = {"bills/a.txt": "charged twice, café".encode(), "post/2024/b.md": b"# Parcel\nIt is late."}
     folder = fill(tmp_path / "letters", files | {"c.txt": b"12", "logo.png": picture(0, 0, 0)})
     (folder / "post" / "loop").symlink_to(folder)
     items = Collection.build(folder, learner="none")

@@ -7,14 +7,14 @@ import json
 import logging
 import pickle
 import sqlite3
-import warnings
 
 import numpy as np
 import pytest
 
-from simsearch import SimsearchError, SimsearchWarning
+from simsearch import SimsearchError
 from simsearch.protocols import decoding, read_text
 from simsearch.tables import read_dataset
+from simsearch.tables.formats.file import File
 from simsearch.tables.sources import open_sheet
 
 FILMS = {"id": ["1", "2", "3"], "title": ["Up", "Stop;Go", "Fly, The"], "genre": ["Comedy|Drama", "Drama", "Horror"]}
@@ -55,10 +55,11 @@ def test_columns_aligned_with_spaces(write, columns_of):
         "Ada,King,Leeds,UK,36\nAlan,Kay,Reno,US,41\n",
     ],
 )
-def test_a_row_that_is_taken_for_the_header_draws_a_warning(write, content):
-    with pytest.warns(SimsearchWarning, match="seems to have no header: line 1.*header=False"):
+def test_a_row_that_is_taken_for_the_header_is_refused(write, content):
+    with pytest.raises(SimsearchError, match=r"seems to have no header: line 1.*header=False.*header_rows=1"):
         open_sheet(write(content))
     assert open_sheet(write(content), header=False).rows == content.count("\n")
+    assert open_sheet(File(write(content), header_rows=1)).rows == content.count("\n") - 1
 
 
 @pytest.mark.parametrize(
@@ -70,9 +71,8 @@ def test_a_row_that_is_taken_for_the_header_draws_a_warning(write, content):
         "country,2019,2020\nPeru,1.5,2\n",
     ],
 )
-def test_a_true_header_draws_none(write, content):
-    with warnings.catch_warnings(action="error"):
-        open_sheet(write(content))
+def test_a_true_header_is_taken(write, content):
+    assert open_sheet(write(content)).rows == content.count("\n") - 1
 
 
 def test_no_header_keeps_a_first_row_with_gaps_and_skips_a_title(write, columns_of):
@@ -120,7 +120,8 @@ FOREIGN = [
     ("a.seq", ">one\nACGTACGTACGT\n", "FASTA"),
     ("a.csv", "| a | b |\n|---|---|\n| 1 | 2 |\n", "Markdown"),
     ("a.dat", "1::Up::Drama\n2::Go::Comedy\n3::It::Horror\n", "'::'"),
-    ("a.csv", "id\x01title\n1\x01Fly, The\n2\x01Up\n", "Ctrl-A"),
+    ("a.txt", "Provider: X\n\nTY  - JOUR\nAU  - Abbot, A\nER  - \n", "RIS.*as CSV"),
+    ("a.txt", "PMID- 123\nOWN - NLM\n", "MEDLINE"),
     ("a.yaml", "- a: 1\n- a: 2\n", "YAML"),
     ("a.txt", b"%PDF-1.7\n1 0 obj\n", "PDF"),
     ("a.docx", b"PK\x03\x04", "office document"),
@@ -141,8 +142,10 @@ def test_another_format_is_named(write, name, content, message):
     "document", [{"data": [{"a": 1}, {"a": 2}]}, {"a": {"0": 1, "1": 2}}, {"a": [1, 2], "b": ["x", "y"]}]
 )
 def test_a_table_within_one_json_object(write, document):
-    with pytest.warns(SimsearchWarning, match="one JSON object"):
+    with pytest.raises(SimsearchError, match="one JSON object"):
         open_sheet(write(json.dumps(document), "a.json"))
+    assert open_sheet(write(json.dumps([document]), "a.json")).rows == 1
+    assert open_sheet(write(json.dumps(document), "a.jsonl")).rows == 1
 
 
 def test_a_missing_key_is_told_from_a_null(write):
@@ -153,10 +156,8 @@ def test_a_missing_key_is_told_from_a_null(write):
 
 @pytest.mark.parametrize("mark", ["", "\ufeff"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
-def test_every_unicode_encoding_and_its_note(write, caplog, encoding, mark):
-    with caplog.at_level(logging.INFO, "simsearch"):
-        assert read_text(write(f"{mark}name\r\nCafé 東京 😀\r".encode(encoding))) == "name\nCafé 東京 😀\n"
-    assert ("was read as" in caplog.text) == (encoding != "utf-8")
+def test_every_unicode_encoding(write, encoding, mark):
+    assert read_text(write(f"{mark}name\r\nCafé 東京 😀\r".encode(encoding))) == "name\nCafé 東京 😀\n"
 
 
 def test_a_gzip_file_that_would_fill_the_memory(write, monkeypatch):
@@ -173,9 +174,11 @@ def test_a_header_that_begins_with_a_hash_is_no_comment(write, columns_of, above
 
 
 @pytest.mark.parametrize("text", ["full name\nSmith, John\nDoe, Jane\nRoe, Ann\n", "genres\na|b|c\nd|e|f\ng|h|a\n"])
-def test_the_name_of_the_only_column_is_not_skipped_in_silence(write, text):
-    with pytest.warns(SimsearchWarning, match="taken for a title"):
+def test_the_name_of_the_only_column_is_not_skipped_in_silence(write, columns_of, text):
+    with pytest.raises(SimsearchError, match=r"may be a title.*skip=1.*delimiter='none'"):
         open_sheet(write(text))
+    name, *cells = text.splitlines()
+    assert columns_of(open_sheet(File(write(text), delimiter="none"))) == {name: cells}
 
 
 def test_files_that_were_joined_with_their_byte_order_marks(write, columns_of):
@@ -216,11 +219,15 @@ def test_a_cell_that_only_begins_with_a_quote(write, columns_of):
 
 @pytest.mark.parametrize("count", [3, 300])
 @pytest.mark.parametrize("footer", ["Source: a survey,,", "All prices in euros,,", "Average,2,", "Total,6,\n* draft,,"])
-def test_a_padded_footer_draws_a_warning(write, count, footer):
+def test_a_padded_footer_is_refused(write, count, footer):
     table = "name,price,town\n" + "Total Recall,2,Oslo\n" * count
     assert open_sheet(write(table)).rows == count
-    with pytest.warns(SimsearchWarning, match=f"line {count + 2} looks like a total or a footnote"):
-        open_sheet(write(f"{table}{footer}\n"))
+    path = write(f"{table}{footer}\n,,\n")
+    extra = len(footer.splitlines())
+    with pytest.raises(SimsearchError, match=f"line {count + 2} looks like a total.*footer_rows={extra}"):
+        open_sheet(path)
+    assert open_sheet(File(path, footer_rows=extra)).rows == count
+    assert open_sheet(File(path, footer_rows=0)).rows == count + extra
 
 
 def test_rows_with_gaps_are_no_footer(write):
@@ -236,7 +243,7 @@ def test_vectors_between_semicolons_or_bars(cell):
 
 
 def test_a_second_header_in_another_order(write):
-    with pytest.warns(SimsearchWarning, match="line 3 looks like the header of another file"):
+    with pytest.raises(SimsearchError, match="line 3 looks like the header of another file"):
         open_sheet(write("name,town\nAda,Leeds\ntown,name\nReno,Alan\n"))
 
 

@@ -13,12 +13,15 @@ from typing import Any
 from simsearch.errors import SimsearchError
 from simsearch.progress import note
 from simsearch.tables.cells import MAX_CELL
+from simsearch.tables.formats.printed import quoted
 from simsearch.tables.numerals import parse_number
+from simsearch.tables.respelling import before_inert
 
 Row = tuple[int, list[Any]]
 """The line that a row starts on, and its cells."""
 
 DELIMITERS = ",;\t|"
+_NAMED_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " ", "none": "\uffff"}  # no text holds U+FFFF
 _SAMPLE_LINES = 50  # enough to get past a title, and to outvote a few odd rows
 _DECLARATION = re.compile(r'"?sep=([ -~\t])"?[,;\t]*\n', re.IGNORECASE)  # Excel's first line
 _ESCAPE = re.compile(r'\\(["\\\n])')
@@ -38,7 +41,8 @@ class DelimitedText:
     quoted: bool = True
 
     def rows(self) -> Iterator[Row]:
-        """Every row that is not an empty line, with the spaces around its cells removed."""
+        """Every row that is not an empty line, less the spaces around its cells, and what `inert` added."""
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
         taken: list[str] = []
 
         def lines() -> Iterator[str]:
@@ -60,7 +64,7 @@ class DelimitedText:
                     raise self._explain(error, line) from None
                 cells = self._cut_loosely(taken[0], line)
             if cells:
-                yield line, list(map(str.strip, cells))
+                yield line, _tidied(cells, "".join(taken))
             line += len(taken)
             taken.clear()
 
@@ -78,7 +82,7 @@ class DelimitedText:
 
         def requoted(cell: re.Match[str]) -> str:
             if cell["rest"].strip():
-                return '"' + cell[0].strip().replace('"', '""') + '"'
+                return quoted(cell[0].strip())
             return cell[0].rstrip()
 
         mark = re.escape(self.delimiter)
@@ -93,32 +97,45 @@ class DelimitedText:
 
         The csv module's `escapechar` would also drop the backslashes of C:\\data and \\N.
         """
-        if '\\"' not in self.text or self._follows_rules():
+        if '\\"' not in self.text:
+            return self
+        mark = re.escape(self.delimiter)
+        doubled = rf' *+"(?:[^"]++|"")*+"|[^"{mark}\n]*+'
+        escaped = rf' *+"(?:[^"\\]++|\\.)*+"|(?:[^"\\{mark}\n]++|\\.)*+'
+        if self._consists_of(doubled) or not self._consists_of(escaped):
             return self
 
-        def unescaped(cell: re.Match[str]) -> str:
-            return _ESCAPE.sub(lambda escape: escape[1].replace('"', '""'), cell[0])
+        def unescaped(found: re.Match[str]) -> str:
+            cell = found[0].strip()
+            if cell.startswith('"'):
+                cell = cell[1:-1]
+            elif '\\"' not in cell:
+                return found[0]
+            return quoted(_ESCAPE.sub(r"\1", cell))
 
-        quoted_cell = rf'(?s)(?<![^{re.escape(self.delimiter)}\n]) *"(?:[^"\\]|\\.)*+"'
-        mended = replace(self, text=re.sub(quoted_cell, unescaped, self.text))
-        if not mended._follows_rules():
-            return self
-        note(f'In the quoted cells of {self.path}, \\" was read as a quote mark.')
-        return mended
+        note(f'In {self.path}, \\" was read as a quote mark.')
+        return replace(self, text=re.sub(escaped, unescaped, self.text, flags=re.DOTALL))
 
-    def _follows_rules(self) -> bool:
-        try:
-            for _ in self._parse(split_lines(self.text)):
-                pass
-        except csv.Error:
-            return False
-        return True
+    def _consists_of(self, cell: str) -> bool:
+        """Whether every cell of the text matches a pattern."""
+        cells = rf"(?:(?:{cell})(?:{re.escape(self.delimiter)}|\r?\n|\Z))*+"
+        return re.fullmatch(cells, self.text, re.DOTALL) is not None
 
     def _explain(self, error: csv.Error, line: int) -> SimsearchError:
         where = f"{self.path}, line {line}"
         if "limit" in str(error):
             return SimsearchError(f"{where} has a cell of over {MAX_CELL:,} characters. Shorten it.")
         return QuoteError(f'{where} opens a quote that is not closed. Close it, and write a quote within a cell as "".')
+
+
+def _tidied(cells: list[str], written: str) -> list[str]:
+    """Spaces within a cell's quotes are its own."""
+    tidied = list(map(str.strip, cells))
+    if '"' in written and tidied != cells:
+        tidied = [cell if quoted(cell) in written else bare for cell, bare in zip(cells, tidied, strict=True)]
+    if "'" in written:
+        tidied = [before_inert(cell) if cell.startswith("'") else cell for cell in tidied]
+    return tidied
 
 
 def split_lines(text: str) -> Iterator[str]:
@@ -149,6 +166,16 @@ def find_delimiter(text: str, path: Path) -> DelimitedText:
     return found
 
 
+def stated_delimiter(text: str, path: Path, stated: str) -> DelimitedText:
+    """`stated` is one character, "tab", or "none" for a table of one column."""
+    delimiter = _NAMED_DELIMITERS.get(stated, stated)
+    if len(delimiter) != 1 or delimiter in '"\r\n':
+        raise SimsearchError(f"The delimiter cannot be {stated!r}. Give one character, tab, space or none.")
+    if declared := _DECLARATION.match(text):
+        text = "\n" + text[declared.end() :]
+    return DelimitedText(text, path, delimiter)
+
+
 def _cut(lines: list[str], delimiter: str) -> list[list[str]]:
     """The filled rows of a sample, as far as this delimiter can read it."""
     rows: list[list[str]] = []
@@ -171,9 +198,11 @@ def _agreeing(rows: list[list[str]]) -> int:
 
 
 def _best_delimiter(lines: list[str], candidates: str) -> str:
-    def merit(delimiter: str) -> tuple[int, bool]:
-        count = _agreeing(_cut(lines, delimiter))
-        return count, count > 0 and delimiter != ","  # commas also come within cells
+    def merit(delimiter: str) -> tuple[bool, int, bool]:
+        rows = _cut(lines, delimiter)
+        count = _agreeing(rows)
+        fits_all = count == len(rows) > 1  # a count alone would favour a mark that fills a cell of many lines
+        return fits_all, count, count > 0 and delimiter != ","  # commas also come within cells
 
     return max(candidates, key=merit)
 

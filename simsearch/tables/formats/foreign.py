@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from simsearch.errors import SimsearchError
-from simsearch.protocols import read_text
+from simsearch.protocols.decoding import UnclearFileError, WayOut, exact_text, plain_text
+from simsearch.tables.formats.printed import is_printed
 
 READ_FORMATS = "CSV, TSV, Parquet, JSON Lines, .npy, .xlsx or .txt"
 OPENING_BYTES = 4096
@@ -14,6 +15,7 @@ OPENING_BYTES = 4096
 _FENCE = re.compile(r"```\w*(?=\n)")
 _CONVERT = "Convert it to CSV or Parquet"
 _UNPACK = "Unpack it, and give a file or a folder from it"
+_EXPORT = "Export the references as CSV"
 _EXTRACT = "Save its text as a .txt file"
 
 
@@ -43,6 +45,7 @@ _BINARY = (
     Format("a 7z or RAR archive", ".7z .rar", r"7z\xbc\xaf|Rar!\x1a", _UNPACK),
     Format("a PDF document", ".pdf", r"%PDF-\d", _EXTRACT),
     Format("an office document", ".doc .docx .odt .ppt .pptx .odp .pages .epub", advice=_EXTRACT),
+    Format("a binary Excel workbook", ".xlsb", advice="Save it as .xlsx"),
     Format("an Apple Numbers file", ".numbers"),
     Format("an SQLite database", ".sqlite .sqlite3", r"SQLite format 3\x00"),
     Format("a DuckDB database", ".duckdb", r"(?s).{8}DUCK.\x00"),
@@ -59,7 +62,7 @@ _BINARY = (
     Format("an SPSS file", ".sav .zsav", r"\$FL[23]@"),
     Format("a Stata file", ".dta", r"<stata_dta>"),
     Format("a SAS file", ".sas7bdat .xpt", r"HEADER RECORD\*{7}"),
-    Format("a HEIC picture", ".heic .heif", advice="Convert it to JPEG"),
+    Format("a HEIC picture", ".heic .heif", r"(?s)\0\0\0.ftyphei[cx]", "Convert it to JPEG"),
     Format("a sound or a video", ".mp3 .wav .flac .ogg .m4a .mp4 .mov .avi .mkv", advice="Give a table"),
 )
 
@@ -78,7 +81,10 @@ _TEXT = (
     Format("a TOML or INI file", ".toml .ini"),
     Format("a vCard or calendar file", ".vcard .ics", r"BEGIN:V(?:CARD|CALENDAR)\n"),
     Format("a VCF file", ".vcf", r"##fileformat=VCF"),
-    Format("a BibTeX file", ".bib"),
+    Format("a BibTeX file", ".bib", r"(?i)\s*@(?:article|book|inproceedings|misc)\{", _EXPORT),
+    Format("an RIS file", ".ris", r"(?s)(?:.*\n)?TY  - \w+ *\n[A-Z]\w  -", _EXPORT),
+    Format("a MEDLINE file", ".nbib", r"\s*PMID- \d+\n", _EXPORT),
+    Format("an EndNote or Web of Science file", ".enw .ciw", r"\s*%0 .*\n%\w |FN .*\nVR \d", _EXPORT),
 )
 
 # Lines of prose could begin like these, so a .txt file is not held to them.
@@ -93,12 +99,8 @@ _LOOSE_TEXT = (
         opening=r"(?:[^:,\t\n]+::.*\n){3}",
         advice="Replace each '::' with a tab",
     ),
-    Format(
-        "a table with ^, ~ or Ctrl-A between its cells",
-        opening=r"[^,;|\t\n^~\x01]++([\^~\x01])[^,;|\t\n]*+\n(?:(?=.*\1).*+\n){2}",
-        advice="Replace that mark with a tab",
-    ),
 )
+_RARE_DELIMITER = re.compile(r"[^,;|\t\n^~\x01]++([\^~\x01])[^,;|\t\n]*+\n(?:(?=.*\1).*+\n){2}")
 
 
 def refuse_binary_format(path: Path, suffix: str, opening: bytes) -> None:
@@ -108,16 +110,26 @@ def refuse_binary_format(path: Path, suffix: str, opening: bytes) -> None:
             raise known.refusal(path)
 
 
-def table_text(path: Path) -> str:
-    """The text of a file that is to be read as rows: not empty, and in no other format."""
-    text = _without_fence(read_text(path))
+def table_text(path: Path, encoding: str | None = None, is_delimited: bool = False) -> str:
+    """The text of a file that is to be read as rows: not empty, and in no other format unless it `is_delimited`."""
+    text = exact_text(path, encoding)
+    if is_printed(text):
+        return text
+    text = _without_fence(plain_text(text, path))
     if not text or text.isspace():
         raise SimsearchError(f"{path} is empty. Give a {READ_FORMATS} file with rows in it.")
+    if is_delimited:
+        return text
     suffix = suffix_of(path)
     formats = _TEXT if suffix == ".txt" else _TEXT + _LOOSE_TEXT
     for known in formats:
         if known.opens(text[:OPENING_BYTES]) or suffix in known.suffixes.split():
             raise known.refusal(path)
+    if suffix != ".txt" and (rare := _RARE_DELIMITER.match(text[:OPENING_BYTES])):
+        raise UnclearFileError(
+            f"{path} seems to have {rare[1]!r} between its cells. Replace that mark with a tab.",
+            WayOut("delimiter", rare[1], "cut the rows at it"),
+        )
     return text
 
 

@@ -1,18 +1,18 @@
 """A grid of cells, from a CSV file or a worksheet, as a sheet."""
 
 import itertools
-import math
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from simsearch.errors import SimsearchError, warn
-from simsearch.tables.cells import Cells, is_missing, shown, text_of
+from simsearch.errors import SimsearchError
+from simsearch.protocols.decoding import UnclearFileError, WayOut
+from simsearch.tables.cells import Cells, is_missing, text_of
 from simsearch.tables.formats.csv_rows import Row
-from simsearch.tables.formats.header import extent, find_header
+from simsearch.tables.formats.footer import EDGE_ROWS, EVERY_ROW, count_footer
+from simsearch.tables.formats.header import Layout, extent, find_header
 from simsearch.tables.numerals import number_readings
 from simsearch.tables.sheet import Sheet, check_width, column_names
 
@@ -20,22 +20,18 @@ HEAD_ROWS = 200
 """The first rows, which settle the header and the decimal mark."""
 
 _MOST_MARKED_CELLS = 1000  # enough to find the decimal mark
-_TOTAL = re.compile(r"\W*(grand total|totals?|sum|summe|gesamt)\b", re.IGNORECASE)
-_TOTAL_TOLERANCE = 1e-3  # the cells may be rounded, and the total taken before that
-_FOOT_ROWS = 10  # the last rows, among which totals and footnotes are looked for
-_SUMMARY = re.compile(r"\W*((grand |sub-?)?totals?|sum|summe|gesamt|average|mean)(\W*|\s*[(:].*)", re.IGNORECASE)
-_FOOTNOTE = re.compile(r"[*†©#]+ |(sources?|notes?|quelle) ?:|\(\d+ rows?( affected)?\)$", re.IGNORECASE)
 
 
-def read_grid(rows: Iterable[Row], path: str, header: bool | None, delimiter: str | None = None) -> Sheet:
+def read_grid(rows: Iterable[Row], path: str, layout: Layout, delimiter: str | None = None) -> Sheet:
     """`delimiter` is given for a CSV file, whose cells are all text, and not for a worksheet."""
-    rows = iter(rows)
+    rows = _without_last(rows, layout.footer_rows) if layout.footer_rows else iter(rows)
     head = list(itertools.islice(rows, HEAD_ROWS))
     check_width(max((len(cells) for _, cells in head), default=0), path)
     texts = [(line, list(map(text_of, cells))) for line, cells in head]
-    (first_line, first_cells), has_header = find_header(texts, path, header)
-    grid = _Grid(path, "line" if delimiter else "row", first_line, first_cells, has_header)
-    body_start = first_line + 1 if has_header else first_line
+    (first_line, first_cells), body_start = find_header(texts, path, layout)
+    has_header = body_start > first_line
+    unit = "line" if delimiter else "row"
+    grid = _Grid(path, unit, first_line, first_cells, has_header, only_items=layout.footer_rows == 0)
     body = [row for row in head if row[0] >= body_start]
     checked = grid.checked(itertools.chain(body, rows))
 
@@ -49,15 +45,9 @@ def read_grid(rows: Iterable[Row], path: str, header: bool | None, delimiter: st
     else:
         lines, columns = _python_columns(list(checked), len(first_cells))
         as_cells = Cells
-    if lines and _ends_in_total(columns):
-        warn(f"{grid.place(lines.pop())} is a total of the rows above it, and was left out.")
-        columns = [column[:-1] for column in columns]
-    if footer := _find_footer(columns):
-        row, text = footer
-        warn(
-            f"{grid.place(lines[row])} looks like a total or a footnote ({shown(text)}), but was read as a row. "
-            "If it is no item, delete it and any like it."
-        )
+    if layout.footer_rows is None and (footer := _footer_rows(grid, lines, columns)):
+        lines = lines[:-footer]
+        columns = [column[:-footer] for column in columns]
     return Sheet(
         {name: as_cells(column) for name, column in grid.named(columns).items()},
         len(lines),
@@ -79,6 +69,8 @@ class _Grid:
     first_line: int
     first_cells: list[str]
     has_header: bool
+    only_items: bool
+    """Whether a row that repeats the header is an item too."""
 
     def place(self, line: int) -> str:
         return f"{self.path}, {self.unit} {line}"
@@ -87,7 +79,7 @@ class _Grid:
         """The rows with one cell for each column, less those that are blank or repeat the header."""
         width = len(self.first_cells)
         needed = extent(self.first_cells)
-        header = self.first_cells[:needed] if self.has_header else None
+        header = self.first_cells[:needed] if self.has_header and not self.only_items else None
         # In a table of one column, an empty cell is a row, and the header's word may be a value.
         has_columns = needed > 1 if self.has_header else width > 1
         names = set(header or ()) - {""} if has_columns else set()
@@ -96,11 +88,11 @@ class _Grid:
             if has_columns and (not filled or (filled == needed and cells[:filled] == header)):
                 continue
             if filled > 1 and cells[0] in names and set(cells[:filled]) == names:
-                warn(
-                    f"{self.place(line)} looks like the header of another file, with its columns in another order, "
-                    "but was read as a row. If it is one, give the files one at a time."
+                raise UnclearFileError(
+                    f"{self.place(line)} looks like the header of another file, with its columns in another order. "
+                    "Give the files one at a time.",
+                    EVERY_ROW,
                 )
-                names = set()  # once is enough
             if len(cells) < needed or filled > width:
                 raise self._misfit(line, len(cells))
             if len(cells) != width:
@@ -109,10 +101,13 @@ class _Grid:
 
     def _misfit(self, line: int, count: int) -> SimsearchError:
         first = "header" if self.has_header else "first row"
-        return SimsearchError(
+        return UnclearFileError(
             f"{self.place(line)} does not have the {len(self.first_cells)} cells of the {first} on "
             f"{self.unit} {self.first_line}, but {count}. Give each row one cell per column, "
-            "and put quotes around a cell that holds the delimiter."
+            "and put quotes around a cell that holds the delimiter.",
+            WayOut("skip", None, "say how many lines stand above the table"),
+            WayOut("footer_rows", None, "say how many stand under it"),
+            WayOut("delimiter", None, "cut the rows at another mark"),
         )
 
     def named(self, columns: list[Any]) -> dict[str, Any]:
@@ -144,41 +139,24 @@ def _locator(unit: str, lines: list[int]) -> Callable[[int], str]:
     return lambda row: f"{unit} {numbers[row]}"
 
 
-def _ends_in_total(columns: list[Any]) -> bool:
-    """Whether the last row says that it is a total, and is one."""
-    last_row = (text_of(_values(column[-1:])[0]) for column in columns)
-    if not _TOTAL.match(next(filter(None, last_row), "")):
-        return False
-    return any(_ends_in_sum(_values(column)) for column in columns)
+def _without_last(rows: Iterable[Row], count: int) -> Iterator[Row]:
+    """Empty rows do not count."""
+    filled = (row for row in rows if extent(row[1]))
+    rows, ahead = itertools.tee(filled)
+    return (row for row, _ in zip(rows, itertools.islice(ahead, count, None), strict=False))
 
 
-def _ends_in_sum(cells: Sequence[object]) -> bool:
-    for mark in number_readings(text_of(cells[-1])):
-        *numbers, total = (number_readings(text_of(cell)).get(mark, 0) for cell in cells)
-        if total and len(numbers) > 1 and math.isclose(sum(numbers), total, rel_tol=_TOTAL_TOLERANCE):
-            return True
-    return False
+def _footer_rows(grid: _Grid, lines: list[int], columns: list[Any]) -> int:
+    def texts(column: Any) -> list[str]:
+        return list(map(text_of, _values(column)))
 
+    def rows(part: slice) -> list[tuple[str, ...]]:
+        return list(zip(*(texts(column[part]) for column in columns), strict=True))
 
-def _find_footer(columns: list[Any]) -> tuple[int, str] | None:
-    """(row, text) for one of the last rows that reads like a total or a footnote, as the first rows do not."""
-    count = len(columns[0])
-    if len(columns) < 2:
-        return None
-    start = max(count - _FOOT_ROWS, count // 2, 2)
-    for row, text in enumerate(_footer_texts(columns, start, count), start):
-        if text:
-            return None if any(_footer_texts(columns, 0, min(start, HEAD_ROWS))) else (row, text)
-    return None
-
-
-def _footer_texts(columns: list[Any], start: int, stop: int) -> Iterator[str | None]:
-    """For each of some rows, its first filled cell if that could be a footer's."""
-    for cells in zip(*(_values(column[start:stop]) for column in columns), strict=True):
-        text, *others = [text_of(cell) for cell in cells if cell is not None] or [""]
-        # Of two columns, one alone is often a text that has no label.
-        is_remark = _FOOTNOTE.match(text) or (len(columns) > 2 and " " in text)
-        yield text if _SUMMARY.fullmatch(text) or (is_remark and not others) else None
+    start = max(len(lines) - EDGE_ROWS, len(lines) // 2, 2)
+    first = rows(slice(min(start, HEAD_ROWS)))
+    last = rows(slice(start, None))
+    return count_footer(first, last, lambda place: texts(columns[place]), lambda back: grid.place(lines[-back]))
 
 
 def _decimal_mark(rows: Iterable[Row], delimiter: str | None) -> str | None:

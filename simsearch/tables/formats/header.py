@@ -3,13 +3,16 @@
 import itertools
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from simsearch.errors import SimsearchError, option, warn
+from simsearch.errors import SimsearchError
 from simsearch.progress import note
+from simsearch.protocols.decoding import UnclearFileError, WayOut
 from simsearch.tables.cells import shown
 from simsearch.tables.dates import date_readings
 from simsearch.tables.formats.csv_rows import Row, commonest
 from simsearch.tables.numerals import MISSING, parse_number
+from simsearch.tables.sheet import match
 
 _COMPARED_ROWS = 20  # the rows under a header that show what its columns hold
 _GROUP_ROWS = 10  # the rows that show whether a header has two lines
@@ -18,33 +21,53 @@ _FEWEST_STEPS = 8  # so many numbers are hardly ever in order by chance
 _YEARS = range(1900, 2100)
 _SENTENCE_WORDS = 6  # few names of columns are this long
 _MOST_NAME_WORDS = 2  # a longer phrase above a table is a title
+_MOST_HEADER_ROWS = 4
 _SHOWN_CELLS = 8
 _ADDRESS = re.compile(r"\w+://\S+|\S+@\S+\.\w+")
 
 
-class NoHeaderError(SimsearchError):
+class NoHeaderError(UnclearFileError):
     """The first row holds values where names were due."""
 
 
-def find_header(rows: Sequence[Row], path: str, header: bool | None) -> tuple[Row, bool]:
-    """(the table's first row, whether it is a header). `header` is as in `protocols.Reader`."""
+@dataclass(frozen=True)
+class Layout:
+    """Where a table lies among the rows, as far as the user has said. `File` describes these options."""
+
+    header: bool | None = True
+    """As in `protocols.Reader`."""
+    skip: int | None = None
+    header_rows: int | None = None
+    footer_rows: int | None = None
+    known_names: tuple[str, ...] = ()
+    """The columns of an earlier table. A row that names one is a header."""
+
+
+def find_header(rows: Sequence[Row], path: str, layout: Layout) -> tuple[Row, int]:
+    """(the table's first row, the line that its items start from). The two are one line if there is no header."""
     rows = [row for row in rows if any(row[1])]
     if not rows:
         raise SimsearchError(f"{path} is empty. It needs a header with the column names, and then the rows.")
-    start = _after_titles(rows)
+    start = _after_preamble(rows, _after_titles(rows)) if layout.skip is None else 0
     line, cells = rows[start]
     below = [later for _, later in rows[start + 1 :] if later != cells]
+    header = layout.header
     if header is None:
-        header = _is_evidently_header(cells, below, f"Line {line} of {path}")
-    elif header:
-        _question_header(cells, below, f"{path} seems to have no header: line {line}")
-        if start == 1:
-            _question_title(rows[0], rows[1], below, path)
+        header = bool(layout.header_rows) or _is_evidently_header(cells, below, f"Line {line} of {path}")
+    elif header and not layout.header_rows:
+        _question_depth(cells, below, f"{path}, line {line}")
+        if not _names_any(cells, layout.known_names):
+            _question_header(cells, below, f"{path} seems to have no header: line {line}", layout)
+            if start == 1:
+                _question_title(rows[0], rows[1], below, path)
     if not header:
         start = min(start, _first_full_row(rows))
     if start:
         note(f"The table in {path} starts on line {rows[start][0]}; the lines above were skipped.")
-    return rows[start], header
+    if not header:
+        return rows[start], rows[start][0]
+    last_line, _ = rows[start : start + (layout.header_rows or 1)][-1]
+    return rows[start], last_line + 1
 
 
 def extent(cells: Sequence[object]) -> int:
@@ -75,6 +98,19 @@ def _after_titles(rows: Sequence[Row]) -> int:
     return len(rows) - 1
 
 
+def _after_preamble(rows: Sequence[Row], start: int) -> int:
+    """Short rows, such as "Account:,123", are above the table if its first full row is plainly a header."""
+    usual = commonest(extent(cells) for _, cells in rows)
+    full = next((place for place in range(start, len(rows)) if extent(rows[place][1]) >= usual), start)
+    line, cells = rows[full]
+    if full == start or not all(map(_is_word, cells[:usual])):
+        return start
+    is_set_apart = line - rows[start][0] > full - start  # by a blank line
+    columns = _columns(cells, [later for _, later in rows[full + 1 :]])
+    is_proven = any(_heads_values(cell, column) for cell, column in columns)
+    return full if is_proven or (is_set_apart and full > start + 1) else start
+
+
 def _is_title(row: Row, next_row: Row, usual: int) -> bool:
     """Whether a row is a title above a table that has `usual` columns."""
     line, cells = row
@@ -103,19 +139,42 @@ def _heads_groups(rows: Sequence[Row], usual: int) -> bool:
     )
 
 
-def _question_header(cells: list[str], below: list[list[str]], opening: str) -> None:
-    """Refuse a header that is plainly a row, and warn of one that may be."""
-    values = shown(", ".join(cells[:_SHOWN_CELLS]))
-    advice = f"Add a first line that names the columns, or build with {option('--no-header', True)}."
+def _names_any(cells: list[str], known_names: Sequence[str]) -> bool:
+    return cells[0].lower() == "id" or bool(match(known_names, cells))
+
+
+def _question_header(cells: list[str], below: list[list[str]], opening: str, layout: Layout) -> None:
+    """Refuse a header that may well be a row."""
     numbers = _numbers(cells)
-    is_numeric = len(numbers) >= _NUMERIC_SHARE * sum(map(bool, cells))
-    if is_numeric and not _numbers_are_names(numbers, extent(cells)):
-        raise NoHeaderError(f"{opening} holds values ({values}). {advice}")
     columns = _columns(cells, below)
-    if is_numeric or any(_heads_values(cell, column) for cell, column in columns):
+    if len(numbers) >= _NUMERIC_SHARE * sum(map(bool, cells)):
+        is_doubtful = not _numbers_are_names(numbers, extent(cells))
+    else:
+        is_proven = any(_heads_values(cell, column) for cell, column in columns)
+        is_doubtful = not is_proven and any(_resembles(cell, column) for cell, column in columns)
+    if not is_doubtful:
         return
-    if any(_resembles(cell, column) for cell, column in columns):
-        warn(f"{opening} looks like a row ({values}), but was read as the column names. {advice}")
+    ways = [WayOut("header_rows", 1, "take it for the names all the same")]
+    if not layout.known_names:  # a later table must name its columns as the first did
+        ways.insert(0, WayOut("header", False, "read it as a row"))
+    values = shown(", ".join(cells[:_SHOWN_CELLS]))
+    raise NoHeaderError(f"{opening} looks like a row ({values}). Add a first line that names the columns.", *ways)
+
+
+def _question_depth(cells: list[str], below: list[list[str]], where: str) -> None:
+    """Refuse rows of words between a header and columns of numbers or dates: a survey's questions, or units."""
+    for extra in range(min(_MOST_HEADER_ROWS, len(below) - 1) - 1, 0, -1):
+        typed = [place for place, (_, column) in enumerate(_columns(cells, below[extra:])) if _holds_values(column)]
+        above = [[row[place] for place in typed if place < len(row) and row[place]] for row in below[:extra]]
+        words = list(itertools.chain(*above))
+        is_wordy = all(above) and len(words) > 1 and all(map(_is_name, words))  # one alone is just an odd cell
+        if is_wordy or all(cell.startswith('{"ImportId"') for cell in below[extra - 1]):
+            raise UnclearFileError(
+                f"{where}: the header seems to take {extra + 1} rows, since the row under it "
+                f"({shown(', '.join(below[0][:_SHOWN_CELLS]))}) is unlike the others. Keep only the row of names.",
+                WayOut("header_rows", extra + 1, "leave out the rest of the header"),
+                WayOut("header_rows", 1, "read it as items"),
+            )
 
 
 def _question_title(title: Row, header: Row, below: list[list[str]], path: str) -> None:
@@ -125,9 +184,11 @@ def _question_title(title: Row, header: Row, below: list[list[str]], path: str) 
     if padding or line > title_line + 1 or text.startswith("#") or len(text.split()) > _MOST_NAME_WORDS:
         return
     if not any(_heads_values(cell, column) for cell, column in _columns(cells, below)):
-        warn(
-            f"{path}: {shown(text)} was taken for a title, and line {line} for the column names. "
-            "If it names the only column, put quotes around each cell, or give the lines in a .txt file."
+        raise UnclearFileError(
+            f"{path}, line {title_line}: {shown(text)} may be a title, or the name of the only column. "
+            "Delete a title, or put quotes around each cell of one column.",
+            WayOut("skip", title_line, "skip it"),
+            WayOut("delimiter", "none", "read one column"),
         )
 
 
@@ -161,9 +222,15 @@ def _columns(cells: list[str], below: list[list[str]]) -> list[tuple[str, list[s
 
 def _heads_values(cell: str, column: list[str]) -> bool:
     """A word over numbers or dates, which proves a header."""
-    if not column or not _is_word(cell) or date_readings(cell):
-        return False
-    return all(_is_number(value) or date_readings(value) for value in column[:_COMPARED_ROWS])
+    return _is_name(cell) and _holds_values(column)
+
+
+def _holds_values(column: list[str]) -> bool:
+    return bool(column) and all(_is_number(value) or date_readings(value) for value in column[:_COMPARED_ROWS])
+
+
+def _is_name(cell: str) -> bool:
+    return _is_word(cell) and not date_readings(cell)
 
 
 def _resembles(cell: str, column: list[str]) -> bool:

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from simsearch.errors import SimsearchError, warn
+from simsearch.errors import SimsearchError
 from simsearch.tables.cells import MAX_DEPTH, Cells, shown
-from simsearch.tables.formats.foreign import table_text
+from simsearch.tables.formats.foreign import suffix_of, table_text
 from simsearch.tables.sheet import Sheet, check_gaps, check_width, column_names
 
 BATCH_CHARACTERS = 1 << 23
@@ -30,9 +30,10 @@ class JsonLines:
     """JSON objects: one on each line, or all in one array."""
 
     suffixes = (".jsonl", ".ndjson", ".json")
+    encoding: str | None = None
 
     def read(self, path: Path) -> Sheet:
-        return parse_objects(table_text(path), path)
+        return parse_objects(table_text(path, self.encoding), path)
 
     def examples(self) -> dict[str, bytes]:
         return {"fruit.jsonl": b'{"name": "apple"}\n{"name": "pear"}\n'}
@@ -60,8 +61,8 @@ def parse_objects(text: str, path: Path) -> Sheet:
             column.append([row.get(key) for _, row in batch])
             lacking[key].append(np.array([key not in row for _, row in batch]))
         lines += [line for line, _ in batch]
-    if len(lines) == 1:
-        _warn_of_nested_rows(batch[0][1], path)
+    if len(lines) == 1 and not _ARRAY_OPENING.match(text) and suffix_of(path) not in (".jsonl", ".ndjson"):
+        _refuse_nested_rows(batch[0][1], path)
     names = column_names(list(pieces), str(path))
     columns = dict(zip(names, map(_joined, pieces.values()), strict=True))
     masks = zip(names, map(np.concatenate, lacking.values()), strict=True)
@@ -69,18 +70,20 @@ def parse_objects(text: str, path: Path) -> Sheet:
     return Sheet(columns, len(lines), str(path), lambda row: f"line {lines[row]}", absent=absent)
 
 
-def _warn_of_nested_rows(only: dict[str, Any], path: Path) -> None:
+def _refuse_nested_rows(only: dict[str, Any], path: Path) -> None:
     """Web services wrap their rows in an object, and pandas writes an object of columns."""
-    opening = f"{path} holds one JSON object, so it was read as one row"
+
+    def refusal(advice: str) -> SimsearchError:
+        return SimsearchError(f"{path} holds one JSON object. If that is one row, put it between [ and ]. {advice}.")
+
     for key, value in only.items():
         if isinstance(value, list) and len(value) > 1 and isinstance(value[0], dict | list):
-            warn(f"{opening}. If the rows are under {shown(key)}, save only those, as objects.")
-            return
+            raise refusal(f"If the rows are under {shown(key)}, save only those, as objects")
     values = list(only.values())
-    if values and all(isinstance(value, dict) for value in values):
-        warn(f"{opening}. If it is a table, write an object for each row (in pandas, orient='records').")
-    elif len(values) > 1 and all(isinstance(value, list) and len(value) == len(values[0]) for value in values):
-        warn(f"{opening}. If its lists are columns, write an object for each row.")
+    are_dicts = bool(values) and all(isinstance(value, dict) for value in values)
+    are_lists = len(values) > 1 and all(isinstance(value, list) and len(value) == len(values[0]) for value in values)
+    if are_dicts or are_lists:
+        raise refusal("If it is a table, write an object for each row (in pandas, orient='records')")
 
 
 def _packed(values: list[Any]) -> Any:

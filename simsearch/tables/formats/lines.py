@@ -14,11 +14,14 @@ class Lines:
     """One text on each line, in the column `text`."""
 
     suffixes = (".txt",)
+    skip: int | None = None
+    encoding: str | None = None
 
     def read(self, path: Path) -> Sheet:
         numbers = []
         texts = []
-        for number, line in enumerate(table_text(path).split("\n"), 1):
+        content = without_first_lines(table_text(path, self.encoding), self.skip)
+        for number, line in enumerate(content.split("\n"), 1):
             if line.strip():
                 numbers.append(number)
                 texts.append(line.strip())
@@ -28,3 +31,11 @@ class Lines:
 
     def examples(self) -> dict[str, bytes]:
         return {"notes.txt": b"a red apple\na green pear\n"}
+
+
+def without_first_lines(text: str, count: int | None) -> str:
+    """They are left empty, so that the others keep their numbers."""
+    if not count:
+        return text
+    *skipped, rest = text.split("\n", min(count, len(text)))
+    return "\n" * count + rest if len(skipped) == count else ""

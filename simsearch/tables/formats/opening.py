@@ -9,27 +9,56 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from simsearch.errors import SimsearchError, in_shell, warn
+from simsearch.errors import SimsearchError, in_shell
 from simsearch.protocols import Reader
+from simsearch.protocols.decoding import UnclearFileError, WayOut
 from simsearch.registry.blame import blaming
 from simsearch.registry.lookup import CORE, registry
 from simsearch.registry.offers import Offer
 from simsearch.tables.formats.delimited import Delimited
+from simsearch.tables.formats.file import File, flag, options_of
 from simsearch.tables.formats.folder import Folder
 from simsearch.tables.formats.foreign import OPENING_BYTES, plain_name, refuse_binary_format, suffix_of
+from simsearch.tables.formats.lines import Lines
 from simsearch.tables.formats.parquet import Parquet, find_parts
 from simsearch.tables.paths import check_paths_allowed
 from simsearch.tables.sheet import Sheet
 from simsearch.tables.sources import open_sheet
 
 
-def read_file(path: Path, header: bool | None = True) -> Sheet:
-    """`header` is as in `protocols.Reader`."""
+def read_file(
+    source: str | os.PathLike[str],
+    header: bool | None = True,
+    known_names: tuple[str, ...] = (),
+    text_reader: type[Delimited] | None = None,
+) -> Sheet:
+    """A `File`'s options go to the reader's fields of the same names, as `header` and `known_names` do.
+
+    `text_reader` takes the place of the readers of CSV and of lines.
+    """
+    path = Path(source)
+    options = options_of(source)
     with regular_file(path) as file:
         reader = choose_reader(file)
-        if any(field.name == "header" for field in dataclasses.fields(reader)):
-            return read_with(reader(header=header), file, path)
-        return read_with(reader(), file, path)
+        if reader in (Delimited, Lines) and (text_reader or "delimiter" in options):
+            reader = text_reader or Delimited
+        fields = {field.name for field in dataclasses.fields(reader)}
+        if unused := options.keys() - fields - {"header"}:
+            raise SimsearchError(f"{flag(min(unused))} does not apply to the format of {path}. Leave it out.")
+        values = {"header": header, "known_names": known_names} | options
+        try:
+            return read_with(reader(**{name: values[name] for name in fields & values.keys()}), file, path)
+        except UnclearFileError as error:
+            takes_options = isinstance(source, File) or not in_shell.get()
+            advice = [_advice(way) for way in error.ways if takes_options and way.name in fields]
+            raise SimsearchError(" ".join([str(error), *advice])) from None
+
+
+def _advice(way: WayOut) -> str:
+    given = flag(way.name, way.value)
+    if in_shell.get():
+        return f"To {way.purpose}, give {given}."
+    return f"To {way.purpose}, give simsearch.File(path, {given})."
 
 
 def read_with(reader: Reader, file: Path, path: Path) -> Sheet:
@@ -95,8 +124,8 @@ def choose_reader(path: Path) -> Any:
     refuse_binary_format(path, suffix_of(path), opening)
     if reader := _claimant(built_in, path, opening):
         return reader
-    for error in broken:  # it may have been meant for this file
-        warn(str(error))
+    if broken:
+        raise SimsearchError(f"{broken[0]} It may be the reader for {path}. If that is a CSV file, name it .csv.")
     return Delimited
 
 

@@ -1,31 +1,32 @@
 """Relevance judgements as TREC writes them: query, iteration, document and grade, with no header."""
 
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 from simsearch.errors import SimsearchError
 from simsearch.tables.cells import Cells
-from simsearch.tables.formats.delimited import Delimited, parse_delimited
-from simsearch.tables.formats.foreign import table_text
+from simsearch.tables.formats.delimited import Delimited
+from simsearch.tables.formats.file import File
 from simsearch.tables.formats.header import NoHeaderError
-from simsearch.tables.formats.lines import Lines
-from simsearch.tables.formats.opening import choose_reader, read_with, regular_file
+from simsearch.tables.formats.opening import read_file
 from simsearch.tables.sheet import Sheet
 
 _JUDGEMENT = re.compile(r"\s*([^\s,;]+)[ \t]+(?:Q?0|[\d.]+)[ \t]+(\S+)[ \t]+(-?\d+(?:\.\d+)?)[ \t]*(?:\n|$)")
 
 
-def read_pairs_file(path: Path) -> Sheet:
+def read_pairs_file(source: Path | File) -> Sheet:
     """Judgements in TREC's form, whatever the file is called, or else any table."""
-    with regular_file(path) as file:
-        reader = choose_reader(file)
-        if reader not in (Delimited, Lines):
-            return read_with(reader(), file, path)
-        text = table_text(file)
+    return read_file(source, known_names=("id_a", "id_b"), text_reader=_Pairs)
+
+
+@dataclass(frozen=True)
+class _Pairs(Delimited):
+    def parse(self, text: str, path: Path) -> Sheet:
         if _JUDGEMENT.match(text):
             return _judgements(text, path)
         try:
-            return parse_delimited(text, path, header=True)
+            return super().parse(text, path)
         except NoHeaderError:
             raise SimsearchError(
                 f"{path} seems to have no header. Add the first line id_a,id_b "

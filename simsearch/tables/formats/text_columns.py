@@ -30,9 +30,11 @@ def text_columns(rows: Iterator[Row], width: int) -> tuple[list[int], list[Any]]
 
 
 def _strings(cells: list[str]) -> Any:
-    """Made from buffers, since `pyarrow.array` is slower and imports pandas. No text holds a NUL."""
+    """Made from buffers, since `pyarrow.array` is slower and imports pandas."""
     joined = "\0".join(["", *cells, ""]).encode()
     separators = np.flatnonzero(np.frombuffer(joined, np.uint8) == 0)
+    if len(separators) > len(cells) + 1:  # a cell holds a NUL itself
+        return pa.array([cell or None for cell in cells], pa.large_string())
     offsets = separators - np.arange(len(separators))
     is_filled = np.packbits(offsets[1:] > offsets[:-1], bitorder="little")
     buffers = [is_filled, offsets.astype(np.int64), joined.replace(b"\0", b"")]

@@ -7,28 +7,30 @@ from simsearch.errors import SimsearchError, require, warn
 from simsearch.tables.cells import shown
 from simsearch.tables.formats.delimited import Delimited
 from simsearch.tables.formats.grid import read_grid
+from simsearch.tables.formats.header import Layout
 from simsearch.tables.sheet import Sheet
 
 
 @dataclass(frozen=True)
-class Workbook:
+class Workbook(Layout):
     """The largest visible worksheet of an Excel or OpenDocument workbook. Needs the extra `excel`."""
 
     suffixes = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
     signatures = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-    header: bool | None = True
+    delimiter: str | None = None
+    encoding: str | None = None
 
     def read(self, path: Path) -> Sheet:
         with path.open("rb") as file:
             is_workbook = file.read(4) in self.signatures
         if not is_workbook:  # many programs give Excel's suffix to plain text
-            return Delimited(self.header).read(path)
+            return Delimited(**vars(self)).read(path)
         rows = [
             (number, list(map(_as_typed, cells)))
             for number, cells in enumerate(_largest_worksheet(path), 1)
             if any(cell != "" for cell in cells)
         ]
-        return read_grid(rows, str(path), self.header)
+        return read_grid(rows, str(path), self)
 
 
 def _largest_worksheet(path: Path) -> list[list[object]]:
