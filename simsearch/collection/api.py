@@ -28,7 +28,8 @@ from simsearch.collection.update import update
 from simsearch.errors import DamagedFileError
 from simsearch.search.pipeline import FanOut
 from simsearch.serialization.pickling import reduced
-from simsearch.storage import folding
+from simsearch.storage.memory_store import as_stored
+from simsearch.storage.parts import in_memory
 from simsearch.storage.state import State
 from simsearch.storage.stores import FolderStore, Store, store_from
 
@@ -98,18 +99,25 @@ class Collection:
         self.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return reduced(self._store.as_stored(), "Collection")  # a cluster's connection cannot be copied
+        """A folder travels as its path. A cluster's connection cannot be copied."""
+        from simsearch.collection.erasure import for_a_copy
+
+        if self.path is not None:
+            return reduced(str(self.path), "Collection")
+        return reduced(as_stored(*for_a_copy(self._state(), self._store.feedback(), in_memory)), "Collection")
 
     @classmethod
     def _from_stored(cls, stored: Any) -> Self:
         return cls(store_from(stored))
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
-        """Write a copy to a folder. This object stays what it was: use `open` to work on the copy."""
+        """Write a copy to a folder, without removed rows. This object stays what it was: `open` the copy to use it."""
+        from simsearch.collection.erasure import for_a_copy
+
         target = FolderStore(path)
-        if target.path != self.path:
+        if self.path is None or target.path.resolve() != self.path.resolve():
             with target.creating(force):
-                self._read(lambda state: target.switch(folding.fold(state, target.write_part), self._store.feedback()))
+                self._read(lambda state: target.switch(*for_a_copy(state, self._store.feedback(), target.write_part)))
 
     @property
     def path(self) -> Path | None:
@@ -136,7 +144,7 @@ class Collection:
         return self._store.state()
 
     def _read(self, use: Callable[[State], _Result]) -> _Result:
-        """Run on the current state. If that meets a damaged file, rebuild what can be, and run once more."""
+        """Run on the current state. If that meets a damaged file, rebuild it in memory, and run once more."""
         state = self._store.state()
         try:
             return use(state)

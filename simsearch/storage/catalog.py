@@ -28,6 +28,7 @@ _RETRY_SECONDS = 0.002
 _BEGIN_READ = "BEGIN; PRAGMA user_version"  # the first read takes the lock
 _BEGIN_WRITE = """
     PRAGMA journal_mode = TRUNCATE;
+    PRAGMA secure_delete = ON;  -- what is deleted is overwritten with zeros
     PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;  -- for macOS
     BEGIN IMMEDIATE"""
@@ -90,14 +91,23 @@ class Transaction:
         return bool(self._database.execute("PRAGMA quick_check").fetchone()[0] == "ok")
 
     def start_afresh(self) -> None:
+        """Empty, with nothing of the old records left in the file."""
         for table in ("lengths", *_LOGS):
             self._database.execute(f"DROP TABLE IF EXISTS {table}")
+        self._wipe_free_pages()
         self._database.execute("CREATE TABLE lengths (states INTEGER NOT NULL, feedback INTEGER NOT NULL)")
         self._database.execute("INSERT INTO lengths VALUES (0, 0)")
         for table in _LOGS:
             self._database.execute(f"CREATE TABLE {table} (number INTEGER PRIMARY KEY, sha256 TEXT, value BLOB)")
         self.states = Log(self._path, self._database, "states")
         self.feedback = Log(self._path, self._database, "feedback")
+
+    def _wipe_free_pages(self) -> None:
+        """Writers without `secure_delete` left records there. VACUUM could not be a part of this transaction."""
+        self._database.execute("CREATE TABLE filler (zeros BLOB)")
+        while self._database.execute("PRAGMA freelist_count").fetchone()[0]:
+            self._database.execute("INSERT INTO filler SELECT zeroblob(page_size) FROM pragma_page_size")
+        self._database.execute("DROP TABLE filler")
 
 
 class Catalog:

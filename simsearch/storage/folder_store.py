@@ -9,19 +9,30 @@ from pathlib import Path
 from typing import Any
 
 from simsearch import serialization
-from simsearch.errors import DamagedFileError, SimsearchError, StorageError
+from simsearch.errors import SimsearchError, StorageError
 from simsearch.files import sync_folder
 from simsearch.model.trained import Trained
 from simsearch.storage import folding, judgements
 from simsearch.storage.catalog import Catalog, Transaction
-from simsearch.storage.folder import CATALOG, HEAD, PARTS, HeldFolder, check_free, check_present, read_head, was_built
+from simsearch.storage.folder import (
+    CATALOG,
+    HEAD,
+    PARTS,
+    HeldFolder,
+    check_free,
+    check_present,
+    part_names,
+    read_head,
+    was_built,
+)
 from simsearch.storage.manifest import from_manifest, parts_of, to_manifest
-from simsearch.storage.parts import Part, Record, advice_on, in_memory, open_part
+from simsearch.storage.parts import Part, Record, advice_on, open_part
 from simsearch.storage.state import Change, Feedback, State
 from simsearch.storage.writer import Writer, file_names, locked
 from simsearch.tables import Dataset
 
 LOCK_SECONDS = 120
+_MOST_VERIFIED_BYTES = 2**30  # a process reads these once, before its first write
 
 
 class _Turn(threading.local):
@@ -37,10 +48,6 @@ class FolderStore:
         self._known: State | None = None
         self._judged: tuple[str, list[Feedback]] = ("", [])
         self._turn = _Turn()
-
-    def as_stored(self) -> str:
-        """A folder travels as its path."""
-        return str(self.path)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return FolderStore, (self.path,)
@@ -115,6 +122,7 @@ class FolderStore:
             folder.check_in_place()
             self._known = writer.state
             with self._taking_turn(writer):
+                self._mend()
                 yield
 
     @contextmanager
@@ -244,20 +252,30 @@ class FolderStore:
             for each in feedback:
                 transaction.feedback.append(each)
 
-    # Writes that a reader makes, if it can
+    def sweep(self) -> None:
+        """Delete the files that the collection no longer needs, which other writes only try."""
+        writer = self._writer
+        writer.tidy()
+        if left := part_names(writer.folder.path) - file_names(writer.state):
+            raise StorageError(
+                f"The change is stored, but {self.parts / min(left)} could not be deleted, and holds old data. "
+                "Close the programs that have it open, check the permissions, and run this again."
+            )
+
+    # Damaged vectors and indexes
 
     def repair(self, state: State) -> State:
-        """Rebuild damaged vectors and indexes: on disk if the folder can be written now, else for this process."""
-        try:
-            with self.writing(wait=0):
-                repaired = folding.repair(self.state(), self.write_part)
-                self.switch(folding.fold(repaired, self.write_part))
-            return self.state()
-        except DamagedFileError:
-            raise
-        except StorageError:
-            self._known = repaired = folding.repair(state, in_memory)
-            return repaired
+        """Rebuild them for this process, so that a question changes no file."""
+        self._known = repaired = folding.repair(state)
+        return repaired
+
+    def _mend(self) -> None:
+        """Store what a question has rebuilt. Unless the collection is huge, look for damage too."""
+        state = self.state()
+        if sum(part.record.size for part in parts_of(state) if part.record) <= _MOST_VERIFIED_BYTES:
+            state = folding.repair(state)
+        if any(shard.vectors.record is None for shard in state.sealed):
+            self.switch(folding.fold(state, self.write_part))
 
     def amend_model(self, state: State, trained: Trained) -> None:
         """Put `trained`, which has the same ranker, in the place of the state's model, if that is still current.

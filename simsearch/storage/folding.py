@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from simsearch import progress
 from simsearch.errors import DamagedFileError, warn
-from simsearch.storage.parts import WritePart
+from simsearch.storage.parts import WritePart, in_memory
 from simsearch.storage.shard import Batch, Shard, build_shard
 from simsearch.storage.state import State, Version
 from simsearch.tables import Schema
@@ -58,6 +58,13 @@ def fold(state: State, write_part: WritePart) -> State:
     return replace(state, sealed=tuple(filter(None, shards)), tail=None)
 
 
+def compact(state: State, write_part: WritePart) -> State:
+    """The same items with no tail, in shards that hold no removed row."""
+    folded = fold(state, write_part)
+    shards = [_rebuild(state, [shard], write_part) if len(shard.removed) else shard for shard in folded.sealed]
+    return replace(folded, sealed=tuple(filter(None, shards)))
+
+
 def _largest_merge(state: State) -> float:
     """A sharded collection's shards stay as large as at its build, but tiny ones must grow with it, or multiply."""
     if state.indexing.most_rows is None:
@@ -99,20 +106,23 @@ def _runs(shards: Sequence[Shard], most_rows: int) -> list[list[Shard]]:
     return runs
 
 
-def repair(state: State, write_part: WritePart) -> State:
-    """The same state, with every shard whose vectors or indexes are damaged indexed again from its rows."""
+def repair(state: State) -> State:
+    """The same state, with every shard whose vectors or indexes are damaged indexed again, in memory."""
 
     def mended(shard: Shard) -> Shard:
         try:
             shard.verify()
         except DamagedFileError as error:
             batch = shard.batch(slice(None), embedded=False)
-            warn(f"{error.path} is damaged ({error.problem}), so it is being rebuilt from the stored rows.")
-            rebuilt = build_shard(batch, state.ranker, state.indexing, write_part, state.live, shard)
+            warn(f"{error.path} is damaged ({error.problem}), so it is rebuilt from the rows. A write stores that.")
+            rebuilt = build_shard(batch, state.ranker, state.indexing, in_memory, state.live, shard)
             return replace(rebuilt, removed=shard.removed)
         return shard
 
-    return replace(state, sealed=tuple(map(mended, state.sealed)))
+    sealed = tuple(map(mended, state.sealed))
+    if sealed == state.sealed:
+        return state
+    return replace(state, sealed=sealed)
 
 
 def _rebuild(state: State, shards: Sequence[Shard], write_part: WritePart, embedded: bool = True) -> Shard | None:

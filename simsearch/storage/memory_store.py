@@ -86,6 +86,9 @@ class MemoryStore:
         finally:
             self._lock.release()
 
+    def sweep(self) -> None:
+        pass
+
     def add_feedback(self, feedback: Feedback) -> None:
         merge = len(self._records) >= judgements.MOST_RECORDS
         earlier = self.feedback() if merge else self._records
@@ -93,11 +96,6 @@ class MemoryStore:
 
     def replace_feedback(self, feedback: Sequence[Feedback]) -> None:
         self._records = tuple(feedback)
-
-    def as_stored(self) -> Stored:
-        """The same plain data as on disk."""
-        state = self._state
-        return to_manifest(state, _part_as_value), self.feedback(), state.tail is not None
 
     def restore(self, stored: Stored) -> None:
         manifest, feedback, has_tail = stored
@@ -107,13 +105,15 @@ class MemoryStore:
         self._state = state
         self.replace_feedback(feedback)
 
-    def __getstate__(self) -> bytes:
-        return serialization.dumps(self.as_stored())
-
     def __setstate__(self, pickled: bytes) -> None:
         """Pickles of the first release come this way."""
         MemoryStore.__init__(self)
         self.restore(serialization.loads(pickled))
+
+
+def as_stored(state: State, feedback: list[Feedback]) -> Stored:
+    """The same plain data as on disk."""
+    return to_manifest(state, _part_as_value), feedback, state.tail is not None
 
 
 def _part_as_value(kind: str, part: Part[Any]) -> Any:

@@ -14,7 +14,7 @@ Store = MemoryStore | FolderStore
 
 
 def store_from(stored: Any) -> Store:
-    """The reverse of a store's `as_stored`."""
+    """From a folder's path, or from what `memory_store.as_stored` gives."""
     if isinstance(stored, str):
         return FolderStore(stored)
     store = MemoryStore()

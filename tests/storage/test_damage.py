@@ -51,17 +51,33 @@ def answers(path):
 
 @harms
 @pytest.mark.parametrize("part", ["index", "vectors"])
-def test_an_index_is_rebuilt_once(template, path, part, harm, recwarn):
+def test_a_question_rebuilds_an_index_once_and_in_memory(template, path, part, harm, recwarn, files_in):
     file = next(path.glob(f"parts/{part}-*"))
     harm(file)
+    before = files_in(path)
+    items = Collection.open(path)
     with pytest.warns(SimsearchWarning, match=file.name):
-        found = Collection.open(path).search(ROWS[:20], exact=True)
+        found = items.search(ROWS[:20], exact=True)
     expected = Collection.open(template).search(ROWS[:20], exact=True)
     assert found.fields == expected.fields
     assert np.allclose(found.scores, expected.scores, atol=1e-5)
-    assert Collection.open(path).info()["index"] == "ivf"
+    assert items.info()["index"] == "ivf"
     assert not recwarn.list
+    assert files_in(path) == before
+
+
+@pytest.mark.parametrize("asked", [False, True])
+def test_a_write_mends_the_disk_whether_or_not_a_question_came_first(template, path, asked, recwarn):
+    file = next(path.glob("parts/index-*"))
+    flip(file)
+    items = Collection.open(path)
+    if asked:
+        items.search(ROWS[:1])
+    items.feedback([("1", "4")])
+    assert file.name in str(recwarn.pop(SimsearchWarning).message)
     assert not file.exists()
+    assert Collection.open(path).info()["items"] == 151
+    assert not recwarn.list
 
 
 def test_a_fold_does_without_damaged_vectors(path):
