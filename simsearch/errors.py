@@ -4,7 +4,8 @@ import difflib
 import importlib
 import shlex
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from types import ModuleType
@@ -12,7 +13,7 @@ from types import ModuleType
 in_shell: ContextVar[bool] = ContextVar("in_shell", default=False)
 """Set by the command line, whose users are told of flags where others are told of keywords."""
 relayed_warnings: ContextVar[list[str] | None] = ContextVar("relayed_warnings", default=None)
-"""Set while a cluster's worker runs a task, whose warnings are for the process that sent it."""
+"""Set while the work is for someone elsewhere: a service's caller, or the process that sent a cluster's task."""
 
 # The flags whose Python keyword is not just the flag's own name.
 _KEYWORDS = {"--id": "ids", "--type": "types", "--encoder": "encoders", "--set": "settings", "--out": "path"}
@@ -52,6 +53,17 @@ def warn(message: str) -> None:
         warnings.warn(message, SimsearchWarning, stacklevel=3)
     else:
         relayed.append(message)
+
+
+@contextmanager
+def collecting_warnings() -> Iterator[list[str]]:
+    """Within this, `warn` adds to the list. Unlike `warnings.catch_warnings`, it leaves other threads alone."""
+    collected: list[str] = []
+    token = relayed_warnings.set(collected)
+    try:
+        yield collected
+    finally:
+        relayed_warnings.reset(token)
 
 
 def option(flag: str, value: object = None) -> str:

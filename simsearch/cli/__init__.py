@@ -42,7 +42,7 @@ from simsearch.cli import (
     withdraw,
 )
 from simsearch.cli.output import complain, reporting
-from simsearch.errors import SimsearchError, StorageError, warn
+from simsearch.errors import SimsearchError, StorageError
 
 _COMMANDS_BY_JOB: dict[str, tuple[Callable[..., None], ...]] = {
     "Start": (demo.demo, build.build, info.info, evaluate.evaluate),
@@ -78,7 +78,7 @@ class _Command(TyperCommand):
         _, _, given = self.make_parser(ctx).parse_args(list(args))
         for option, count in Counter(given).items():
             if count > 1 and not option.multiple and not getattr(option, "is_flag", False):
-                warn(f"{option.opts[0]} was given {count} times, and only the last counts.")
+                raise SimsearchError(f"{option.opts[0]} was given {count} times, and takes one value. Give it once.")
         return super().parse_args(ctx, args)
 
 
@@ -124,7 +124,7 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with reporting():
-            app(arguments, prog_name="simsearch")
+            app(arguments, prog_name="simsearch", windows_expand_args=False)  # or a text with ? or * names files
     except SimsearchError as error:
         complain(f"error: {error}")
         sys.exit(1 if isinstance(error, StorageError) else 2)

@@ -14,16 +14,13 @@ from simsearch.cli.options import Cluster, Folder
 from simsearch.cli.output import complain
 from simsearch.errors import SimsearchError, require
 
-TOKEN = "SIMSEARCH_TOKEN"
-
 
 def serve(
     folder: Folder,
     host: Annotated[str, Option(metavar="ADDRESS", help="Where to listen; 0.0.0.0 is everywhere.")] = "127.0.0.1",
     port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 picks a free one.")] = 8000,
-    writable: Annotated[
-        bool, Option("--writable", help=f"Take writes. Beyond loopback, this needs a bearer token in {TOKEN}.")
-    ] = False,
+    writable: Annotated[bool, Option("--writable", help="Take writes.")] = False,
+    public: Annotated[bool, Option("--public", help="Let anyone who can reach it read, with no token.")] = False,
     allow_host: Annotated[
         list[str] | None, Option(metavar="NAME", help="A host name that a proxy on this machine forwards; repeats.")
     ] = None,
@@ -34,16 +31,17 @@ def serve(
     max_reply: Annotated[int, Option(metavar="BYTES", min=1, help="The largest reply.")] = 64 * 2**20,
     cluster: Cluster = None,
 ) -> None:
-    """Answer over HTTP, with a page at /. Changes to the collection show with no restart."""
-    uvicorn = require("uvicorn", "serve")
-    from simsearch.service.guards import is_loopback
+    """Answer over HTTP, with a page at /. Changes to the collection show with no restart.
 
-    token = os.environ.get(TOKEN) or None
-    if writable and token is None and (allow_host or not is_loopback(host)):
-        raise SimsearchError(
-            f"Other machines could reach {(allow_host or [host])[0]!r}, so --writable needs a bearer token. "
-            f"Put a long random one in the environment variable {TOKEN}."
-        )
+    With a bearer token in the environment variable SIMSEARCH_TOKEN, requests need it. Serving other machines takes
+    one, or --public.
+    """
+    uvicorn = require("uvicorn", "serve")
+    from simsearch.service.guards import Guard, is_loopback
+
+    guard = Guard(writable, os.environ.get("SIMSEARCH_TOKEN") or None, public, allow_host or ())
+    if not is_loopback(host):
+        guard.check_exposure(host)
     limits = {
         "max_body": max_body,
         "max_batch": max_batch,
@@ -52,10 +50,9 @@ def serve(
         "max_reply": max_reply,
     }
     with simsearch.Collection.open(folder, cluster=cluster) as items, _listen(host, port) as listener:
-        app = simsearch.create_app(items, writable=writable, token=token, allowed_hosts=allow_host or (), **limits)
-        complain(
-            f"Serving {len(items):,} items, {_mode(writable, token)}, at {_address(host, listener)} (Ctrl+C stops)."
-        )
+        app = simsearch.create_app(items, **vars(guard), **limits)
+        mode = _mode(writable, public, guard.token)
+        complain(f"Serving {len(items):,} items, {mode}, at {_address(host, listener)} (Ctrl+C stops).")
         # uvicorn raises the signal again once it has stopped, which by default would leave a local cluster behind.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         server = uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False))
@@ -64,10 +61,12 @@ def serve(
             contextvars.Context().run(server.run, [listener])
 
 
-def _mode(writable: bool, token: str | None) -> str:
-    if not writable:
-        return "read-only"
-    return "writable with the token" if token else "writable"
+def _mode(writable: bool, public: bool, token: str | None) -> str:
+    if not token:
+        return "writable" if writable else "read-only"
+    if public:
+        return "public, and writable with the token" if writable else "public and read-only"
+    return "writable, behind the token" if writable else "read-only, behind the token"
 
 
 def _address(host: str, listener: socket.socket) -> str:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from simsearch.collection.explain import column_weights
 from simsearch.collection.feedback import as_judgements
-from simsearch.errors import SimsearchError
+from simsearch.errors import SimsearchError, collecting_warnings, warn
 from simsearch.storage.judgements import row_keys
 from simsearch.storage.state import State
 from simsearch.tables import Table, query_names, read_named_queries
@@ -64,13 +64,21 @@ def weights_and_examples(items: "Collection") -> dict[str, Any]:
     return items._read(describe)
 
 
+def live_model(items: "Collection") -> int:
+    return items._state().trained.number
+
+
 def remembered(items: "Collection", name: str, question: str, work: Callable[[], _Answer]) -> _Answer:
-    """The last answer under that name, if the question, the items and the model are still the same."""
+    """The last answer under that name, and its warnings, if the question, the items and the model are the same."""
     cache = items._state().cache
-    last: tuple[str, _Answer] | None = cache.get(name)
+    last: tuple[str, _Answer, list[str]] | None = cache.get(name)
     if last is None or last[0] != question:
-        last = cache[name] = (question, work())
-    return last[1]
+        with collecting_warnings() as warnings:
+            last = cache[name] = (question, work(), warnings)
+    _, answer, warnings = last
+    for message in warnings:
+        warn(message)
+    return answer
 
 
 def _examples(state: State) -> list[dict[str, Any]]:

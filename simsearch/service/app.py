@@ -5,8 +5,9 @@ import functools
 import os
 from collections.abc import Sequence
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.responses import JSONResponse
+from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 
 import simsearch
@@ -15,7 +16,7 @@ from simsearch.collection import Collection
 from simsearch.collection.serving import is_usable
 from simsearch.errors import SimsearchError, StaleError, StorageError
 from simsearch.service.bodies import Refusal
-from simsearch.service.guards import Guard, HostCheck
+from simsearch.service.guards import Gate, Guard
 from simsearch.service.limits import Limits
 from simsearch.service.routes import answers, feedback, items, matching, model, page, search
 from simsearch.service.routing import Routes
@@ -29,6 +30,7 @@ def create_app(
     *,
     writable: bool = False,
     token: str | None = None,
+    public: bool = False,
     allowed_hosts: Sequence[str] = (),
     max_body: int = Limits.max_body,
     max_batch: int = Limits.max_batch,
@@ -38,13 +40,13 @@ def create_app(
 ) -> FastAPI:
     """An ASGI app that serves a collection, or the one in a folder. Run it, or mount it under any prefix.
 
-    With a `token`, writes need it as a bearer token; without, they are taken only from loopback. `allowed_hosts` are
-    the names under which a proxy on this machine forwards requests. The limits are on a body's bytes, a batch's
-    entries, k, queries × k, and a reply's bytes.
+    With a `token`, requests need it as a bearer token; without, they are taken only from loopback. If `public`, anyone
+    may read, and that rule holds for writes alone. `allowed_hosts` are the names under which a proxy on this machine
+    forwards requests. The limits are on a body's bytes, a batch's entries, k, queries × k, and a reply's bytes.
     """
     limits = Limits(max_body, max_batch, max_k, max_hits, max_reply)
     hosts = (allowed_hosts,) if isinstance(allowed_hosts, str) else tuple(allowed_hosts)
-    guard = Guard(writable, token, hosts)
+    guard = Guard(writable, token, public, hosts)
     if not isinstance(collection, Collection):
         collection = Collection.open(collection)
 
@@ -56,9 +58,9 @@ def create_app(
         redoc_url=None,
         redirect_slashes=False,
         responses={"4XX": {"model": Refusal, "description": "What is wrong with the request."}},
+        dependencies=[Depends(HTTPBearer(auto_error=False))] if token else None,  # only tells OpenAPI of the token
         generate_unique_id_function=lambda route: route.name,
     )
-    app.add_middleware(HostCheck, guard=guard)
     for kind in (HTTPException, SimsearchError, Exception):
         app.add_exception_handler(kind, functools.partial(_refuse, collection))
 
@@ -66,6 +68,7 @@ def create_app(
     for group in _GROUPS:
         group.add_to(routes)
     app.include_router(routes.writes)
+    app.add_middleware(Gate, guard=guard, open_paths=routes.open_paths)
     return app
 
 

@@ -1,14 +1,9 @@
-"""How a request's body is read and a reply's is written. Each group of routes has its own models.
+"""How a request's body is read. Each group of routes has its own models."""
 
-Collection reads a bare string as a file's path, so rows, queries and pairs are only ever accepted as lists.
-"""
-
-from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Generic, Self, TypeVar
 
 from fastapi import HTTPException, Request
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, WithJsonSchema, model_validator
-from pydantic_core import to_json
 
 from simsearch.service.limits import Limits
 
@@ -59,6 +54,8 @@ class Results(BaseModel, Generic[_Line]):
     """The lines that the same command prints with --json."""
 
     results: list[_Line]
+    model: int = Field(description="The number of the model that answered.")
+    warnings: list[str] = Field(description="What the command would have warned of, for this request.")
 
 
 class Refusal(BaseModel):
@@ -93,18 +90,3 @@ async def _receive(request: Request, most: int) -> bytearray:
         if size <= most and not message.get("more_body"):
             return received
     raise HTTPException(413, f"The body is over the limit of {most:,} bytes. Send it in parts.")
-
-
-def encode(value: object) -> bytes:
-    return to_json(value, inf_nan_mode="null")
-
-
-def encode_results(lines: Iterable[Mapping[str, Any]], limits: Limits) -> bytes:
-    """Line by line, so that a long reply is refused early, and does not hold the interpreter's lock throughout."""
-    encoded = []
-    size = 0
-    for line in lines:
-        encoded.append(encode(line))
-        size += len(encoded[-1])
-        limits.check_reply(size)
-    return b'{"results":[%b]}' % b",".join(encoded)

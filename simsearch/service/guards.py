@@ -4,19 +4,20 @@ import functools
 import hmac
 import ipaddress
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
-from typing import Annotated
 
-from fastapi import Depends, HTTPException, Request
+from fastapi import HTTPException, Request
 from fastapi.responses import JSONResponse
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from simsearch.errors import SimsearchError
+from simsearch.errors import SimsearchError, in_shell, option
 
-_BEARER = HTTPBearer(auto_error=False, description="Needed for writes if the server has a token.")
+_NO_TOKEN = (
+    "Requests from other machines need a token, and this server has none. "
+    "Start it with one, or let anyone read (--public, public=True)."
+)
 
 
 @functools.lru_cache(256)
@@ -40,31 +41,53 @@ def _is_local(scope: Scope, end: str) -> bool | None:
     return is_loopback((scope.get(end) or ("",))[0])
 
 
+def _is_remote(scope: Scope) -> bool:
+    return False in (_is_local(scope, "server"), _is_local(scope, "client"))
+
+
 @dataclass(frozen=True)
 class Guard:
     writable: bool
     token: str | None
+    public: bool
     allowed_hosts: Sequence[str]
 
     def __post_init__(self) -> None:
         if self.token is not None and not re.fullmatch("[!-~]+", self.token):
             raise SimsearchError("The token must be printable ASCII with no spaces, and not empty. Choose another.")
-        if self.writable and self.allowed_hosts and self.token is None:
-            raise SimsearchError("Other machines can reach an allowed host, so writes need a token. Set one.")
+        if self.allowed_hosts:
+            self.check_exposure(self.allowed_hosts[0])
 
-    async def check_write(
-        self, request: Request, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)]
-    ) -> None:
+    def check_exposure(self, host: str) -> None:
+        """Refuse to start where other machines could reach more than the user meant them to."""
+        if self.token is not None or (self.public and not self.writable):
+            return
+        way = "Put a long random one in the environment variable SIMSEARCH_TOKEN" if in_shell.get() else "Give token="
+        if self.writable:
+            raise SimsearchError(f"Other machines could reach {host!r}, so writes need a token. {way}.")
+        raise SimsearchError(
+            f"Other machines could reach {host!r}, so reads need a token. "
+            f"{way}, or let anyone read every row with {option('--public', True)}."
+        )
+
+    def read_refusal(self, scope: Scope) -> HTTPException | None:
+        return None if self.public else self._refusal(scope)
+
+    def _refusal(self, scope: Scope) -> HTTPException | None:
+        """None for a caller who has the token or, if there is none, is on this machine."""
+        if self.token is None:
+            return HTTPException(403, _NO_TOKEN) if _is_remote(scope) else None
+        scheme, _, given = Headers(scope=scope).get("authorization", "").partition(" ")
+        if scheme.lower() == "bearer" and hmac.compare_digest(given.strip().encode(), self.token.encode()):
+            return None
+        return HTTPException(401, "Send the header `Authorization: Bearer TOKEN`.", {"WWW-Authenticate": "Bearer"})
+
+    async def check_write(self, request: Request) -> None:
         headers = request.headers
         if not self.writable:
             raise HTTPException(403, "This server is read-only. Start it with --writable to change the collection.")
-        if self.token is not None:
-            if bearer is None or not hmac.compare_digest(bearer.credentials.encode(), self.token.encode()):
-                raise HTTPException(
-                    401, "Writes need the header `Authorization: Bearer TOKEN`.", {"WWW-Authenticate": "Bearer"}
-                )
-        elif False in (_is_local(request.scope, "server"), _is_local(request.scope, "client")):
-            raise HTTPException(403, "Writes from beyond loopback need a token. Start the server with one.")
+        if refusal := self._refusal(request.scope):
+            raise refusal
         if "sec-fetch-site" in headers:  # unlike a comparison with Host, this holds behind a proxy
             foreign = headers["sec-fetch-site"] != "same-origin"
         else:
@@ -77,18 +100,31 @@ class Guard:
             raise HTTPException(415, "Writes need the header `Content-Type: application/json`.")
 
 
-class HostCheck:
-    """On loopback, refuses unknown names: a site can point its own at 127.0.0.1, and so pass for the same origin."""
+class Gate:
+    """Stands before every route, so that a new one is guarded too. Only the `open_paths` need no token."""
 
-    def __init__(self, app: ASGIApp, guard: Guard) -> None:
+    def __init__(self, app: ASGIApp, guard: Guard, open_paths: Container[str]) -> None:
         self._app = app
-        self._allowed = set(map(_name, guard.allowed_hosts))
+        self._guard = guard
+        self._open_paths = open_paths
+        self._allowed_hosts = set(map(_name, guard.allowed_hosts))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = self._app
-        if scope["type"] == "http" and _is_local(scope, "server"):
-            name = _name(Headers(scope=scope).get("host", "localhost"))
-            if is_loopback(name) is None and name not in self._allowed:
-                message = f"The host {name!r} is not served. Use localhost, or list it (--allow-host, allowed_hosts)."
-                app = JSONResponse({"message": message}, 403)
+        if scope["type"] == "http" and (refusal := self._host_refusal(scope) or self._path_refusal(scope)):
+            app = JSONResponse({"message": refusal.detail}, refusal.status_code, refusal.headers)
         await app(scope, receive, send)
+
+    def _host_refusal(self, scope: Scope) -> HTTPException | None:
+        """On loopback, refuses unknown names: a site can point its own at 127.0.0.1, and pass for the same origin."""
+        if not _is_local(scope, "server"):
+            return None
+        name = _name(Headers(scope=scope).get("host", "localhost"))
+        if is_loopback(name) is not None or name in self._allowed_hosts:
+            return None
+        advice = "Use localhost, or list it (--allow-host, allowed_hosts)."
+        return HTTPException(403, f"The host {name!r} is not served. {advice}")
+
+    def _path_refusal(self, scope: Scope) -> HTTPException | None:
+        path = scope["path"].removeprefix(scope.get("root_path", ""))
+        return None if path in self._open_paths else self._guard.read_refusal(scope)

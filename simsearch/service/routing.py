@@ -10,14 +10,14 @@ from fastapi.routing import APIRoute
 
 from simsearch.collection import Collection
 from simsearch.collection.results import Result
-from simsearch.service import bodies
+from simsearch.service import bodies, replies
 from simsearch.service.bodies import Body
 from simsearch.service.guards import Guard
 from simsearch.service.limits import Limits
-from simsearch.tables.paths import refusing_paths
+from simsearch.service.replies import Lines
 
 _Body = TypeVar("_Body", bound=Body)
-Reply = Result | dict[str, Any] | bytes
+Facts = dict[str, Any]
 
 _LONG_READS_AT_ONCE = 2  # the others queue, which bounds their memory and keeps short reads moving
 
@@ -35,7 +35,9 @@ class Routes:
     def __init__(self, items: Collection, limits: Limits, guard: Guard, reads: APIRouter) -> None:
         self.items = items
         self.limits = limits
-        self.writable = guard.writable
+        self.guard = guard
+        self.open_paths: set[str] = set()
+        """Those that give no data, and need no token."""
         self.reads = reads
         self.writes = APIRouter(dependencies=[Depends(guard.check_write)], include_in_schema=guard.writable)
         self.long_reads = ThreadPoolExecutor(_LONG_READS_AT_ONCE)
@@ -43,12 +45,18 @@ class Routes:
         self.writer = ThreadPoolExecutor(1)  # writes take turns anyway; waiting here, they hold no reader's thread
 
     def read(
-        self, path: str, body: type[_Body], work: Callable[[_Body], Reply], *, reply: Any = None, survey: bool = False
+        self,
+        path: str,
+        body: type[_Body],
+        work: Callable[[_Body], Result | Lines],
+        *,
+        reply: Any = None,
+        survey: bool = False,
     ) -> None:
-        """A POST that changes nothing. A `survey` goes through the whole collection, and may take minutes."""
+        """A POST that gives results. A `survey` goes through the whole collection, and may take minutes."""
 
         async def answer(given: _Body) -> bytes:
-            return await self.run(self._surveys if survey else self.long_reads, work, given)
+            return await self.results(self._surveys if survey else self.long_reads, lambda: work(given))
 
         self.quick_read(path, body, answer, described_by=work, reply=reply)
 
@@ -61,7 +69,7 @@ class Routes:
         described_by: Callable[..., Any],
         reply: Any = None,
     ) -> None:
-        """The same, where `answer` finds a thread itself."""
+        """A POST that changes nothing, where `answer` finds a thread itself."""
         self.reads.add_api_route(
             path,
             self._endpoint(body, answer),
@@ -72,28 +80,22 @@ class Routes:
         )
 
     def write(
-        self, method: str, path: str, body: type[_Body], work: Callable[[_Body], Reply], *, in_turn: bool = True
+        self, method: str, path: str, body: type[_Body], work: Callable[[_Body], Facts], *, in_turn: bool = True
     ) -> None:
         """A route behind the guard. Work that takes the writer's lock for only part of its time is not `in_turn`."""
 
         async def answer(given: _Body) -> bytes:
-            return await self.run(self.writer if in_turn else None, work, given)
+            return await self.facts(self.writer if in_turn else None, lambda: work(given))
 
         self.writes.add_api_route(path, self._endpoint(body, answer), methods=[method], **_description(work, body))
 
-    async def run(self, threads: Executor | None, work: Callable[..., Reply], *arguments: Any) -> bytes:
-        def answer() -> bytes:
-            with refusing_paths():
-                return self._encode(work(*arguments))
+    async def results(self, threads: Executor | None, work: Callable[[], Result | Lines]) -> bytes:
+        loop = asyncio.get_running_loop()
+        answer = await loop.run_in_executor(threads, replies.results, self.items, self.limits, work)
+        return answer.encoded()
 
-        return await asyncio.get_running_loop().run_in_executor(threads, answer)
-
-    def _encode(self, reply: Reply) -> bytes:
-        if isinstance(reply, bytes):
-            return reply
-        if isinstance(reply, Result):
-            return bodies.encode_results(reply.to_dicts(), self.limits)
-        return bodies.encode(reply)
+    async def facts(self, threads: Executor | None, work: Callable[[], Facts]) -> bytes:
+        return await asyncio.get_running_loop().run_in_executor(threads, replies.facts, self.items, work)
 
     def _endpoint(
         self, body: type[_Body], answer: Callable[[_Body], Awaitable[bytes]]

@@ -7,8 +7,9 @@ import sys
 
 import numpy as np
 import pytest
+from typer.core import TyperGroup
 
-from simsearch.cli import app
+from simsearch.cli import app, main
 
 
 @pytest.fixture
@@ -186,9 +187,21 @@ def test_the_demo_shows_a_gain(cli):
     assert float(learned) > float(plain) and "query" in run.out
 
 
-def test_an_option_or_a_value_that_is_dropped_draws_a_warning(cli, built):
-    run = cli("query", built, "--id", "r1", "--id", "r2", "-k", "1", "-k", "2", "--where", "kind!=NA|yes")
+def test_an_option_that_takes_one_value_is_refused_twice(cli, built):
+    run = cli("query", built, "--id", "r1", "--id", "r2", "-k", "1", "-k", "2")
+    assert (run.status, run.out) == (2, "")
     assert "-k was given 2 times" in run.err and "--id was" not in run.err
+
+
+def test_a_text_is_not_taken_for_a_pattern_of_files_on_windows(monkeypatch):
+    options = {}
+    monkeypatch.setattr(TyperGroup, "main", lambda self, *arguments, **given: options.update(given))
+    main()
+    assert options["windows_expand_args"] is False
+
+
+def test_a_value_that_is_dropped_draws_a_warning(cli, built):
+    run = cli("query", built, "--id", "r1", "--where", "kind!=NA|yes")
     assert "kind not in NA,yes" in run.err
 
 

@@ -18,9 +18,10 @@ def test_serve_answers_takes_its_token_from_the_environment_and_stops_cleanly(it
             address = re.search(r"http://127\.0\.0\.1:\d+", server.stderr.readline())[0]
             with httpx.Client(base_url=address, trust_env=False, timeout=60) as client:
                 items.remove("n/0")
+                assert client.get("/items/n/1").status_code == 401
+                client.headers["authorization"] = "Bearer secret"
                 assert client.get("/health").json() == {"items": 119}
-                assert client.delete("/items/n/1").status_code == 401
-                assert client.delete("/items/n/1", headers={"authorization": "Bearer secret"}).status_code == 200
+                assert client.delete("/items/n/1").status_code == 200
                 refusal = client.post("/search", content='{"queries": [{"a": 1}], "min_score": NaN}')
                 assert refusal.json()["message"].startswith("min_score")
                 assert client.get("/info").json()["limits"] == vars(Limits())
@@ -31,10 +32,11 @@ def test_serve_answers_takes_its_token_from_the_environment_and_stops_cleanly(it
 
 
 @pytest.mark.parametrize("option", [("--host", "0.0.0.0"), ("--host", ""), ("--allow-host", "search.example")])
-def test_writable_beyond_loopback_needs_a_token(cli, tmp_path, monkeypatch, option):
+def test_beyond_loopback_needs_a_token_or_public(cli, tmp_path, monkeypatch, option):
     monkeypatch.setenv("SIMSEARCH_TOKEN", "")
-    run = cli("serve", tmp_path, "--writable", *option)  # the folder is no collection, so nothing could ever listen
-    assert (run.status, "SIMSEARCH_TOKEN" in run.err) == (2, True)
+    for mode in ("", "--writable", "--writable --public", "--public"):
+        run = cli("serve", tmp_path, *mode.split(), *option)  # the folder is no collection, so nothing could listen
+        assert (run.status, "SIMSEARCH_TOKEN" in run.err) == (2, mode != "--public")
 
 
 def test_a_taken_port_is_a_plain_error(cli, items):

@@ -1,6 +1,7 @@
 """The addresses here are only written into the ASGI scope: no socket is opened."""
 
 import pytest
+from fastapi import FastAPI
 from fastapi.testclient import TestClient
 
 from simsearch import SimsearchError, create_app
@@ -25,13 +26,54 @@ def test_it_is_read_only_by_default(items):
     assert items.info() == before
 
 
-def test_a_token_guards_writes_and_not_reads(items):
-    client = TestClient(create_app(items, writable=True, token="secret"), ELSEWHERE)
-    assert every_write(client) == {401}
+def open_routes(client, **headers):
+    """The routes that answer, of all that the app describes, and one that it does not have."""
+    paths = client.app.openapi()["paths"] | {"/openapi.json": ["get"], "/none": ["get"], "/items/health": ["get"]}
+    return {
+        path
+        for path, methods in paths.items()
+        for method in methods
+        if client.request(method, path, headers=headers).status_code not in (401, 403)
+    }
+
+
+@pytest.mark.parametrize("address", [LOCAL, ELSEWHERE])
+def test_a_token_guards_all_but_the_pages_files_and_a_health_check_with_no_data(items, address):
+    client = TestClient(create_app(items, writable=True, token="secret"), address)
+    assert open_routes(client) == {"/health"}
     for wrong in ("Bearer secre", "Bearer secrets", "Basic secret", "Bearer ", "Bearer sécret".encode()):
-        assert every_write(client, authorization=wrong) == {401}
-    assert client.get("/health").json() == {"items": 120}
+        assert open_routes(client, authorization=wrong) == {"/health"}
+    assert every_write(client) == {401}
+    assert client.get("/health").json() == {}
+    assert [client.get(path).status_code for path in ("/", "/main.js", "/page.css")] == [200] * 3
+    assert client.get("/health", headers={"authorization": "bearer secret"}).json() == {"items": 120}
+    assert client.get("/items/n/2", headers={"authorization": "Bearer secret"}).json()["id"] == "n/2"
     assert every_write(client, authorization="Bearer secret") == {200}
+
+
+def test_a_public_server_lets_anyone_read_and_nobody_write(items):
+    for token, status in [("secret", 401), (None, 403)]:
+        client = TestClient(create_app(items, writable=True, token=token, public=True), ELSEWHERE)
+        assert client.post("/count").json() == {"count": 120}
+        assert every_write(client) == {status}
+
+
+def test_without_a_token_only_loopback_reads(items):
+    app = create_app(items)
+    assert open_routes(TestClient(app, ELSEWHERE)) == {"/health"}
+    assert open_routes(TestClient(app, LOCAL, client=("192.0.2.7", 1))) == {"/health"}
+    assert "/select" in open_routes(TestClient(app, LOCAL, client=("127.0.0.1", 1)))
+
+
+@pytest.mark.parametrize("prefix", ["/similar", "/items"])
+def test_a_mounted_app_keeps_its_rules_and_leaves_its_hosts_routes_alone(items, prefix):
+    host = FastAPI()
+    host.get("/own")(lambda: "open")
+    host.mount(prefix, create_app(items, token="secret"))
+    client = TestClient(host, ELSEWHERE)
+    statuses = {"/": 200, "/health": 200, "/info": 401, "/items/health": 401, "/items/main.js": 401}
+    assert {path: client.get(prefix + path).status_code for path in statuses} == statuses
+    assert client.get("/own").json() == "open"
 
 
 def test_without_a_token_only_loopback_writes(items):
@@ -66,12 +108,20 @@ def test_a_form_cannot_write_and_no_site_is_given_leave(items):
 
 
 def test_loopback_serves_only_known_names(items):
-    client = TestClient(create_app(items, allowed_hosts=["Search.example"]), LOCAL)
+    client = TestClient(create_app(items, public=True, allowed_hosts=["Search.example"]), LOCAL)
     hosts = {"localhost:1": 200, "[::1]:8000": 200, "search.example:443": 200, "localhost.example": 403}
     assert {host: client.get("/health", headers={"host": host}).status_code for host in hosts} == hosts
 
 
-@pytest.mark.parametrize("options", [{"token": ""}, {"writable": True, "allowed_hosts": ["a.example"]}, {"max_k": 0}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"token": ""},
+        {"allowed_hosts": ["a.example"]},
+        {"writable": True, "public": True, "allowed_hosts": ["a.example"]},
+        {"max_k": 0},
+    ],
+)
 def test_unsound_options_are_refused(items, options):
     with pytest.raises(SimsearchError):
         create_app(items, **options)

@@ -6,6 +6,7 @@ from fastapi import FastAPI
 from playwright.sync_api import expect, sync_playwright
 
 from simsearch import Collection, create_app
+from simsearch.errors import warn
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 PHONE = {"width": 380, "height": 700}
@@ -162,7 +163,7 @@ def test_a_doubtful_vote_says_so(visit):
 def test_a_retrain_says_what_happened_and_a_stale_rollback_is_refused(visit, rows):
     items = Collection.build(rows, columns=list("abcd"))
     items.feedback([("n/0", f"n/{number}", number % 2 == 0) for number in range(1, 11)])
-    page = visit(create_app(items, writable=True, token="secret"))
+    page = visit(create_app(items, writable=True, token="secret", public=True))
     open_screen(page, "Model")
     click(page, "Retrain")
     page.get_by_label("Token").fill("secret")
@@ -173,11 +174,30 @@ def test_a_retrain_says_what_happened_and_a_stale_rollback_is_refused(visit, row
     page.reload()
     expect(page.locator("h2")).to_have_text("Model 2 is live")
     items.rollback()  # as from another browser
-    page.evaluate("document.getElementById('token').value = 'secret'")
     click(page, "Go back to model 1")
     expect(page.get_by_role("alert")).to_contain_text("Model 1 is live now")
     expect(page.locator("h2")).to_have_text("Model 1 is live")
     expect(page.get_by_role("button", name="Switch to the newer model 2")).to_be_visible()
+
+
+def test_the_page_asks_once_for_the_token_and_shows_warnings(visit, items, monkeypatch):
+    page = visit(create_app(items, token="secret"))
+    for token, message in [("wrong", "needs the server's token"), ("secret", "not this server's token")]:
+        expect(page.get_by_role("alert")).to_contain_text(message)
+        page.get_by_label("Token").fill(token)
+        click(page, "Use token")
+    start_from(page, "n/1")
+    page.reload()
+    expect(page.locator("section h2")).to_have_text("Most like n/1")
+    expect(page.locator("#warnings")).to_be_empty()
+
+    search = items.search
+    monkeypatch.setattr(items, "search", lambda *given, **more: warn("<b>Far</b> out") or search(*given, **more))
+    page.evaluate("import('./address.js').then(({ go }) => go('find', { row: { a: 1 } }))")
+    expect(page.locator("section h2")).to_have_text("Most like your search")
+    expect(page.locator("#warnings p")).to_have_text(["<b>Far</b> out"])
+    open_screen(page, "Model")
+    expect(page.locator("#warnings")).to_be_empty()
 
 
 def test_results_and_errors_come_into_view_with_the_focus(visit, items):

@@ -42,7 +42,7 @@ def test_search_finds_what_brute_force_does(client, rows, count):
 def test_replies_are_the_lines_of_the_command_line(client, items, cli):
     asked = {"ids": ["n/3"], "k": 4, "where": {"kind": "y"}, "explain": True}
     printed = cli("query", items.path, "--id", "n/3", "-k", 4, "--where", "kind=y", "--explain", "--json").lines
-    assert client.post("/search", json=asked).json() == {"results": printed}
+    assert client.post("/search", json=asked).json() == {"results": printed, "model": 1, "warnings": []}
     far = {"queries": [ROW, dict.fromkeys("abcd", 90)], "abstain": 0.05}
     answers = client.post("/classify", json=far).json()["results"]
     assert answers == items.classify(far["queries"], abstain=0.05).to_dicts()

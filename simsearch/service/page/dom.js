@@ -45,6 +45,12 @@ export function showError(message) {
   $("error").focus();
 }
 
+/** Each is shown once, until the screen is left. */
+export function showWarnings(messages) {
+  const shown = [...$("warnings").children].map((line) => line.textContent);
+  fill($("warnings"), ...[...new Set([...shown, ...messages])].map((message) => el("p", "", message)));
+}
+
 export function button(name, action, className = "") {
   return el("button", { type: "button", className, onclick: acting(action) }, name);
 }

@@ -24,6 +24,7 @@ let turns = 0;
 
 async function showPlace() {
   const turn = ++turns;
+  fill($("warnings"));
   await refreshInfo();
   if (turn !== turns) return;
   $("screen").ariaBusy = "true"; // what it shows is about to be replaced

@@ -1,7 +1,9 @@
 // Calls to the server, and what it last said of the collection. URLs are relative, so that any prefix works.
 
-import { $, acting, fill, showError } from "./dom.js";
+import { $, acting, fill, showError, showWarnings } from "./dom.js";
 import { count } from "./words.js";
+
+const TOKEN_KEY = `token of ${location.pathname}`; // one site may serve several collections
 
 export let info;
 
@@ -23,7 +25,9 @@ export async function call(path, body, method = "POST") {
 }
 
 export async function results(path, body) {
-  return (await call(path, body)).results;
+  const reply = await call(path, body);
+  showWarnings(reply.warnings);
+  return reply.results;
 }
 
 /** The items with some ids, by id. An id goes in the body, since a browser would rewrite ".." in an address. */
@@ -33,7 +37,8 @@ export async function itemsById(ids) {
   const most = info.limits.max_batch;
   for (let start = 0; start < distinct.length; start += most) {
     const where = { [info.id_column ?? "id"]: distinct.slice(start, start + most) };
-    for (const item of await withPictures(await results("select", { where, limit: most }))) items.set(item.id, item);
+    const reply = await call("select", { where, limit: most }); // its warnings are of a filter that the user never wrote
+    for (const item of await withPictures(reply.results)) items.set(item.id, item);
   }
   return items;
 }
@@ -47,21 +52,22 @@ export async function withPictures(items) {
 
 async function send(path, body, method) {
   const headers = { "Content-Type": "application/json" };
-  const token = $("token").value.trim();
+  const token = sessionStorage.getItem(TOKEN_KEY) ?? "";
   if (/^[!-~]+$/.test(token)) headers.Authorization = `Bearer ${token}`; // no other could be right, or be sent
   try {
-    return await fetch(path, body && { method, headers, body: JSON.stringify(body) });
+    return await fetch(path, body ? { method, headers, body: JSON.stringify(body) } : { headers });
   } catch {
     throw new Error("The server does not answer. Check that it is still running, then try again.");
   }
 }
 
 function askForToken() {
-  showError($("token").value ? "That is not this server's token." : "Changes need this server's token. Ask whoever runs it.");
+  showError($("token").value ? "That is not this server's token." : "This needs the server's token. Ask whoever runs it.");
   $("unlock").hidden = false;
   $("token").focus();
   return new Promise((resolve) => {
     const submitted = acting(() => {
+      sessionStorage.setItem(TOKEN_KEY, $("token").value.trim()); // until the tab is closed
       $("unlock").hidden = true;
       resolve();
     });

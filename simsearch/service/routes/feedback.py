@@ -5,8 +5,9 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from simsearch.collection.serving import judged_with, name_of_query
-from simsearch.service.bodies import Body, Id, Row, encode_results
+from simsearch.service.bodies import Body, Id, Row
 from simsearch.service.limits import Limits
+from simsearch.service.replies import Lines
 from simsearch.service.routing import Routes
 
 
@@ -61,14 +62,14 @@ def add_to(routes: Routes) -> None:
         pairs, queries = named(body)
         return {"pairs": items.withdraw(pairs, queries=queries)}
 
-    def judgements(body: Judgements) -> bytes:
+    def judgements(body: Judgements) -> Lines:
         """The stored feedback: all of it, or the pairs of one item or of one query."""
         if body.query is not None:
-            return encode_results(judged_with(items, body.query), routes.limits)
+            return judged_with(items, body.query)
         lines = items.judgements().to_dicts()
         if body.id is not None:
             lines = [line for line in lines if str(body.id) in _item_ids(line)]
-        return encode_results(lines, routes.limits)
+        return lines
 
     routes.write("POST", "/feedback", Feedback, feedback)
     routes.write("POST", "/withdraw", Feedback, withdraw)

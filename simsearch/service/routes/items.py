@@ -7,8 +7,9 @@ from pydantic import BaseModel, Field
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from simsearch.collection.results import Result
-from simsearch.service.bodies import Body, Id, Results, Row, Where, encode_results
+from simsearch.service.bodies import Body, Id, Results, Row, Where
 from simsearch.service.limits import Limits
+from simsearch.service.replies import Lines
 from simsearch.service.routing import Routes, json_response
 
 
@@ -72,7 +73,7 @@ def add_to(routes: Routes) -> None:
     @routes.writes.delete(_ITEM)
     async def delete_item(id: str) -> Response:
         """Remove an item."""
-        return json_response(await routes.run(routes.writer, remove_one, id))
+        return json_response(await routes.facts(routes.writer, lambda: remove_one(id)))
 
     def remove_one(id: str) -> dict[str, Any]:
         items.remove([id])
@@ -96,16 +97,16 @@ def add_to(routes: Routes) -> None:
         limit = routes.limits.max_batch if body.limit is None else body.limit
         return items.select(body.where, limit, body.offset)
 
-    def count(body: Count) -> dict[str, Any]:
+    async def count(body: Count) -> bytes:
         """How many items pass a filter."""
-        return {"count": items.count(body.where)}
+        return await routes.facts(routes.long_reads, lambda: {"count": items.count(body.where)})
 
-    def thumbnails(body: Ids) -> bytes:
+    def thumbnails(body: Ids) -> Lines:
         """For each id, the stored small copies of its pictures as data URLs, by column."""
-        return encode_results(items.thumbnails(body.ids), routes.limits)
+        return items.thumbnails(body.ids)
 
     routes.read("/select", Select, select, reply=Results[Item])
-    routes.read("/count", Count, count)
+    routes.quick_read("/count", Count, count, described_by=count)
     routes.read("/thumbnails", Ids, thumbnails)
     routes.write("PUT", "/items", Items, put_items)
     routes.write("PATCH", "/items", Items, update_items)

@@ -3,7 +3,7 @@
 import threading
 from typing import Any
 
-from fastapi import HTTPException
+from fastapi import HTTPException, Request
 from pydantic import Field
 
 from simsearch.collection.serving import weights_and_examples
@@ -31,16 +31,19 @@ def add_to(routes: Routes) -> None:
     items = routes.items
     retraining = threading.Lock()
 
+    routes.open_paths.add("/health")
+
     @routes.reads.get("/health")
-    def health() -> dict[str, int]:
-        """How many items there are."""
-        return {"items": len(items)}
+    def health(request: Request) -> dict[str, int]:
+        """Status 200 while the collection can be read. A caller who may read is also told how many items it has."""
+        count = len(items)
+        return {} if routes.guard.read_refusal(request.scope) else {"items": count}
 
     @routes.reads.get("/info")
     def info() -> dict[str, Any]:
         """The columns and their weights, the model and its held-out figures, and this server's limits."""
         facts = items.info(thorough=False)
-        server = {"summary": model_in_words(facts), "writable": routes.writable, "limits": vars(routes.limits)}
+        server = {"summary": model_in_words(facts), "writable": routes.guard.writable, "limits": vars(routes.limits)}
         return {name: facts[name] for name in _FACTS} | weights_and_examples(items) | server
 
     def retrain(body: Retrain) -> dict[str, Any]:

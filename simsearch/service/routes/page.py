@@ -21,6 +21,7 @@ def add_to(routes: Routes) -> None:
         kind = _TYPES.get(file.name.rpartition(".")[2])
         if kind is not None:
             path = "/" if file.name == "index.html" else f"/{file.name}"
+            routes.open_paths.add(path)
             routes.reads.add_route(path, functools.partial(_send, file.read_bytes(), kind))
 
 

@@ -4,9 +4,10 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from simsearch.service.bodies import Body, Id, Question, Results, Where, encode_results
+from simsearch.service.bodies import Body, Id, Question, Results, Where
 from simsearch.service.limits import Limits
-from simsearch.service.questions import Lines, add_question
+from simsearch.service.questions import add_question
+from simsearch.service.replies import Lines
 from simsearch.service.routing import Routes
 
 
@@ -60,10 +61,10 @@ def add_to(routes: Routes) -> None:
             hits = items.search(queries, **body.keywords)
         return hits.iter_dicts(fields=body.fields, explain=body.explain)
 
-    def recommend(body: Recommend) -> bytes:
+    def recommend(body: Recommend) -> Lines:
         """More like these items, and less like those."""
         hits = items.recommend(body.like, body.unlike, **body.keywords)
-        return encode_results(hits.iter_dicts(fields=body.fields, explain=body.explain), routes.limits)
+        return hits.iter_dicts(fields=body.fields, explain=body.explain)
 
     add_question(routes, "/search", Search, search, reply=Results[Hits], partial=True)
     routes.read("/recommend", Recommend, recommend, reply=Results[Hits])
