@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from simsearch.collection.arguments import PathLike, whole_number
 from simsearch.collection.pairs import check_queries_have_pairs
+from simsearch.collection.reading import read_items
 from simsearch.errors import SimsearchError, unknown
 from simsearch.model.trained import LABEL_KINDS, Options
 from simsearch.storage.stores import FolderStore, MemoryStore
-from simsearch.tables import read_dataset
 from simsearch.tables.formats.file import options_of, with_options
 
 if TYPE_CHECKING:
@@ -100,7 +100,7 @@ def build(
         try:
             rows: construction.Rows
             if shards is None and cluster is None:
-                rows = construction.WholeRows(store, store.own(read_dataset(data, **reading)))
+                rows = construction.WholeRows(store, store.own(read_items(data, reading)))
             else:
                 from simsearch.collection.sharding import ShardedRows
 

@@ -12,6 +12,7 @@ from simsearch.collection import construction
 from simsearch.collection.api import Collection
 from simsearch.collection.arguments import numbered
 from simsearch.collection.dedupe import Clusters
+from simsearch.collection.reading import read_items
 from simsearch.collection.verdicts import BLOCK_QUERIES, checked_probability, judgements_on, scorer_of
 from simsearch.errors import listed, option
 from simsearch.model.profiles import Profile, Profiler
@@ -24,7 +25,7 @@ from simsearch.search.matching import candidates_of_items
 from simsearch.search.pipeline import FanOut
 from simsearch.storage.state import State
 from simsearch.storage.stores import MemoryStore
-from simsearch.tables import Dataset, Table, read_dataset
+from simsearch.tables import Dataset, Table
 from simsearch.training.plan import resolve
 from simsearch.training.profiling import PROFILED_ROWS, fit_profiler
 
@@ -54,7 +55,7 @@ def of_table(
     """Rows of text need no index, which would take longer to build than all the rest."""
     least = checked_probability(min_probability)
     options = Options(learner="none", settings={"holdout": False}, compare=compare)
-    items = read_dataset(data, **reading)
+    items = read_items(data, reading)
     may_hold_pictures = isinstance(data, str | os.PathLike) and Path(data).is_dir()
     if not may_hold_pictures:
         rows = sample(len(items.table), PROFILED_ROWS, np.random.default_rng(0))

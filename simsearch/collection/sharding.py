@@ -18,6 +18,7 @@ from simsearch.cluster.build_tasks import Piece, as_batch
 from simsearch.cluster.connection import Cluster
 from simsearch.cluster.parquet import ParquetRows
 from simsearch.collection.examples import MOST_TRAINING_ROWS
+from simsearch.collection.reading import read_items
 from simsearch.encoders import View
 from simsearch.errors import SimsearchError, option
 from simsearch.model.ranker import Ranker
@@ -50,7 +51,7 @@ class ShardedRows:
         self._seed = seed
         self._parquet = _open_parquet(data, reading)
         if self._parquet is None:
-            self._read_whole(store.own(read_dataset(data, **reading)), shards)
+            self._read_whole(store.own(read_items(data, reading)), shards)
         else:
             self._read_in_parts(self._parquet, reading, shards)
 

@@ -75,8 +75,8 @@ def _as_content(sheet: Sheet, schema: Schema) -> Sheet:
     if content in targets:
         targets = [content]
     columns = {name: cells for name, cells in sheet.columns.items() if name != content}
-    if sheet.label and schema.label_column:
-        columns[schema.label_column] = columns.pop(sheet.label)
+    if "label" in columns and schema.label_column:
+        columns[schema.label_column] = columns.pop("label")
     columns |= dict.fromkeys(targets, sheet.columns[content])
     others = [name for name in schema.features if name not in columns]
     columns |= dict.fromkeys(others, Cells([None] * sheet.rows))

@@ -39,7 +39,7 @@ class Sheet:
     types: Mapping[str, ColumnType] = field(default_factory=dict)
     """The types that the source itself states. Such a column is the content of a folder's files."""
     label: str | None = None
-    """The column that the source itself marks as the label: the sub-folders of a folder."""
+    """The column that the source itself marks as the label: the sub-folders of a folder of pictures."""
     numbered: bool = False
     """Whether it is a file without a header, whose columns are named by their positions."""
     absent: Mapping[str, Array] = field(default_factory=dict)

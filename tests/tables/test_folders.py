@@ -9,7 +9,9 @@ import pytest
 
 from simsearch import Collection, SimsearchError
 from simsearch.registry.lookup import registry
+from simsearch.tables.formats.file import File
 from simsearch.tables.paths import refusing_paths
+from simsearch.tables.sources import open_sheet
 
 SIGNATURE = b"\x89PNG\r\n"
 ENCODED = []
@@ -173,3 +175,43 @@ def test_a_folder_of_text_files(tmp_path):
 def test_a_folder_of_tables_is_not_read_as_its_readme(tmp_path):
     with pytest.raises(SimsearchError, match=r"only README\.md, train\.csv\. Name one data file"):
         Collection.build(fill(tmp_path, {"train.csv": b"x\n1\n", "README.md": b"About"}))
+
+
+def test_documents_learn_from_their_sub_folders_only_when_asked(tmp_path):
+    files = {f"{year}/{page}.md": f"the {page} of {year}".encode() for year in ("2023", "2024") for page in "abcdef"}
+    folder = fill(tmp_path / "pages", files)
+    items = Collection.build(folder)
+    flat = Collection.build([{"id": name, "text": text.decode()} for name, text in files.items()])
+    assert items.search(["the c"], 12).scores.tolist() == flat.search(["the c"], 12).scores.tolist()
+    with pytest.raises(SimsearchError, match="label"):
+        items.classify(["the c"])
+    items.add(fill(tmp_path / "more", {"drafts/a.md": b"the next"}))
+    assert [items.count({"label": name}) for name in ("2023", "drafts")] == [6, 1]
+    assert Collection.build(folder, label="label").classify(["of 2024"]).labels.tolist() == ["2024"]
+
+
+@pytest.mark.parametrize(
+    ("files", "column"),
+    [
+        ({"a.md": b"![](img/a.png) ![](img/b%201.png)", "img/a.png": b"", "img/b 1.png": b""}, "text"),
+        ({"a.png": b"", "captions/a.txt": b"a cat", "README.md": b"![](a.png)"}, "image"),
+    ],
+)
+def test_figures_and_captions_are_not_the_content(tmp_path, files, column):
+    assert list(open_sheet(fill(tmp_path, files)).types) == [column]
+
+
+def test_a_folder_of_both_kinds_needs_a_choice(tmp_path):
+    fill(tmp_path, {"a.md": b"one", "b.md": b"two", "c.png": b"", "d.png": b"", "e.png": b""})
+    with pytest.raises(SimsearchError, match=r"2 text files and 3 pictures.*sheet='text'.*sheet='pictures'"):
+        open_sheet(tmp_path)
+    assert [open_sheet(File(tmp_path, sheet=kind)).rows for kind in ("text", "pictures")] == [2, 3]
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [(["a.HEIC"], "a.HEIC. Convert"), (["a.heic", "a.jpg", "b.heic"], r"read: b\.heic\. Convert"), (["a.pdf"], "PDF")],
+)
+def test_files_that_are_not_read_are_named(tmp_path, names, message):
+    with pytest.raises(SimsearchError, match=message):
+        open_sheet(fill(tmp_path, dict.fromkeys(names, b"")))

@@ -1,47 +1,106 @@
 """A folder as data: Parquet files, pictures or text files."""
 
 import os
+import re
+import statistics
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import unquote_to_bytes
 
-from simsearch.errors import SimsearchError, listed
+from simsearch.errors import SimsearchError, listed, unknown
 from simsearch.progress import note
 from simsearch.protocols import read_text
+from simsearch.protocols.decoding import UnclearFileError, WayOut
 from simsearch.tables.cells import MAX_CELL, Cells
+from simsearch.tables.formats.foreign import refuse_binary_format
 from simsearch.tables.formats.parquet import Parquet, find_parts
 from simsearch.tables.pictures import PICTURE_SUFFIXES
 from simsearch.tables.sheet import Sheet, printable
 from simsearch.tables.table import ColumnType
 
-TEXT_SUFFIXES = (".txt", ".text", ".md", ".markdown", ".rst")
+_PAGE_SUFFIXES = (".md", ".markdown", ".rst")
+TEXT_SUFFIXES = (".txt", ".text", *_PAGE_SUFFIXES)
+_HEIC_SUFFIXES = (".heic", ".heif")
 _MOST_BYTES_A_CHARACTER = 4
 _NAMED_STRAYS = 5
+# In a folder of both kinds, one is the content if it has more than so many files to each of the other.
+_DOCUMENTS_A_PHOTO = 2
+_PHOTOS_A_DOCUMENT = 10
+_ABOUT_THE_FOLDER = re.compile(r"readme|licen[cs]e|(classes|labels)\.txt", re.IGNORECASE)
+_WORD = re.compile(rb"[^\s/\\()\[\]<>\"'|]+")
 
 
 @dataclass(frozen=True)
 class Folder:
-    """A folder of Parquet files, or of pictures or text files with a sub-folder for each label."""
+    """A folder of Parquet files, of text files, or of pictures with a sub-folder for each label."""
 
     suffixes = ()
+    sheet: str | None = None
+    encoding: str | None = None
 
     def read(self, path: Path) -> Sheet:
-        if any(find_parts(path)):
+        if self.sheet not in (None, "text", "pictures"):
+            raise unknown("kind of file", self.sheet, ("text", "pictures"))
+        if self.sheet is None and any(find_parts(path)):
             return Parquet().read(path)
         names = _file_names(path)
-        pictures = [name for name in names if name.lower().endswith(PICTURE_SUFFIXES)]
-        texts = [name for name in names if name.lower().endswith(TEXT_SUFFIXES)]
-        # A caption beside each picture, or a few figures among documents, must not tip the choice.
-        if pictures and 2 * len(pictures) >= len(texts):
+        pictures = _ending_in(PICTURE_SUFFIXES, names)
+        texts = _ending_in(TEXT_SUFFIXES, names)
+        kind = self.sheet or _kind(path, names, pictures, texts)
+        if kind == "pictures" and pictures:
             _note_strays(path, names, pictures, "pictures")
             files = [str(path.absolute() / name) for name in pictures]
             return _sheet(path, pictures, "image", "picture", files)
-        if texts and not _is_mostly_tables(names, texts):
+        if kind == "text" and texts:
             _note_strays(path, names, texts, "text files")
-            return _sheet(path, texts, "text", "text", [_document(path / name) for name in texts])
+            return _sheet(path, texts, "text", "text", [_document(path / name, self.encoding) for name in texts])
+        if names and self.sheet is None:
+            commonest = statistics.mode(Path(name).suffix for name in names)
+            example = next(name for name in names if name.endswith(commonest))
+            refuse_binary_format(path / printable(example), commonest.lower(), b"")
+        wanted = self.sheet or "Parquet files, pictures or text files"
         found = f", only {listed(map(printable, names), _NAMED_STRAYS)}" if names else ""
-        raise SimsearchError(
-            f"{path} is a folder with no Parquet files, pictures or text files to read{found}. Name one data file."
+        raise SimsearchError(f"{path} is a folder with no {wanted} to read{found}. Name one data file.")
+
+
+def _kind(path: Path, names: list[str], pictures: list[str], texts: list[str]) -> str | None:
+    """Whether the folder's content is "text", "pictures" or neither. Captions and figures count for nothing."""
+    stems = {Path(name).stem for name in pictures}
+    unconverted = [name for name in _ending_in(_HEIC_SUFFIXES, names) if Path(name).stem not in stems]
+    if not pictures and not unconverted:
+        return None if _is_mostly_tables(names, texts) else "text"
+    documents = [name for name in texts if not _ABOUT_THE_FOLDER.match(Path(name).name)]
+    figures = _named_in(path, documents)
+    photos = [name for name in pictures if Path(name).name.encode(errors="replace") not in figures] + unconverted
+    captions = {Path(name).stem for name in photos}
+    documents = [name for name in documents if Path(name).stem not in captions]
+    if len(documents) > _DOCUMENTS_A_PHOTO * len(photos):
+        return "text"
+    if documents and len(photos) <= _PHOTOS_A_DOCUMENT * len(documents):
+        raise UnclearFileError(
+            f"{path} holds {len(texts):,} text files and {len(pictures + unconverted):,} pictures. Keep one kind.",
+            WayOut("sheet", "text", "read the text files"),
+            WayOut("sheet", "pictures", "read the pictures"),
         )
+    if unconverted:
+        ways = [WayOut("sheet", "pictures", "read only the others")] if pictures else []
+        raise UnclearFileError(
+            f"{path} holds HEIC pictures, which simsearch does not read: "
+            f"{listed(map(printable, unconverted), _NAMED_STRAYS)}. Convert them to JPEG.",
+            *ways,
+        )
+    return "pictures"
+
+
+def _ending_in(suffixes: tuple[str, ...], names: list[str]) -> list[str]:
+    return [name for name in names if name.lower().endswith(suffixes)]
+
+
+def _named_in(path: Path, texts: list[str]) -> set[bytes]:
+    """The names of the files that pages may show. A plain text shows none, though it may list them."""
+    pages = (path / name for name in _ending_in(_PAGE_SUFFIXES, texts))
+    words = (word for page in pages if page.is_file() for word in _WORD.findall(page.read_bytes()))
+    return {unquote_to_bytes(word) for word in words if b"." in word}
 
 
 def _file_names(root: Path) -> list[str]:
@@ -82,18 +141,19 @@ def _note_strays(path: Path, names: list[str], chosen: list[str], kind: str) -> 
         note(f"Files in {path} that are not {kind} were skipped: {shown}.")
 
 
-def _document(file: Path) -> str:
+def _document(file: Path, encoding: str | None) -> str:
     if not file.is_file():
         raise SimsearchError(f"{file} is not a file that can be read. Remove it from the folder.")
     if file.stat().st_size > MAX_CELL * _MOST_BYTES_A_CHARACTER:
         raise SimsearchError(f"{file} has over {MAX_CELL:,} characters. Split it, or remove it.")
-    return read_text(file).strip()
+    return read_text(file, encoding).strip()
 
 
 def _sheet(path: Path, names: list[str], column: str, kind: ColumnType, content: list[str]) -> Sheet:
     columns = {"id": Cells(names), column: Cells(content)}
     labels = [name.rpartition("/")[0] or None for name in names]
-    label = "label" if any(labels) else None
-    if label:
-        columns[label] = Cells(labels)
+    if any(labels):
+        columns["label"] = Cells(labels)
+    # Documents are mostly filed by something other than their subject, and learning that spoils the search.
+    label = "label" if any(labels) and kind == "picture" else None
     return Sheet(columns, len(names), str(path), names.__getitem__, types={column: kind}, label=label)
