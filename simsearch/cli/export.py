@@ -17,7 +17,7 @@ def export(
         str, Option(metavar="TARGET", help="The file to write, or postgresql://USER@HOST/DATABASE.", show_default=False)
     ],
     table: Annotated[str | None, Option(metavar="NAME", help="pgvector's table; by default, items.")] = None,
-    force: Annotated[bool, Option("--force", help="Replace that table's rows if it exists.")] = False,
+    force: Annotated[bool, Option("--force", help="Replace the file, or the table's rows.")] = False,
     as_json: Json = False,
 ) -> None:
     """Write out the matrix, the vectors, an index or an SQL table."""

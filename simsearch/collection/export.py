@@ -16,7 +16,8 @@ def export(
 ) -> dict[str, Any]:
     """Write the model's "matrix", the items' "vectors", or a "faiss" index of them. Returns what was written.
 
-    For "pgvector", `out` is a connection string. An existing `table`, by default items, is refilled only if forced.
+    For "pgvector", `out` is a connection string, and `table` is items by default. Only `force` replaces a file or
+    a table.
     """
     from simsearch.export.matrix import write_matrix
     from simsearch.export.postgres import is_dsn, write_pgvector
@@ -36,4 +37,4 @@ def export(
     if self.path is not None and Path(out).resolve().is_relative_to(self.path.resolve()):
         raise SimsearchError(f"{out} is inside the collection's folder. Export to another place.")
     write = file_writers[format]
-    return {"format": format, "out": target} | self._read(lambda state: write(state, Path(out)))
+    return {"format": format, "out": target} | self._read(lambda state: write(state, Path(out), force))

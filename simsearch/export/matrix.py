@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from simsearch.errors import SimsearchError, listed, option, warn
+from simsearch.export.targets import check_free
 from simsearch.files import replacing
 from simsearch.model.ranker import Ranker
 from simsearch.numeric.arrays import Array
@@ -15,7 +16,8 @@ from simsearch.similarities.served import Projection
 from simsearch.storage.state import State
 
 
-def write_matrix(state: State, out: Path) -> dict[str, Any]:
+def write_matrix(state: State, out: Path, force: bool) -> dict[str, Any]:
+    check_free(out, force=force)
     arrays = matrix_of(state.ranker)
     with replacing(out) as file:
         np.savez(file, **arrays)
@@ -40,18 +42,20 @@ def matrix_of(ranker: Ranker) -> dict[str, Any]:
 
 
 def _ranges(map: Affine, columns: Array) -> dict[str, Array]:
-    """Where the training rows had wild cells, the model is linear only within each column's ordinary range."""
+    """Where the training rows had wild cells, the step that pulls those in before the matrix is applied."""
     if map.limits is None:
         return {}
     low = np.full(len(columns), -np.inf)
     high = np.full(len(columns), np.inf)
+    softness = np.ones(len(columns))
     low[map.limits.columns] = map.limits.low
     high[map.limits.columns] = map.limits.high
+    softness[map.limits.columns] = map.limits.softness
     warn(
-        f"simsearch pulls in the wild values of {listed(columns[map.limits.columns])}, which a matrix cannot. "
-        "It gives the same scores only for rows between the arrays `low` and `high` of the export."
+        f"The model pulls in the wild values of {listed(columns[map.limits.columns])}. Do the same before you apply "
+        "the matrix, with the export's `low`, `high` and `softness`: docs/export.md has the formula."
     )
-    return {"low": low, "high": high}
+    return {"low": low, "high": high, "softness": softness}
 
 
 def _linear(map: Map) -> Affine:

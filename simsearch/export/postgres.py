@@ -12,7 +12,7 @@ import numpy as np
 from simsearch import progress
 from simsearch.errors import SimsearchError, StorageError, option, require, warn
 from simsearch.export.postgres_table import COLUMN_LIST, Connection, prepare_table
-from simsearch.export.vectors import check_not_empty, live_vectors, warn_if_search_does_more
+from simsearch.export.vectors import check_not_empty, live_vectors, note_if_search_does_more
 from simsearch.numeric.arrays import Array, blocks
 from simsearch.storage.state import State
 
@@ -39,7 +39,7 @@ def is_dsn(out: str) -> bool:
 def write_pgvector(state: State, dsn: str, table: str, force: bool) -> dict[str, Any]:
     psycopg = require("psycopg", "postgres")
     _check(state, table)
-    warn_if_search_does_more(state.ranker)
+    note_if_search_does_more(state.ranker)
     options = {"connect_timeout": _CONNECT_SECONDS, **_parse(psycopg, dsn), "client_encoding": "UTF8"}
     try:
         with psycopg.connect(**options) as connection:

@@ -1,4 +1,7 @@
+import errno
 import json
+import os
+from dataclasses import dataclass
 from pathlib import Path
 
 import faiss
@@ -45,16 +48,22 @@ def test_the_matrix_gives_the_scores(learner, data, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:Some numbers lie far")
-def test_the_matrix_says_where_it_holds_after_a_wild_cell(data, tmp_path):
+def test_the_matrix_gives_the_scores_after_a_wild_cell(data, tmp_path):
     rows, _, queries = data
     rows[7, 3] = 1e9
     items = Collection.build(rows, learner="none")
-    with pytest.warns(SimsearchWarning, match="wild values of 3,"):
+    with pytest.warns(SimsearchWarning, match="wild values of 3\\."):
         items.export("matrix", tmp_path / "m.npz")
     saved = np.load(tmp_path / "m.npz")
     assert np.flatnonzero(((rows < saved["low"]) | (rows > saved["high"])).any(axis=1)).tolist() == [7]
-    queries = queries.clip(saved["low"], saved["high"])
-    distances = np.sort(cdist(queries, rows, "mahalanobis", VI=saved["A"]))[:, :10]
+    queries[0, 3] = 1e6
+
+    def pulled_in(values):
+        inside = values.clip(saved["low"], saved["high"])
+        excess = (values - inside) / saved["softness"]
+        return inside + saved["softness"] * np.sign(excess) * np.log1p(np.log1p(abs(excess)))
+
+    distances = np.sort(cdist(pulled_in(queries), pulled_in(rows), "mahalanobis", VI=saved["A"]))[:, :10]
     np.testing.assert_allclose(items.search(queries, exact=True).scores, -distances, rtol=1e-3)
 
 
@@ -125,3 +134,52 @@ def test_what_cannot_be_exported(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["c"]
     with pytest.warns(SimsearchWarning, match="only approximate"):
         words.export("vectors", tmp_path / "v.npz")
+
+
+@pytest.mark.parametrize(
+    ("format", "name", "taken"),
+    [
+        ("matrix", "m.npz", "m.npz"),
+        ("vectors", "v.npz", "v.npz"),
+        ("vectors", "v.npy", "v.npy"),
+        ("vectors", "v.npy", "v.npy.ids.json"),
+        ("faiss", "i", "i"),
+        ("faiss", "i", "i.ids.json"),
+    ],
+)
+def test_a_file_is_replaced_only_by_force_and_only_whole(format, name, taken, tmp_path, monkeypatch, files_in):
+    items = Collection.build(np.eye(3))
+    (tmp_path / taken).write_text("mine")
+    with pytest.raises(SimsearchError, match=f"{taken} exists. Give force=True"):
+        items.export(format, tmp_path / name)
+    syncs = iter(range(0 if name.endswith(".npz") else 1))
+
+    def fail_at_last_file(_):
+        if next(syncs, None) is None:
+            raise OSError(errno.ENOSPC, "No space left")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", fail_at_last_file)
+        with pytest.raises(SimsearchError, match="No space left"):
+            items.export(format, tmp_path / name, force=True)
+    assert files_in(tmp_path) == {taken: b"mine"}
+    items.export(format, tmp_path / name, force=True)
+    assert (tmp_path / taken).read_bytes() != b"mine"
+
+
+@dataclass(frozen=True)
+class Twins:
+    """Nothing but its twin is like an item, which its similarities to some landmarks cannot show."""
+
+    accepts = "vector"
+
+    def pairwise(self, queries, items):
+        return (queries // 2 == items.T // 2).astype(float)
+
+
+def test_vectors_that_find_other_items_are_refused(tmp_path, plug_in):
+    plug_in("similarity", "twins", Twins)
+    items = Collection.build(np.arange(800.0)[:, None], learner="none", similarity="twins")
+    with pytest.raises(SimsearchError, match="poorly"):
+        items.export("vectors", tmp_path / "v.npz")
+    assert not list(tmp_path.iterdir())

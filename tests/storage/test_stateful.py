@@ -102,7 +102,7 @@ class History:
         return self.filters[self.rng.integers(len(self.filters))]
 
     def exported(self):
-        self.items.export("matrix", self.folder / "matrix.npz")
+        self.items.export("matrix", self.folder / "matrix.npz", force=True)
         with np.load(self.folder / "matrix.npz") as stored:
             return stored["A"].astype(np.float64)
 
