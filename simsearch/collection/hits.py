@@ -20,7 +20,7 @@ _LAZY = ("labels", "fields", "passages")
 class Hits(Result):
     """Each query's hits, best first. What is read later still comes from the state that was searched.
 
-    Where `min_score` leaves some queries fewer hits than others, each array holds an array for each query.
+    Where some queries have fewer hits than others, as under `min_score`, each array holds an array for each query.
     """
 
     _columns = ("query", "rank", "id", "score", "label")
@@ -38,6 +38,7 @@ class Hits(Result):
         positions: Array,
         names: list[str] | None = None,
         min_score: float | None = None,
+        counts: Array | None = None,
     ) -> None:
         self._state: State | None = state
         self._queries: Table | None = queries
@@ -46,7 +47,9 @@ class Hits(Result):
         self.scores = scores
         self.ids = ids = state.ids(positions)
         if min_score is not None:
-            counts = np.count_nonzero(scores >= min_score, axis=1)
+            good = np.count_nonzero(scores >= min_score, axis=1)
+            counts = good if counts is None else np.minimum(counts, good)
+        if counts is not None:
             self._positions, self.scores, self.ids = (_first(each, counts) for each in (positions, scores, ids))
 
     def __len__(self) -> int:

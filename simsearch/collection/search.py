@@ -9,7 +9,7 @@ from simsearch.collection.hits import Hits, Recommendations
 from simsearch.errors import SimsearchError, listed, option
 from simsearch.numeric.arrays import Array
 from simsearch.search.filters import parse_where
-from simsearch.search.pipeline import Request, find_hits, search_around
+from simsearch.search.pipeline import Request, find_hits, search_each_around
 from simsearch.search.recommend import recommend_items, weigh_examples
 from simsearch.search.where import Where
 from simsearch.storage.state import State
@@ -59,8 +59,8 @@ def similar_to(
 
     def run(state: State) -> Hits:
         request = _request(state, k, where, exact, min_score)
-        table, scores, positions = search_around(state, state.require(wanted), request, self._fan_out)
-        return Hits(state, table, scores, positions, wanted.tolist(), min_score)
+        table, scores, positions, counts = search_each_around(state, state.require(wanted), request, self._fan_out)
+        return Hits(state, table, scores, positions, wanted.tolist(), min_score, counts)
 
     return self._read(run)
 

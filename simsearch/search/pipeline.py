@@ -20,7 +20,7 @@ from simsearch.storage.shard import Shard
 from simsearch.storage.state import State
 from simsearch.tables import Table
 
-__all__ = ["FanOut", "Request", "find_hits", "search_around", "search_by", "search_shard"]
+__all__ = ["FanOut", "Request", "find_hits", "search_around", "search_by", "search_each_around", "search_shard"]
 
 _FEWEST_FOR_THREADS = 64  # waking more threads costs more than fewer queries do
 _MOST_IN_BLOCK = 4096  # queries; mapping a block pushes the index out of the cache, so blocks are large
@@ -35,15 +35,28 @@ def find_hits(state: State, queries: Table, request: Request, fan_out: FanOut | 
     return found.scores, found.positions
 
 
+def search_each_around(
+    state: State, own: Array, request: Request, fan_out: FanOut | None = None
+) -> tuple[Table, Array, Array, Array]:
+    """(their rows, scores, positions, counts) for items as queries, each left out of its own hits.
+
+    A row's hits are its first `counts`. Where few items pass the filter, one that passes itself has one fewer.
+    """
+    queries = state.table(own)
+    scores, positions, _ = _search_blocks(state, queries, request._replace(k=request.k + 1), fan_out)
+    is_own = positions == own[:, None]
+    own_last = np.arange(len(own))[:, None], is_own.argsort(axis=1, kind="stable")[:, : request.k]
+    counts = np.minimum(request.k, np.count_nonzero(~is_own, axis=1))
+    return queries, scores[own_last], positions[own_last], counts
+
+
 def search_around(
     state: State, own: Array, request: Request, fan_out: FanOut | None = None
 ) -> tuple[Table, Array, Array]:
-    """(their rows, scores, positions) for items as queries, each left out of its own hits."""
-    queries = state.table(own)
-    scores, positions, _ = _search_blocks(state, queries, request._replace(k=request.k + 1), fan_out)
-    if positions.shape[1] > request.k or (positions == own[:, None]).any():
-        scores, positions = ranking.without((scores, positions), own)
-    return queries, scores, positions
+    """(their rows, scores, positions), with as many hits as every one of the items has."""
+    queries, scores, positions, counts = search_each_around(state, own, request, fan_out)
+    width = counts.min(initial=request.k)
+    return queries, scores[:, :width], positions[:, :width]
 
 
 def _search_blocks(state: State, queries: Table, request: Request, fan_out: FanOut | None) -> Candidates:
