@@ -64,7 +64,7 @@ def _passing(state: State, where: Where) -> Array:
     conditions = parse_where(where, state, removing=True)
     if _says_nothing(conditions):
         raise SimsearchError(
-            "This filter is empty, or has only empty lists or texts to compare with, so every item would pass it. "
+            "This filter is empty, or has only empty lists to compare with, so every item would pass it. "
             "Nothing was removed. Give a condition, or ids."
         )
     return filtered.positions(state, conditions)
@@ -76,8 +76,6 @@ def _says_nothing(conditions: Conditions) -> bool:
     def is_void(condition: Condition | AnyOf) -> bool:
         if isinstance(condition, AnyOf):
             return any(map(_says_nothing, condition.options))
-        if condition.operator == "contains":
-            return condition.values == ("",)
         return condition.operator == "!=" and not condition.values and not condition.spellings
 
     return all(map(is_void, conditions))

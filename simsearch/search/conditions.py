@@ -269,7 +269,7 @@ def _keys(cell: str | tuple[str | None, ...] | None, given: object) -> Sequence[
             return (*cell, cell)
         return (None,)
     if isinstance(given, str):  # a picture is held by its full path, and found by the written one too
-        return cell, text_cell(given)
+        return cell, text_cell(given), given  # `contains` sees the spaces at its ends
     if isinstance(given, list):
         if given:
             return (cell, *map(category_of, given))

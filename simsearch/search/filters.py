@@ -3,6 +3,7 @@
 where.py reads how a filter is written, conditions.py tests the rows of a shard, and filtered.py gathers the result.
 """
 
+import json
 import math
 import numbers
 import re
@@ -12,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from simsearch.errors import SimsearchError, option, warn
+from simsearch.errors import SimsearchError, option
 from simsearch.progress import note
 from simsearch.search.conditions import ID, LABEL, ORDERS, AnyOf, Condition, Conditions, spellings_of, words_of
 from simsearch.search.filtered import count_in
@@ -24,7 +25,7 @@ from simsearch.tables.cells import category_of, is_long, is_missing, plain, show
 from simsearch.tables.dates import zone_of
 from simsearch.tables.digits import DIGITS
 from simsearch.tables.given import is_code
-from simsearch.tables.numerals import EXACT, loses_digits
+from simsearch.tables.numerals import EXACT, LOOKS_LIKE_CODE, loses_digits
 from simsearch.tables.roles import MAX_ID, label_parts
 from simsearch.tables.vector_columns import parse_vector
 
@@ -32,12 +33,14 @@ LABELLED = Condition(LABEL, "!=", (None,))
 
 _EXAMPLES = {"number": "1234.5", "date": "2024-12-31"}
 _JOINED = re.compile(r"(\s(and|or)\s|[;&|]).*([=<>]|\s(in|contains|on|through)\s)", re.IGNORECASE)  # a=1 and b>2
+_SEPARATOR = re.compile(r"\s*[,;|]\s*|\s+or\s+", re.IGNORECASE)
+_ONE_BY_ONE = 'Put one value in quotes, or give each condition alone. For either: {"$or": [{"a": 1}, {"b": 2}]}.'
 _HINTED_CHARACTERS = 200
 _DAY = np.timedelta64(1, "D")
 
 
 def parse_where(where: Where, state: State, *, removing: bool = False) -> Conditions:
-    """The conditions of a filter; none if it sets none. When `removing`, a != that spares no item is refused."""
+    """The conditions of a filter; none if it sets none. When `removing`, likely slips are refused too."""
     if where is None:
         return ()
     parser = _Parser(state, removing)
@@ -74,6 +77,8 @@ class _Parser:
         return {ID: "id", LABEL: "label"}.get(column) or self.schema.types.get(column, "untyped")
 
     def _conditions(self, test: Test) -> Conditions:
+        if self._removing and any(isinstance(value, str) and not value for value in test.values):
+            raise _empty_value(test)
         kind = self._kind(test.name)
         is_equality = test.operator in ("=", "!=")
         if kind == "sparse" or (kind == "vector" and not is_equality):
@@ -102,12 +107,14 @@ class _Parser:
         column = self.columns[test.name]
         if kind in _EXAMPLES:
             raise _cannot_compare(test, kind)
+        if self._removing and value is None:
+            raise _empty_value(test)
         if kind == "tokens":
             condition = Condition(column, "=", (category_of(value),))
         else:
-            condition = Condition(column, "contains", ((text_cell(value) or "").casefold(),))
-        if (hint := _spelling_hint(test)) and not self._is_met(condition):
-            warn(f"No cell of {shown(test.name)} contains {shown(value)}. {hint}")
+            condition = Condition(column, "contains", (_with_its_spaces(text_of(value)).casefold(),))
+        if _is_joined(test) and not self._is_met(condition):
+            raise SimsearchError(f"No cell of {shown(test.name)} contains {shown(value)}. {_ONE_BY_ONE}")
         return condition
 
     def _bound(self, test: Test, kind: str, value: object) -> float | np.datetime64:
@@ -149,21 +156,32 @@ class _Parser:
         else:
             keys = [key for value in values for key in self._keys(value, test.name, kind)]
             condition = Condition(column, test.operator, tuple(keys))
-        hint = _list_hint(test) or _spelling_hint(test)
         spares = self._removing and test.operator == "!=" and bool(values)
+        hint = self._other_reading(test, kind)
         if (hint or spares) and not self._is_held(condition):
             absent = f"No cell of {shown(test.name)} is {shown(test.value)}"
             if spares:
                 advice = hint or "Check the spelling, or leave that condition out."
                 raise SimsearchError(f"{absent}, so that condition would spare no item. Nothing was removed. {advice}")
-            warn(f"{absent}. {hint}")
+            raise SimsearchError(f"{absent}. {hint}")
         return condition
+
+    def _other_reading(self, test: Test, kind: str) -> str:
+        """Advice, if a bare value reads as several conditions, or as a list of values that cells do have."""
+        if _is_joined(test):
+            return _ONE_BY_ONE
+        hint = _list_hint(test)
+        if hint and kind not in _EXAMPLES:
+            members = Test(test.name, "=", list(filter(None, _SEPARATOR.split(test.value[:_HINTED_CHARACTERS]))))
+            if not self._is_held(self._equality(members, kind)):
+                return ""
+        return hint
 
     def _question_members(self, test: Test, kind: str) -> None:
         """In `team in a,b and n>1`, the other members would hide that no cell is "b and n>1"."""
-        for value in test.values:
-            if _JOINED.search(value[:_HINTED_CHARACTERS]):
-                self._equality(replace(test, value=value), kind)
+        for member in (replace(test, value=value) for value in test.values):
+            if _is_joined(member):
+                self._equality(member, kind)
                 return
 
     def _is_held(self, condition: Condition) -> bool:
@@ -253,8 +271,14 @@ class _Parser:
             return []
         if name in self.schema.codes:
             return []
-        self._note(name, f"No cell of {shown(name)} is written {shown(value)}, so it stands for {text_of(scalar)}.")
-        return [scalar]
+        if not re.match(LOOKS_LIKE_CODE, text_of(value).strip()):  # 3.50 is a padded 3.5
+            return [scalar]
+        if self._is_held(Condition(name, "=", (scalar,))):
+            raise SimsearchError(
+                f"No cell of {shown(name)} is written {shown(value)}, which may be a code, but some are the number "
+                f"{text_of(scalar)}. To find those, write {text_of(scalar)}."
+            )
+        return []
 
     def _note(self, name: str, message: str) -> None:
         """Once for a column, though a list may hold thousands of values."""
@@ -319,21 +343,27 @@ def _unreadable(name: str, kind: str, value: object, hint: str = "") -> Simsearc
     )
 
 
+def _empty_value(test: Test) -> SimsearchError:
+    return SimsearchError(
+        f"The condition on {shown(test.name)} has an empty value, as from a variable that is not set. Nothing was "
+        f"removed. If empty cells are meant, write the filter as JSON: {json.dumps({test.name: None})}"
+    )
+
+
+def _with_its_spaces(text: str) -> str:
+    """As `text_cell` gives it, which would strip it but for the bars."""
+    return (text_cell(f"|{text}|") or "")[1:-1]
+
+
 def _list_hint(test: Test) -> str:
     """How to write COLUMN=a,b if it is meant as a list."""
-    if not test.from_text or not is_single(test.value) or not re.search("[,;|]", test.value):
+    if not test.from_text or not is_single(test.value) or not _SEPARATOR.search(test.value[:_HINTED_CHARACTERS]):
         return ""
     words = "in" if test.operator == "=" else "not in"
-    values = re.sub("[;|]", ",", test.value[:100])
-    return f"For a list of values, write {option('--where', f'{test.name} {words} {values}')}"
+    values = _SEPARATOR.sub(",", test.value[:100])
+    return f"Put one value in quotes. For a list, write {option('--where', f'{test.name} {words} {values}')}"
 
 
-def _spelling_hint(test: Test) -> str:
-    """What is wrong with COLUMN=VALUE if it is meant as SQL or Python would read it."""
-    if not test.from_text or not is_single(test.value):
-        return ""
-    if _JOINED.search(test.value[:_HINTED_CHARACTERS]):
-        return 'Give each condition on its own, and all must hold. For either, write {"$or": [{"a": 1}, {"b": 2}]}.'
-    if len(test.value) > 1 and test.value[0] == test.value[-1] in "'\"":
-        return "Quotes count as part of a value, so leave them out."
-    return ""
+def _is_joined(test: Test) -> bool:
+    """Whether a bare value seems to go on with another condition, as in SQL."""
+    return test.from_text and is_single(test.value) and bool(_JOINED.search(test.value[:_HINTED_CHARACTERS]))

@@ -1,9 +1,8 @@
 """How a filter is written: as a dict, as JSON, or as COLUMN=VALUE. Nothing here knows a column's type."""
 
-import csv
 import json
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -23,6 +22,8 @@ MOST_NESTING = 16
 
 _SIGN = re.compile("|".join(SIGNS))
 _WORD = re.compile(rf"\s({'|'.join(WORDS)})\s")
+_QUOTED = r""""(?:[^"]|"")*+"|'(?:[^']|'')*+'"""
+_MEMBER = re.compile(rf"""\s*+((?:{_QUOTED})\s*+|(?!")[^,]*+)(?=,|\Z)""")
 _LONGEST_NAME = 1000
 _SYNONYMS = {"==": "=", "in": "=", "not in": "!="}
 
@@ -35,7 +36,7 @@ class Test:
     operator: str
     value: Any
     from_text: bool = False
-    """Whether it was written as on the command line."""
+    """Whether it was written as on the command line, and not in quotes, so that it may hold more than a value."""
 
     @property
     def values(self) -> list[Any]:
@@ -90,6 +91,8 @@ class Reader:
         if operator not in SIGNS + WORDS:
             raise unknown("comparison", operator, SIGNS[1:] + WORDS)
         self._count(operator)
+        if isinstance(value, Iterator):  # it is read more than once
+            value = list(value)
         return Test(column, _SYNONYMS.get(operator, operator), value, from_text)
 
     def _count(self, operator: str) -> None:
@@ -113,26 +116,38 @@ class Reader:
         return None
 
     def _text(self, text: str, depth: int) -> list[Test | Either]:
-        text = text.strip()
+        text = text.lstrip()
         head = text[:_LONGEST_NAME]
         signs = list(_SIGN.finditer(head))
         for sign in reversed(signs):  # a name may hold a sign itself, and the longest name wins
             name = text[: sign.start()].rstrip()
             if name in self._columns or (sign is signs[0] and self._column(name)):
-                return [self._test(name, sign[0], text[sign.end() :].strip(), from_text=True)]
+                return [self._written(name, sign[0], text[sign.end() :])]
         for word in _WORD.finditer(head):
             name = text[: word.start()].rstrip()
             if self._column(name):
-                operand = text[word.end() :].strip()
-                if word[1] in ("in", "not in"):
-                    return [self._test(name, word[1], _listed(operand), from_text=True)]
-                return [self._test(name, word[1], operand, from_text=True)]
+                return [self._written(name, word[1], text[word.end() :])]
         if text.startswith("{"):
             return self.read(_from_json(text), depth + 1)
         first = _SIGN.search(head) or _WORD.search(head)
         if first is None:
             raise _no_comparison(text)
         raise unknown("column to filter on named", text[: first.start()].rstrip(), self._columns)
+
+    def _written(self, name: str, operator: str, operand: str) -> Test:
+        value = operand.strip()
+        if operator in ("in", "not in"):
+            members = _listed(value)
+            is_bare = not all(re.fullmatch(_QUOTED, member) for member in members)
+            return self._test(name, operator, list(map(_unquoted, members)), from_text=is_bare)
+        if re.fullmatch(_QUOTED, value):
+            return self._test(name, operator, _unquoted(value))
+        if operator == "contains" and value != operand:
+            raise SimsearchError(
+                f"It is not clear whether the spaces around {shown(value)} count. "
+                f'Put the text in quotes, with them or without: {name} contains "{operand[:100]}"'
+            )
+        return self._test(name, operator, value, from_text=True)
 
 
 def _no_comparison(condition: object) -> SimsearchError:
@@ -147,15 +162,26 @@ def is_single(value: object) -> bool:
 
 
 def _listed(text: str) -> list[str]:
-    """The values of a,b,"c, d", with or without brackets around them."""
-    if text[:1] + text[-1:] in ("[]", "()"):
-        text = text[1:-1]
-    quote = "'" if text.startswith("'") and text.endswith("'") else '"'
-    try:
-        values = next(csv.reader([text], skipinitialspace=True, quotechar=quote, strict=True))
-    except csv.Error:
-        raise SimsearchError(f'{shown(text)} is not a list of values. Write it like a,b,"c, d".') from None
-    return [value.strip() for value in values]
+    """The members of a,b,"c, d", with or without brackets around them. They keep their quotes."""
+    inner = text[1:-1] if text[:1] + text[-1:] in ("[]", "()") else text
+    if text and not inner.strip():
+        return []
+    members = []
+    start = 0
+    while start <= len(inner):
+        found = _MEMBER.match(inner, start)
+        if found is None:
+            raise SimsearchError(f'{shown(text)} is not a list of values. Write it like a,b,"c, d".')
+        members.append(found[1].rstrip())
+        start = found.end() + 1
+    return members
+
+
+def _unquoted(text: str) -> str:
+    """Within quotes, two of them stand for one."""
+    if not re.fullmatch(_QUOTED, text):
+        return text
+    return text[1:-1].replace(2 * text[0], text[0])
 
 
 def _from_json(text: str) -> Any:

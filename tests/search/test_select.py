@@ -8,7 +8,7 @@ import random
 
 import pytest
 
-from simsearch import Collection, SimsearchError, SimsearchWarning
+from simsearch import Collection, SimsearchError
 
 ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 TITLES = ["Refund please", "no REFUNDS", "late, again", None]
@@ -130,8 +130,9 @@ def test_the_command(stored, cli):
 
 def test_a_comma_is_no_list_and_a_hint_says_so(stored):
     items, rows = stored
-    with pytest.warns(SimsearchWarning, match="where='team not in a,b'"):
-        assert items.count("team!=a,b") == len(rows)
+    with pytest.raises(SimsearchError, match="where='team not in a,b'"):
+        items.count("team!=a,b")
+    assert items.count('team!="a,b"') == items.count("team!=Smith, Jo") == len(rows)
     with pytest.raises(SimsearchError, match="where='price in 5,20,7'"):
         items.count("price=5,20,7")
 
