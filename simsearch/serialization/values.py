@@ -13,13 +13,15 @@ from typing import IO, Any, TypeAlias
 import numpy as np
 
 from simsearch.errors import SimsearchError
-from simsearch.numeric.arrays import Array, factorize, is_sparse, objects
+from simsearch.numeric.arrays import Array, factorize, is_sparse, not_none, objects
 from simsearch.registry.blame import fault
 from simsearch.registry.lookup import registry
 from simsearch.serialization import tags
 from simsearch.serialization.archive import Archive, write_archive
 
 FORMAT = 3
+
+_SCATTERED_SHARE = 1 / 8  # an array with fewer cells filled is smaller as a list of those than as a code for each
 
 Tree: TypeAlias = Any
 """JSON. A list stands for a tuple, and every object has one key, which says what it is."""
@@ -96,6 +98,10 @@ class _Flattener:
             lengths = np.array([-1 if cell is None else len(cell) for cell in array], np.int64)
             cells = np.concatenate([cell for cell in array if cell is not None])
             return {"ragged": self._each([cells, lengths])}
+        if array.ndim == 1 and type(None) in types:
+            filled = np.flatnonzero(not_none(array))
+            if len(filled) < _SCATTERED_SHARE * len(array):
+                return {"scattered": [len(array), filled.tolist(), self._each(array[filled])]}
         if len(types & {bool, int, float}) > 1:  # True, 1 and 1.0 are equal, and must each come back as it was
             typed, codes = factorize((type(cell), cell) for cell in array.flat)
             distinct = objects(cell for _, cell in typed)
@@ -138,6 +144,10 @@ def _restore(tree: Tree, archive: Archive) -> Any:
             return archive.array(number)
         case {"objects": [distinct, codes]}:
             return objects(_restore_each(distinct, archive))[_restore(codes, archive)]
+        case {"scattered": [length, places, cells]}:
+            array = np.full(length, None)
+            array[places] = objects(_restore_each(cells, archive))
+            return array
         case {"ragged": parts}:
             return _restore_ragged(*_restore_each(parts, archive))
         case {"csr": parts}:

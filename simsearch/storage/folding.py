@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from simsearch import progress
-from simsearch.errors import DamagedFileError, warn
+from simsearch.errors import DamagedFileError, SimsearchError, warn
 from simsearch.storage.parts import WritePart, in_memory
 from simsearch.storage.shard import Batch, Shard, build_shard
 from simsearch.storage.state import State, Version
@@ -25,6 +25,8 @@ _LONGEST_TAIL = 1024
 # Removed rows take space, and a search has to pass over them.
 _REMOVED_SHARE = 1 / 4
 _FEW_REMOVED = 64
+
+_MOST_ADDED_COLUMNS = 100
 
 _GROWTH = 4  # a shard this many times larger than the rows after it is left alone
 _ALWAYS_MERGED = 4000  # rows, which are indexed in a moment
@@ -74,7 +76,7 @@ def _largest_merge(state: State) -> float:
 
 def switch_model(state: State, version: Version, write_part: WritePart) -> State:
     """The same items under another model. The one before stays, for a rollback."""
-    version = with_added_columns(version, state.ranker.schema, write_part)
+    version = _with_columns_of(version, state.ranker.schema, write_part)
     switched = replace(state, current=version, previous=state.current)
     shards = []
     with progress.step("Indexing", state.live) as advance:
@@ -85,6 +87,16 @@ def switch_model(state: State, version: Version, write_part: WritePart) -> State
 
 
 def with_added_columns(version: Version, schema: Schema, write_part: WritePart) -> Version:
+    """For a write whose rows may bring new columns. In memory and in answers, each has a place in every item."""
+    if len(schema.added) > max(_MOST_ADDED_COLUMNS, len(version.trained.value.ranker.schema.added)):
+        raise SimsearchError(
+            f"With these rows, {len(schema.added):,} columns would have been added since the build, and the limit "
+            f"is {_MOST_ADDED_COLUMNS}. Nothing was changed. Put the rare keys together in one column, or build again."
+        )
+    return _with_columns_of(version, schema, write_part)
+
+
+def _with_columns_of(version: Version, schema: Schema, write_part: WritePart) -> Version:
     """A model holds the schema, whose stored columns may have grown since it was trained."""
     trained = version.trained.value
     if trained.ranker.schema.added == schema.added:

@@ -64,3 +64,18 @@ def test_a_new_id_is_found_in_few_steps_past_many_that_are_taken(monkeypatch):
     monkeypatch.setattr(State, "find", lambda self, ids: lookups.append(ids) or find(self, ids))
     assert items.add(ROWS[:1]) == ["6000"]
     assert len(lookups) < 20
+
+
+def test_added_columns_take_the_space_of_their_cells_and_have_a_limit(tmp_path):
+    def size():
+        return sum(file.stat().st_size for file in items.path.glob("parts/rows-*"))
+
+    items = Collection.build(np.random.default_rng(0).normal(size=(3000, 2)), path=tmp_path / "items")
+    before = size()
+    row = {"0": 0, "1": 0} | {f"key{number}": number for number in range(100)}
+    [id] = items.add(row)
+    assert size() < before + 10_000
+    assert Collection.open(items.path).get(id) == [row]
+    with pytest.raises(SimsearchError, match="limit is 100"):
+        items.add(row | {"one more": 1})
+    assert len(items) == 3001
