@@ -26,7 +26,7 @@ from simsearch.storage import folding, judgements
 from simsearch.storage.parts import Part, WritePart
 from simsearch.storage.shard import Batch
 from simsearch.storage.state import Feedback, State, Version
-from simsearch.tables import Table, read_queries
+from simsearch.tables import Table, read_like
 from simsearch.tables.table import HIDDEN
 from simsearch.training.plan import resolve
 from simsearch.training.train import train
@@ -85,7 +85,7 @@ def _train(state: State, feedback: list[Feedback], view: View) -> tuple[Trained,
 def _blank_row(state: State) -> Table:
     """What a model is fitted to when no item is left."""
     schema = state.ranker.schema
-    return read_queries([dict.fromkeys(schema.features)], schema)
+    return read_like([dict.fromkeys(schema.types)], schema).table
 
 
 def _on_live_items(state: State, feedback: Sequence[Feedback]) -> list[Feedback]:

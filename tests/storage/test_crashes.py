@@ -22,6 +22,7 @@ OPERATIONS = {"mkdir", "open", "flock", "write", "flush", "fsync", "unlink", "co
 WRITES = {
     "add": lambda path: Collection.open(path).add(ROWS[200:203], ids=["0", "kept", "new"]),
     "remove": lambda path: Collection.open(path).remove(["1", "kept"]),
+    "erase": lambda path: Collection.open(path).remove(["1", "kept"], erase=True),
     "fold": lambda path: Collection.open(path).add(ROWS[200:]),
     "feedback": lambda path: Collection.open(path).feedback([("1", "2", 1), ("1", "4", -1)]),
     "retrain": lambda path: Collection.open(path).retrain(force=True),

@@ -96,7 +96,9 @@ def test_what_an_earlier_writer_left_in_free_pages_is_wiped(tmp_path):
     assert not traces(items.path)
 
 
-@pytest.mark.parametrize("options", [{}, EDIT, {"shards": 2}, {"columns": ["age"], "label": "kind"}], ids=range(4))
+@pytest.mark.parametrize(
+    "options", [EDIT, {"shards": 2}, {"group": "town", "label": "kind"}, {"time": "age", "label": "kind"}], ids=range(4)
+)
 @pytest.mark.parametrize("left", [0, 1])
 def test_the_last_items_can_be_erased(options, left, tmp_path):
     items = taught(tmp_path / "items", **options)
