@@ -10,7 +10,7 @@ from typing import Any, Self, TypeGuard
 import numpy as np
 
 from simsearch.encoders import Encoding, View, fit_view
-from simsearch.errors import SimsearchError, option, warn
+from simsearch.errors import SimsearchError, option
 from simsearch.model.ranker import Ranker
 from simsearch.predictors.rules import NearestRule, Rule, rule_named
 from simsearch.predictors.sentinels import note_wild_features, rows_with_usable_labels
@@ -109,8 +109,8 @@ def _with_roles(features: Schema, roles: Schema) -> Schema:
     """A collection's way to read features, with the predictor's own label and group."""
     label = roles.label_column
     if label in features.features:
-        warn(
-            f"The collection compares the column {label!r}, which is the label here, so figures will be too good. "
+        raise SimsearchError(
+            f"The collection compares the column {label!r}, which is the label here, and would give the answer away. "
             f"Build it with {option('--label', label)}."
         )
     spellings = {name: spelling for name, spelling in features.spellings.items() if name in features.types}

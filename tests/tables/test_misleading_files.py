@@ -181,9 +181,10 @@ def test_the_name_of_the_only_column_is_not_skipped_in_silence(write, columns_of
     assert columns_of(open_sheet(File(write(text), delimiter="none"))) == {name: cells}
 
 
-def test_files_that_were_joined_with_their_byte_order_marks(write, columns_of):
-    sheet = open_sheet(write("\ufeffname,price\noak,3\n\ufeffname,price\nelm,4\n"))
-    assert columns_of(sheet) == {"name": ["oak", "elm"], "price": ["3", "4"]}
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_files_that_were_joined_with_their_byte_order_marks(write, columns_of, ending):
+    sheet = open_sheet(write("\ufeffid,price\noak,3\n\ufeffid,price\nelm,4\n".replace("\n", ending)))
+    assert columns_of(sheet) == {"id": ["oak", "elm"], "price": ["3", "4"]}
 
 
 @pytest.mark.parametrize(

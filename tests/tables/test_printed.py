@@ -33,6 +33,11 @@ def test_an_item_that_looks_like_no_item(write, columns_of, last):
     assert read_back(write, columns_of, ["id", "n", "m"], rows) == rows
 
 
+def test_a_first_item_that_looks_like_part_of_the_header(write, columns_of):
+    rows = [["a", "few", "many"], ["b", "2", "3"], ["c", "4", "5"]]
+    assert read_back(write, columns_of, ["id", "n", "m"], rows) == rows
+
+
 def test_other_programs_read_it_with_formulas_inert():
     text = "".join(printed_lines(["id", "@b"], [[" a ", "=1+1"], ["Total", 'x"\r\ny']]))
     assert list(csv.reader(io.StringIO(text, newline=""))) == [["id", "'@b"], [" a ", "'=1+1"], ["Total", 'x"\r\ny']]

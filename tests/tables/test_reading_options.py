@@ -64,8 +64,26 @@ def test_more_rows_of_a_header_are_no_items(write, columns_of, extra):
     assert open_sheet(File(path, header_rows=1)).rows == depth + 1
 
 
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    "top", ["id,n,a,b\n,kg,,", "id,n,Where?,\n,,Town,Land", "id,n,a,b\nYour id,How many?,Town,Land"]
+)
+def test_units_and_the_parts_of_a_question(write, top, ending):
+    with pytest.raises(SimsearchError, match="header_rows=2"):
+        open_sheet(write(f"{top}\n1,2,Oslo,NO\n2,4,Rome,IT\n".replace("\n", ending)))
+
+
+def test_a_text_file_with_a_tab_on_every_line(write, columns_of):
+    path = write("a\tb\nx\t1\n", "a.txt")
+    with pytest.raises(SimsearchError, match=r"delimiter='tab'.*delimiter='none'"):
+        open_sheet(path)
+    assert columns_of(open_sheet(File(path, delimiter="tab"))) == {"a": ["x"], "b": ["1"]}
+    assert columns_of(open_sheet(File(path, delimiter="none"))) == {"text": ["a\tb", "x\t1"]}
+
+
 def test_one_odd_cell_under_the_header_is_no_header(write):
     assert open_sheet(write("name,age\nAda,unknown\nBo,31\nCy,45\n")).rows == 3
+    assert open_sheet(write("price,size\n69.71 gbp,12a\n3,31\n4,45\n")).rows == 3
 
 
 def test_an_item_named_total_is_never_left_out(write):
@@ -81,7 +99,6 @@ def test_a_rare_delimiter(write, columns_of):
     with pytest.raises(SimsearchError, match=r"delimiter='\^'"):
         open_sheet(path)
     assert columns_of(open_sheet(File(path, delimiter="^"))) == {"id": ["1", "2"], "title": ["Fly, The", "Up"]}
-    assert list(open_sheet(File(write("a\tb\nx\t1\n", "a.txt"), delimiter="tab")).columns) == ["a", "b"]
 
 
 def test_a_mark_on_every_line_of_a_long_cell_is_no_delimiter(write, columns_of):

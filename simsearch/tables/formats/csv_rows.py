@@ -13,7 +13,6 @@ from typing import Any
 from simsearch.errors import SimsearchError
 from simsearch.progress import note
 from simsearch.tables.cells import MAX_CELL
-from simsearch.tables.formats.printed import quoted
 from simsearch.tables.numerals import parse_number
 from simsearch.tables.respelling import before_inert
 
@@ -93,7 +92,7 @@ class DelimitedText:
             raise self._explain(error, line) from None
 
     def without_backslashes(self) -> "DelimitedText":
-        """With "" for the \\" of Spark and MySQL, if the quotes make sense only that way.
+        """With "" for the \\" of Spark and MySQL, if the quotes follow their rules and not those of RFC 4180.
 
         The csv module's `escapechar` would also drop the backslashes of C:\\data and \\N.
         """
@@ -126,6 +125,10 @@ class DelimitedText:
         if "limit" in str(error):
             return SimsearchError(f"{where} has a cell of over {MAX_CELL:,} characters. Shorten it.")
         return QuoteError(f'{where} opens a quote that is not closed. Close it, and write a quote within a cell as "".')
+
+
+def quoted(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"'
 
 
 def _tidied(cells: list[str], written: str) -> list[str]:

@@ -11,7 +11,7 @@ from simsearch.tables.formats.grid import read_grid
 from simsearch.tables.formats.header import Layout
 from simsearch.tables.formats.jsonlines import parse_objects
 from simsearch.tables.formats.lines import without_first_lines
-from simsearch.tables.formats.printed import holds_only_items, is_printed
+from simsearch.tables.formats.printed import FIRST_NAMES, holds_only_items, is_printed
 from simsearch.tables.sheet import Sheet
 
 _JSON_OPENING = re.compile(r'\s*(\[\s*)?\{\s*"')
@@ -46,13 +46,13 @@ class Delimited(Layout):
         return read_grid(unquoted.rows(), str(path), layout, table.delimiter)
 
     def _cut(self, text: str, path: Path) -> tuple[DelimitedText, Layout]:
-        if self.delimiter is not None:
-            return stated_delimiter(text, path, self.delimiter), self
-        if is_printed(text):
-            layout = replace(self, skip=0, header_rows=self.header_rows or 1)
-            if self.footer_rows is None and holds_only_items(text):
-                layout = replace(layout, footer_rows=0)
-            return DelimitedText(text, path, ","), layout
         first_line = next(split_lines(text), "")
         text = text.replace(f"\n\ufeff{first_line}", f"\n{first_line}")  # joined files keep their byte-order marks
-        return find_delimiter(text, path), self
+        if self.delimiter is not None:
+            return stated_delimiter(text, path, self.delimiter), self
+        if not is_printed(text):
+            return find_delimiter(text, path), self
+        layout = replace(self, skip=0, known_names=FIRST_NAMES)
+        if holds_only_items(text):
+            layout = replace(layout, header_rows=self.header_rows or 1, footer_rows=self.footer_rows or 0)
+        return DelimitedText(text, path, ","), layout

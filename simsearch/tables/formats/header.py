@@ -14,6 +14,9 @@ from simsearch.tables.formats.csv_rows import Row, commonest
 from simsearch.tables.numerals import MISSING, parse_number
 from simsearch.tables.sheet import match
 
+TYPED_ROWS = 50
+"""The rows under a header that `extra_header_rows` looks at."""
+
 _COMPARED_ROWS = 20  # the rows under a header that show what its columns hold
 _GROUP_ROWS = 10  # the rows that show whether a header has two lines
 _NUMERIC_SHARE = 0.25  # a first row with so many numbers is not names, unless they are in order
@@ -21,7 +24,7 @@ _FEWEST_STEPS = 8  # so many numbers are hardly ever in order by chance
 _YEARS = range(1900, 2100)
 _SENTENCE_WORDS = 6  # few names of columns are this long
 _MOST_NAME_WORDS = 2  # a longer phrase above a table is a title
-_MOST_HEADER_ROWS = 4
+_MOST_EXTRA_ROWS = 3
 _SHOWN_CELLS = 8
 _ADDRESS = re.compile(r"\w+://\S+|\S+@\S+\.\w+")
 
@@ -53,7 +56,8 @@ def find_header(rows: Sequence[Row], path: str, layout: Layout) -> tuple[Row, in
     below = [later for _, later in rows[start + 1 :] if later != cells]
     header = layout.header
     if header is None:
-        header = bool(layout.header_rows) or _is_evidently_header(cells, below, f"Line {line} of {path}")
+        is_stated = bool(layout.header_rows) or _names_any(cells, layout.known_names)
+        header = is_stated or _is_evidently_header(cells, below, f"Line {line} of {path}")
     elif header and not layout.header_rows:
         _question_depth(cells, below, f"{path}, line {line}")
         if not _names_any(cells, layout.known_names):
@@ -162,19 +166,37 @@ def _question_header(cells: list[str], below: list[list[str]], opening: str, lay
 
 
 def _question_depth(cells: list[str], below: list[list[str]], where: str) -> None:
-    """Refuse rows of words between a header and columns of numbers or dates: a survey's questions, or units."""
-    for extra in range(min(_MOST_HEADER_ROWS, len(below) - 1) - 1, 0, -1):
-        typed = [place for place, (_, column) in enumerate(_columns(cells, below[extra:])) if _holds_values(column)]
-        above = [[row[place] for place in typed if place < len(row) and row[place]] for row in below[:extra]]
-        words = list(itertools.chain(*above))
-        is_wordy = all(above) and len(words) > 1 and all(map(_is_name, words))  # one alone is just an odd cell
-        if is_wordy or all(cell.startswith('{"ImportId"') for cell in below[extra - 1]):
-            raise UnclearFileError(
-                f"{where}: the header seems to take {extra + 1} rows, since the row under it "
-                f"({shown(', '.join(below[0][:_SHOWN_CELLS]))}) is unlike the others. Keep only the row of names.",
-                WayOut("header_rows", extra + 1, "leave out the rest of the header"),
-                WayOut("header_rows", 1, "read it as items"),
-            )
+    if extra := extra_header_rows(cells, below):
+        raise UnclearFileError(
+            f"{where}: the header seems to take {extra + 1} rows, since the row under it "
+            f"({shown(', '.join(below[0][:_SHOWN_CELLS]))}) is unlike the others. Keep only the row of names.",
+            WayOut("header_rows", extra + 1, "leave out the rest of the header"),
+            WayOut("header_rows", 1, "read it as items"),
+        )
+
+
+def extra_header_rows(cells: Sequence[str], below: Sequence[Sequence[str]]) -> int:
+    """The rows between a header and its columns of numbers or dates, such as a survey's questions, or units."""
+    for extra in range(min(_MOST_EXTRA_ROWS, len(below) - 2), 0, -1):
+        columns = _columns(cells, below[extra:TYPED_ROWS])
+        typed = {place for place, (_, column) in enumerate(columns) if _holds_values(column)}
+        if all(_continues_header(row, cells, typed) for row in below[:extra]):
+            return extra
+        if all(cell.startswith('{"ImportId"') for cell in below[extra - 1]):  # Qualtrics
+            return extra
+    return 0
+
+
+def _continues_header(row: Sequence[str], header: Sequence[str], typed: set[int]) -> bool:
+    """Whether a row has no value in any `typed` column, and more against it than one odd cell."""
+    filled = {place: cell for place, cell in enumerate(row[: len(header)]) if cell.lower() not in MISSING}
+    over_values = [cell for place, cell in filled.items() if place in typed]
+    if not typed or not filled or not all(map(_is_name, over_values)):
+        return False
+    words = [cell for cell in over_values if not re.search(r"\d", cell)]
+    is_only_units = len(words) == len(filled) and len(header) > 1
+    fills_gaps = any(place and not header[place] for place in filled)
+    return len(words) > 1 or is_only_units or fills_gaps
 
 
 def _question_title(title: Row, header: Row, below: list[list[str]], path: str) -> None:
@@ -197,7 +219,7 @@ def _is_evidently_header(cells: list[str], below: list[list[str]], where: str) -
     columns = _columns(cells, below)
     if any(_heads_values(cell, column) for cell, column in columns):
         return True
-    if cells[0].lower() == "id" or cells[-1].lower() == "label":
+    if cells[-1].lower() == "label":
         return True
     numbers = _numbers(cells)
     if not below or not numbers or not all(cell.isdecimal() or cell == "" for cell in cells):
@@ -211,7 +233,7 @@ def _is_evidently_header(cells: list[str], below: list[list[str]], where: str) -
     return True
 
 
-def _columns(cells: list[str], below: list[list[str]]) -> list[tuple[str, list[str]]]:
+def _columns(cells: Sequence[str], below: Sequence[Sequence[str]]) -> list[tuple[str, list[str]]]:
     """Each of a row's cells, with the filled cells under it."""
     columns = []
     for place, cell in enumerate(cells):

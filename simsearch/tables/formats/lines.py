@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from simsearch.progress import note
+from simsearch.protocols.decoding import UnclearFileError, WayOut
 from simsearch.tables.cells import Cells
 from simsearch.tables.formats.foreign import table_text
 from simsearch.tables.sheet import Sheet
@@ -15,6 +15,8 @@ class Lines:
 
     suffixes = (".txt",)
     skip: int | None = None
+    delimiter: str | None = None
+    """Only "none" comes here. With any other, the file is a table."""
     encoding: str | None = None
 
     def read(self, path: Path) -> Sheet:
@@ -25,8 +27,12 @@ class Lines:
             if line.strip():
                 numbers.append(number)
                 texts.append(line.strip())
-        if len(texts) > 1 and all("\t" in text for text in texts):
-            note(f"{path} is read as one text per line. If it is a table, name it .tsv.")
+        if self.delimiter is None and len(texts) > 1 and all("\t" in text for text in texts):
+            raise UnclearFileError(
+                f"Every line of {path} has a tab in it. If it is a table, name it .tsv, or else remove the tabs.",
+                WayOut("delimiter", "tab", "read it as a table"),
+                WayOut("delimiter", "none", "read each line as one text"),
+            )
         return Sheet({"text": Cells(texts)}, len(texts), str(path), lambda row: f"line {numbers[row]}", form="texts")
 
     def examples(self) -> dict[str, bytes]:

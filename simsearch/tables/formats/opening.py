@@ -40,7 +40,7 @@ def read_file(
     options = options_of(source)
     with regular_file(path) as file:
         reader = choose_reader(file)
-        if reader in (Delimited, Lines) and (text_reader or "delimiter" in options):
+        if reader in (Delimited, Lines) and (text_reader or options.get("delimiter", "none") != "none"):
             reader = text_reader or Delimited
         fields = {field.name for field in dataclasses.fields(reader)}
         if unused := options.keys() - fields - {"header"}:

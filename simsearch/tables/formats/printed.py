@@ -1,20 +1,27 @@
 """The CSV that --csv prints: how it is written, and how it is known again, so that nothing in it is guessed at."""
 
+import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from simsearch.tables.formats.csv_rows import quoted
 from simsearch.tables.formats.footer import could_be_footer
+from simsearch.tables.formats.header import TYPED_ROWS, extra_header_rows
 from simsearch.tables.respelling import inert
 
-_HEADER = re.compile(r"(?:id|id_a|query)(?:,.*[^,;|\t\n])?\r\n")
+FIRST_NAMES = ("id", "id_a", "query")
+_HEADER = re.compile(rf"(?:{'|'.join(FIRST_NAMES)})(?:,.*[^,;|\t\n])?\r\n")
 _NEEDS_QUOTES = re.compile(r'[",\r\n]|^\s|[\s;|]\Z')
 
 
 def printed_lines(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str]:
     """Lines that are inert in a spreadsheet, and that read back as just these cells."""
     yield _line(header, is_doubtful=False)
-    for cells in rows:
-        yield _line(cells, is_doubtful=could_be_footer(cells) or cells[0] in header)
+    rows = iter(rows)
+    first = list(itertools.islice(rows, TYPED_ROWS))
+    like_header = extra_header_rows(header, first)
+    for number, cells in enumerate(itertools.chain(first, rows)):
+        yield _line(cells, is_doubtful=number < like_header or could_be_footer(cells) or cells[0] in header)
 
 
 def is_printed(text: str) -> bool:
@@ -23,7 +30,7 @@ def is_printed(text: str) -> bool:
 
 
 def holds_only_items(text: str) -> bool:
-    """For a printed text. Quotes around a first cell say that a row such as "Total" is an item."""
+    """For a printed text. Quotes around a first cell say that no row, though it be "Total", is anything but an item."""
     return '\r\n"' in text
 
 
@@ -33,7 +40,3 @@ def _line(cells: Sequence[str], is_doubtful: bool) -> str:
         is_quoted = _NEEDS_QUOTES.search(cell) or (is_doubtful and place == 0)
         written.append(quoted(cell) if is_quoted else cell)
     return (",".join(written) or '""') + "\r\n"
-
-
-def quoted(cell: str) -> str:
-    return '"' + cell.replace('"', '""') + '"'
