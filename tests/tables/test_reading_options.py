@@ -37,9 +37,9 @@ def test_a_stray_byte_is_placed_and_no_encoding_is_suggested(write):
 @pytest.mark.parametrize("padding", ["", ",,"])
 def test_facts_above_a_table_are_not_its_header(write, columns_of, padding):
     facts = "".join(f"{line}{padding}\n" for line in ["Account:,Current 1", 'Balance,"1,234.50"', ",", "Movements,"])
-    sheet = open_sheet(write(facts + "Date,Details,Out,In\n" + "14/04/2018,Card,1.50,2\n" * 4))
+    sheet = open_sheet(write(facts + "Date,Details,Out,In\n" + "14/04/2018,Card,1.50,2\n" * 2))
     assert list(columns_of(sheet)) == ["Date", "Details", "Out", "In"]
-    assert sheet.rows == 4
+    assert sheet.rows == 2
 
 
 def test_skipped_lines_may_hold_anything_and_keep_their_numbers(write, columns_of):

@@ -104,7 +104,7 @@ def _after_titles(rows: Sequence[Row]) -> int:
 
 def _after_preamble(rows: Sequence[Row], start: int) -> int:
     """Short rows, such as "Account:,123", are above the table if its first full row is plainly a header."""
-    usual = commonest(extent(cells) for _, cells in rows)
+    usual = commonest(extent(cells) for _, cells in rows[len(rows) // 2 :])  # they may outnumber a short table's rows
     full = next((place for place in range(start, len(rows)) if extent(rows[place][1]) >= usual), start)
     line, cells = rows[full]
     if full == start or not all(map(_is_word, cells[:usual])):
