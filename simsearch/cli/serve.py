@@ -5,7 +5,7 @@ import contextvars
 import os
 import signal
 import socket
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -42,7 +42,7 @@ def serve(
     guard = Guard(writable, os.environ.get("SIMSEARCH_TOKEN") or None, public, allow_host or ())
     if not is_loopback(host):
         guard.check_exposure(host)
-    limits = {
+    limits: dict[str, Any] = {
         "max_body": max_body,
         "max_batch": max_batch,
         "max_k": max_k,

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import faiss
 import numpy as np
 
+from simsearch.index.neighbors import knn
 from simsearch.index.ranking import Found, merge, nothing, order, top
 from simsearch.numeric.arrays import Array, Features, blocks
 from simsearch.protocols import Metric
@@ -22,11 +23,6 @@ _SORTED_DIMENSIONS = 256
 _SORTED_QUERIES = 256
 _SPARE_HITS = 4  # candidates beyond k, among which BLAS's rounding may have shuffled the last hits
 _ROUNDING = 1e-6  # of a float32 sum
-
-# FAISS turns to BLAS once queries × dimensions reaches this. Its own default leaves most batches 3 to 10 times slower.
-_BLAS_CELLS = min(faiss.cvar.distance_compute_blas_threshold, 1024)
-faiss.cvar.distance_compute_blas_threshold = _BLAS_CELLS
-_BLAS_QUERIES = 8  # from here on BLAS is ahead, however few the dimensions
 
 
 def closeness(values: Array, metric: Metric) -> Array:
@@ -123,7 +119,7 @@ def _scan_for_one(query: Array, vectors: Array, metric: Metric, k: int, rows: Ar
 def _scan(queries: Array, vectors: Array, metric: Metric, k: int) -> Found:
     """BLAS finds candidates, whose closeness is then computed directly, free of its rounding."""
     depth = min(k + _SPARE_HITS, len(vectors))
-    positions = _candidates(queries, vectors, metric, depth)
+    positions = knn(queries, vectors, depth, FAISS_METRICS[metric])[1]
     values, positions = order(rescore(queries, vectors, metric, positions), positions)
     if depth < len(vectors):
         unsure = _unsure(queries, values, metric, k)
@@ -140,17 +136,6 @@ def _unsure(queries: Array, values: Array, metric: Metric, k: int) -> Array:
     if metric == "l2":  # BLAS takes |q|² + |x|² − 2 q·x
         magnitudes = magnitudes + np.einsum("ij,ij->i", queries, queries)
     return np.flatnonzero(values[:, -1] >= kth - _ROUNDING * magnitudes)
-
-
-def _candidates(queries: Array, vectors: Array, metric: Metric, depth: int) -> Array:
-    narrow = len(queries) >= _BLAS_QUERIES and queries.size < _BLAS_CELLS
-    if narrow:  # process-wide, but another thread that meets it only takes FAISS's other route
-        faiss.cvar.distance_compute_blas_threshold = queries.size
-    try:
-        return np.asarray(faiss.knn(queries, vectors, depth, FAISS_METRICS[metric])[1])
-    finally:
-        if narrow:
-            faiss.cvar.distance_compute_blas_threshold = _BLAS_CELLS
 
 
 def _all_closeness(queries: Array, vectors: Array, metric: Metric) -> Array:

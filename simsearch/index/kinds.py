@@ -55,7 +55,7 @@ class Flat:
 
 
 @dataclass(frozen=True)
-class _Lists:
+class Lists:
     """Clusters the items. The effort is the number of clusters searched."""
 
     rescore = True
@@ -97,7 +97,7 @@ def _prepare_kmeans(parameters: faiss.ClusteringParameters, seed: int) -> None:
 
 
 @dataclass(frozen=True)
-class Ivf(_Lists):
+class Ivf(Lists):
     """Clusters the items, and searches the clusters nearest to the query."""
 
     metrics = _ALL_METRICS
@@ -113,7 +113,7 @@ class Ivf(_Lists):
 
 
 @dataclass(frozen=True)
-class Compressed(_Lists):
+class Compressed(Lists):
     """Like ivf with one byte a dimension, not two. The best hits are scored again from the exact vectors on disk."""
 
     metrics = _CODE_METRICS
@@ -123,7 +123,7 @@ class Compressed(_Lists):
 
 
 @dataclass(frozen=True)
-class FastScan(_Lists):
+class FastScan(Lists):
     """Like ivf, on four bits for each of the leading directions. The best hits are scored again exactly.
 
     It is the quickest on long vectors, such as embeddings and pixels.

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import faiss
 import numpy as np
 
-from simsearch.index import ranking
+from simsearch.index import lists, ranking
 from simsearch.index.exact import closeness, rescore, scan
-from simsearch.index.kinds import Flat
+from simsearch.index.kinds import Flat, Lists
 from simsearch.index.ranking import Found
 from simsearch.numeric.arrays import Array, blocks
 from simsearch.protocols import IndexKind, Metric
@@ -156,15 +156,21 @@ class VectorIndex:
         assert self.index is not None and queries.shape[1] == self.vectors.shape[1]
         values = np.empty((len(queries), depth), np.float32)
         positions = np.empty((len(queries), depth), np.int64)
-        parameters = self._parameters(effort)
         parts = [(queries, values, positions)]
         if len(queries) > _BLOCK_QUERIES and self.tuning.spare != 0:
             parts = [(queries[rows], values[rows], positions[rows]) for rows in blocks(len(queries), _BLOCK_QUERIES)]
         pointer = faiss.swig_ptr
         for asked, found, places in parts:
-            # FAISS's Python wrapper would cost a single query nearly as much as its search does.
-            self.index.search_c(len(asked), pointer(asked), depth, pointer(found), pointer(places), parameters)
+            if len(asked) >= lists.FEWEST_QUERIES and isinstance(self.tuning.kind, Lists):
+                self._list_search.search(asked, effort, found, places)
+            else:  # FAISS's Python wrapper would cost a single query nearly as much as its search does
+                parameters = self._parameters(effort)
+                self.index.search_c(len(asked), pointer(asked), depth, pointer(found), pointer(places), parameters)
         return values, positions
+
+    @functools.cached_property
+    def _list_search(self) -> lists.ListSearch:
+        return lists.ListSearch(self.index)
 
     def _scan(self, queries: Array, k: int, among: Selection | None) -> Found:
         return scan(queries, self.vectors, self.metric, k, None if among is None else among.rows)

@@ -157,7 +157,7 @@ class SvmRule(_KernelRule):
 
     def fits(self, kernel: Similarity, training: TrainingSet, stage: Stage) -> Iterator[tuple[Self, Expansion]]:
         _check_psd(kernel, training)
-        problem = svm.Problem.of(kernel, training, precompute=stage != "final")
+        problem = svm.Problem.of(kernel, training, is_trial=stage != "final")
         for cost in self._costs(stage):
             yield replace(self, cost=cost), problem.solve(cost)
 

@@ -1,6 +1,5 @@
 """Chooses the settings left open, one at a time, on held-out training rows."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -38,8 +37,7 @@ def choose(
     if not folds:
         return best
 
-    with progress.step("Choosing settings on held-out rows"), parallel.serial_blas(), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Solver terminated early")  # libsvm, on a candidate that will lose
+    with progress.step("Choosing settings on held-out rows"), parallel.serial_blas():
         best = chooser.with_best_width(best)
         best = chooser.best_of([replace(best, scaling=scaling) for scaling in possible])
         width = best.sharpness or _FIRST_SHARPNESS

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simsearch.errors import listed, warn
+from simsearch.errors import SimsearchError, listed, option, warn
 from simsearch.numeric.arrays import Array
 from simsearch.numeric.outliers import MOST_STRAYS, wild_cells
 from simsearch.progress import note
@@ -28,17 +28,34 @@ def note_wild_features(dataset: Dataset) -> None:
         )
 
 
+def refuse_many_wild_labels(dataset: Dataset, labels: Array) -> None:
+    """They may be codes for "unknown" or a second kind of row, and a wrong guess would spoil the model."""
+    wild = _wild(labels)
+    if _are_many(wild):
+        raise SimsearchError(
+            f"{_described(dataset, labels, wild)} If they stand for 'unknown', remove those rows. "
+            f"If they are real, give {option('--set', {'far_labels': 'keep'})}."
+        )
+
+
 def rows_with_usable_labels(dataset: Dataset, labels: Array) -> Array:
-    """A few wild labels would rule a squared loss, so their rows are left out. Many are only warned of."""
-    rows = np.arange(len(labels))
-    wild = wild_cells(labels[:, None]).get(0)
-    if wild is None:
-        return rows
+    """A stray few wild labels would rule a squared loss, so their rows are left out."""
+    wild = _wild(labels)
+    if _are_many(wild) or not wild.any():
+        return np.arange(len(labels))
+    advice = "If their labels are real, predict the label's logarithm."
+    warn(f"{_described(dataset, labels, wild)} Such rows are left out. {advice}")
+    return np.flatnonzero(~wild)
+
+
+def _wild(labels: Array) -> Array:
+    return wild_cells(labels[:, None]).get(0, np.zeros(len(labels), bool))
+
+
+def _are_many(wild: Array) -> bool:
+    return bool(wild.sum() > max(1, MOST_STRAYS * len(wild)))
+
+
+def _described(dataset: Dataset, labels: Array, wild: Array) -> str:
     row = int(wild.argmax())
-    count = int(wild.sum())
-    found = f"{dataset.place(row)}: the label {labels[row]:g} lies far from the usual ones ({count:,} such in all)."
-    if count > max(1, MOST_STRAYS * len(labels)):
-        warn(f"{found} They are used, and will sway every prediction. If they stand for 'unknown', remove those rows.")
-        return rows
-    warn(f"{found} Such rows are left out. If their labels are real, predict the label's logarithm.")
-    return rows[~wild]
+    return f"{dataset.place(row)}: the label {labels[row]:g} lies far from the usual ones ({wild.sum():,} such in all)."

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self, TypeGuard
+from typing import Any, Self, TypeGuard
 
 import numpy as np
 from scipy import sparse
 
+from simsearch.errors import option, warn
 from simsearch.numeric.arrays import Array, Features, dense, is_sparse
 from simsearch.predictors.expansion import Expansion
 from simsearch.predictors.tasks import Classify, Regress
@@ -36,16 +37,18 @@ class Problem:
     training: TrainingSet
     inputs: Array
     options: Mapping[str, object]
+    is_trial: bool
+    """Whether it only helps to choose the settings."""
 
     @classmethod
-    def of(cls, kernel: Similarity, training: TrainingSet, precompute: bool) -> Self:
+    def of(cls, kernel: Similarity, training: TrainingSet, is_trial: bool) -> Self:
         features = training.features
-        if not precompute and is_native(kernel, features):
+        if not is_trial and is_native(kernel, features):
             native = {"kernel": "rbf", "gamma": kernel.gamma, "cache_size": _CACHE_MEGABYTES}
-            return cls(kernel, training, features, native)
+            return cls(kernel, training, features, native, is_trial)
         matrix = apply(Landmarks(kernel, features), features).astype(np.float64)
         steps = _STEPS_PER_ROW * len(matrix) + _SPARE_STEPS
-        return cls(kernel, training, matrix, {"kernel": "precomputed", "max_iter": steps})
+        return cls(kernel, training, matrix, {"kernel": "precomputed", "max_iter": steps}, is_trial)
 
     def solve(self, cost: float) -> Expansion:
         kind = self.training.kind
@@ -53,10 +56,19 @@ class Problem:
             return self._classifier(cost, len(kind.classes))
         return self._regressor(cost)
 
+    def _fit(self, machine: Any, targets: Array) -> Any:
+        # A trial that does not converge merely loses. A filter for scikit-learn's warning would be process-wide.
+        machine._warn_from_fit_status = lambda: None
+        machine.random_state = 0  # unused, but None would draw from NumPy's global generator
+        machine.fit(self.inputs, targets)
+        if machine.fit_status_ and not self.is_trial:
+            warn(f"The SVM stopped before it converged. Lower its cost, or use {option('--method', 'landmark')}.")
+        return machine
+
     def _classifier(self, cost: float, classes: int) -> Expansion:
         from sklearn.svm import SVC
 
-        machine = SVC(C=cost, **self.options).fit(self.inputs, self.training.rows.truth)
+        machine = self._fit(SVC(C=cost, **self.options), self.training.rows.truth)
         seen = len(machine.classes_)  # a fold may lack some of the classes
         sign = -1 if seen == 2 else 1  # scikit-learn turns a lone pair of classes round
         weights = sign * _weights_by_pair(dense(machine.dual_coef_), machine.n_support_)
@@ -76,7 +88,7 @@ class Problem:
         epsilon = _DEFAULT_EPSILON
         if isinstance(kind, Regress) and kind.epsilon:
             epsilon = kind.epsilon / spread
-        machine = SVR(C=cost, epsilon=epsilon, **self.options).fit(self.inputs, (values - center) / spread)
+        machine = self._fit(SVR(C=cost, epsilon=epsilon, **self.options), (values - center) / spread)
         bias = machine.intercept_ * spread + center
         if not len(machine.support_):  # every label is within epsilon of the bias
             return Expansion(self.kernel, self.training.features[[0]], np.zeros((1, 1)), bias)

@@ -5,13 +5,14 @@ Estimators saved with joblib name these classes by this module's path.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 
 from simsearch.errors import SimsearchError, listed, option, unknown
 from simsearch.numeric.arrays import Array, Features, factorize, not_none, objects
 from simsearch.predictors.rows import LabelledRows
+from simsearch.predictors.sentinels import refuse_many_wild_labels
 from simsearch.registry.settings import setting
 from simsearch.tables.numerals import parse_number
 from simsearch.tables.respelling import known_spelling
@@ -89,8 +90,11 @@ class Regress:
     numeric: ClassVar[bool] = True
     measure: ClassVar[str] = "rmse"
     epsilon: float = setting(0.0, "errors up to this size, in the label's units, cost nothing", least=0)
+    far_labels: Literal["keep"] | None = setting(None, "keep: over 1% of labels far from the rest are real, not codes")
 
     def fit(self, data: Dataset) -> Self:
+        if self.far_labels is None:
+            refuse_many_wild_labels(data, self.truth(data))
         return self
 
     def truth(self, data: Dataset) -> Array:

@@ -67,14 +67,18 @@ def picture_column(sheet: Sheet, name: str) -> Array:
 
 
 def written_paths(sheet: Sheet, name: str) -> Array:
-    """What `Table.given` holds for a column of pictures: each path as it was written, in JSON."""
+    """What `Table.given` holds for a column of pictures, in JSON: each path as written, or within its folder."""
     values, codes = sheet.columns[name].python()
-    return objects(map(_written_path, values))[codes]
+    found_in = _folder(sheet) if sheet.path is not None and sheet.types.get(name) == "picture" else None
+    return objects(_written_path(_content(value), found_in) for value in values)[codes]
 
 
-def _written_path(value: object) -> str | None:
+def _written_path(value: object, found_in: Path | None) -> str | None:
+    """`found_in` is the folder in which a reader found the picture. The user never wrote that path."""
     if not isinstance(value, str | os.PathLike) or _DATA_URL.match(str(value)):
         return None
+    if found_in is not None and Path(value).is_relative_to(found_in):
+        return json.dumps(Path(value).relative_to(found_in).as_posix())
     return json.dumps(str(value))
 
 

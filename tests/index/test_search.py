@@ -8,8 +8,8 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import load_digits
 
 from simsearch import Collection, SimsearchError
-from simsearch.index.exact import rescore, scan
-from simsearch.index.kinds import Ivf
+from simsearch.index.exact import FAISS_METRICS, rescore, scan
+from simsearch.index.kinds import Compressed, FastScan, Ivf
 from simsearch.index.vector_index import Tuning, VectorIndex
 from simsearch.similarities.emd import EarthMover
 
@@ -43,6 +43,25 @@ def test_a_scan_is_a_stable_sort_of_the_true_values(metric, count, queries, k, f
     values, positions = scan(asked, vectors, metric, k, rows if filtered else None)
     assert np.array_equal(positions, rows[np.argsort(-true[:, rows], kind="stable")[:, :k]])
     assert np.array_equal(values, np.take_along_axis(true, positions, 1))
+
+
+@pytest.mark.parametrize("metric", ["l2", "ip"])
+def test_a_scan_in_several_blocks_finds_the_true_hits(metric):
+    vectors = clusters(3000).astype(np.float32)
+    true = vectors[:200] @ vectors.T if metric == "ip" else -cdist(vectors[:200], vectors)
+    assert overlap(scan(vectors[:200], vectors, metric, 10)[1], np.argsort(-true)[:, :10]) == 1
+
+
+@pytest.mark.parametrize("effort", [1, 3, 500])
+@pytest.mark.parametrize("metric", ["l2", "ip"])
+@pytest.mark.parametrize("kind", [Ivf(), Compressed(), FastScan()], ids=repr)
+def test_a_batch_fetches_what_faiss_own_search_does(kind, metric, effort):
+    vectors = clusters(1000).astype(np.float32)
+    built = kind.build(vectors, FAISS_METRICS[metric], 0)
+    values, positions = VectorIndex(vectors, metric, Tuning(kind, 1), built).fetch(vectors[:100], 5, effort)
+    true_values, true_positions = built.search(vectors[:100], 5, params=kind.parameters(min(effort, 25)))
+    assert overlap(positions, true_positions) > 0.99
+    np.testing.assert_allclose(values, true_values, rtol=1e-3, atol=1e-2)
 
 
 def test_tight_clusters_far_apart_keep_their_order():

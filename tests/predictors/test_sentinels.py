@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from simsearch import Collection, fit
-from simsearch.errors import SimsearchWarning
+from simsearch.errors import SimsearchError, SimsearchWarning
 
 RNG = np.random.default_rng(0)
 ROWS = RNG.normal(size=(80, 2))
@@ -30,6 +30,14 @@ def test_a_sentinel_label_is_named_and_left_out():
     with pytest.warns(SimsearchWarning, match="label 999999 .*left out"):
         model = fit(ROWS, task="regress", label=with_sentinel(999_999)[:, 0], settings={"scaling": "standard"})
     assert model.evaluate(NEW, label=NEW[:, 0])["rmse"] < 0.2
+
+
+def test_many_far_labels_are_refused_unless_they_are_said_to_be_real():
+    labels = np.where(ROWS[:, 1] > 1, 9999, ROWS[:, 0])
+    with pytest.raises(SimsearchError, match=rf"label 9999 .*\({(labels == 9999).sum()} such.*far_labels"):
+        fit(ROWS, task="regress", label=labels)
+    model = fit(ROWS, task="regress", label=labels, method="nearest", settings={"far_labels": "keep"})
+    assert model.predict([[0, 2]]).tolist() == [9999]
 
 
 @pytest.mark.parametrize("similarity", ["euclidean", "manhattan", "rbf"])

@@ -66,6 +66,16 @@ def test_update_and_removal_by_filter(client, items, rows):
     assert read_only.patch("/items", json={"items": []}).status_code == 403
 
 
+def test_erasing_leaves_no_trace_in_any_file(client, items):
+    def traces():
+        return [file for file in items.path.rglob("*") if file.is_file() and b"quintessa" in file.read_bytes()]
+
+    client.put("/items", json={"items": [ROW | {"id": "gone", "note": "quintessa"}]})
+    assert traces()
+    assert client.post("/remove", json={"ids": ["gone"], "erase": True}).json() == {"removed": 1, "items": 120}
+    assert not traces()
+
+
 def test_a_reply_past_the_limit_is_refused():
     items = Collection.build([{"x": number, "body": "long " * 400} for number in range(20)], columns=["x"])
     client = TestClient(create_app(items, max_reply=30_000))

@@ -51,6 +51,7 @@ class Ids(Body):
 
 class Remove(Count):
     ids: list[Id] | None = None
+    erase: bool = Field(False, description="Leave no trace in any file. It may train the model again.")
 
     def check(self, limits: Limits) -> None:
         limits.check(len(self.ids or ()))
@@ -90,7 +91,7 @@ def add_to(routes: Routes) -> None:
 
     def remove(body: Remove) -> dict[str, Any]:
         """Remove the items with some ids, those that pass a filter, or those of the ids that pass it."""
-        return {"removed": items.remove(body.ids, where=body.where), "items": len(items)}
+        return {"removed": items.remove(body.ids, where=body.where, erase=body.erase), "items": len(items)}
 
     def select(body: Select) -> Result:
         """A page of the items that pass a filter, in the order that they were added."""
