@@ -1,4 +1,4 @@
-"""Fitting a collection's pair scorer: when a verdict is first wanted, when pairs are given, and at a retrain."""
+"""Fitting a collection's pair scorer: at a build with pairs, at a retrain, or in memory for a question."""
 
 import zlib
 from collections.abc import Sequence

@@ -1,6 +1,5 @@
 """The probability that a pair is similar, for the verbs that ask for it."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,7 +19,7 @@ from simsearch.search.matching import (
     shortlists_of,
 )
 from simsearch.search.reranking import Candidates, rerank
-from simsearch.storage.state import State
+from simsearch.storage.state import Feedback, State
 from simsearch.tables import Table
 
 if TYPE_CHECKING:
@@ -29,6 +28,7 @@ if TYPE_CHECKING:
 USUAL_PROBABILITY = 0.5  # the verbs' default `min_probability`, at which verdicts are evaluated
 BLOCK_QUERIES = 5000  # with their candidates, so many fit in memory at once
 _OUTGROWN = 2  # a scorer that has learned nothing is fitted again when the items have multiplied by this
+_QUICKLY_FITTED_ITEMS = 500
 _RUNNERS_UP = 5  # one to one, a row whose best item is taken falls back on the next
 _RANDOM_PAIRS = 500
 _RANDOM_PAIRS_BELOW = 0.95  # without judged pairs, "similar" is what few random pairs reach
@@ -42,14 +42,21 @@ def checked_probability(value: Any) -> float:
 
 
 def scorer_of(collection: "Collection", state: State) -> Scorer:
-    """The model's scorer. If it has none yet, one is fitted now, and stored where that can be done."""
-    scorer: Scorer | None = state.cache.get("scorer", state.trained.scorer)
-    if scorer is None or _is_outgrown(scorer, state):
+    """The model's scorer. If it has none, one is fitted in memory, and every process fits the same."""
+    stored = state.trained.scorer
+    if stored is not None and not _is_outgrown(stored, state):
+        return stored
+    experience = state.trained.experience
+    taught = stored is None and (experience is None or experience.pairs)  # later pairs wait for a retrain
+    feedback = collection._store.feedback() if taught else []
+    if state.folded is not None and state.folded.live > _QUICKLY_FITTED_ITEMS:
+        state = state.folded  # or each small write would cost the next question a fit
+    fitted: tuple[list[Feedback], Scorer] | None = state.cache.get("scorer")
+    if fitted is None or fitted[0] != feedback:
         from simsearch.collection.scorer_fitting import fit_scorer
 
-        scorer = state.cache["scorer"] = fit_scorer(state, collection._store.feedback(), collection._fan_out)
-        collection._store.amend_model(state, replace(state.trained, scorer=scorer))
-    return scorer
+        fitted = state.cache["scorer"] = (feedback, fit_scorer(state, feedback, collection._fan_out))
+    return fitted[1]
 
 
 def _is_outgrown(scorer: Scorer, state: State) -> bool:

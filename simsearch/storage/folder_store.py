@@ -8,10 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from simsearch import serialization
 from simsearch.errors import SimsearchError, StorageError
 from simsearch.files import sync_folder
-from simsearch.model.trained import Trained
 from simsearch.storage import folding, judgements
 from simsearch.storage.catalog import Catalog, Transaction
 from simsearch.storage.folder import (
@@ -113,9 +111,9 @@ class FolderStore:
     # Becoming the writer
 
     @contextmanager
-    def writing(self, wait: float | None = None) -> Iterator[None]:
+    def writing(self) -> Iterator[None]:
         """Be the one writer, which the methods that write need."""
-        with self._hold() as folder, self._locked(folder, wait):
+        with self._hold() as folder, self._locked(folder):
             check_present(folder.path)
             with folder.catalog.reading() as transaction:  # a writer does not trust `head`
                 writer = Writer(folder, transaction.stamp(), self._catch_up(folder, transaction))
@@ -173,8 +171,8 @@ class FolderStore:
             writer.tidy()
 
     @contextmanager
-    def _locked(self, folder: HeldFolder, wait: float | None = None) -> Iterator[None]:
-        with _explaining_errors(self.path), locked(folder, LOCK_SECONDS if wait is None else wait):
+    def _locked(self, folder: HeldFolder) -> Iterator[None]:
+        with _explaining_errors(self.path), locked(folder, LOCK_SECONDS):
             try:
                 yield
             except (OSError, StorageError):
@@ -276,25 +274,6 @@ class FolderStore:
             state = folding.repair(state)
         if any(shard.vectors.record is None for shard in state.sealed):
             self.switch(folding.fold(state, self.write_part))
-
-    def amend_model(self, state: State, trained: Trained) -> None:
-        """Put `trained`, which has the same ranker, in the place of the state's model, if that is still current.
-
-        Where the folder is read-only or busy, this holds for the process only. So it does for a folder of an older
-        format, which a mere question must not close to the release that wrote it.
-        """
-        old = state.current.trained
-        with suppress(StorageError):
-            if self.format() == serialization.FORMAT:
-                with self.writing(wait=0):
-                    latest = self.state()
-                    if latest.current.trained.record == old.record:
-                        amended = latest.with_model(self.write_part("model", trained))
-                        self.switch(folding.fold(amended, self.write_part))
-                return
-        known = self._known
-        if known is not None and known.current.trained.record == old.record:
-            self._known = known.with_model(old.standing_for(trained))
 
 
 def _loaded_parts(state: State | None, folder: Path) -> dict[Record | None, Part[Any]]:

@@ -134,7 +134,7 @@ def repair(state: State) -> State:
     sealed = tuple(map(mended, state.sealed))
     if sealed == state.sealed:
         return state
-    return replace(state, sealed=sealed)
+    return replace(state, sealed=sealed, folded=None)
 
 
 def _rebuild(state: State, shards: Sequence[Shard], write_part: WritePart, embedded: bool = True) -> Shard | None:

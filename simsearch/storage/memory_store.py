@@ -11,7 +11,6 @@ import faiss
 import numpy as np
 
 from simsearch import serialization
-from simsearch.model.trained import Trained
 from simsearch.storage import judgements
 from simsearch.storage.manifest import from_manifest, to_manifest
 from simsearch.storage.parts import Part, in_memory
@@ -73,18 +72,9 @@ class MemoryStore:
         self._state = state
 
     def switch(self, state: State, feedback: Sequence[Feedback] | None = None) -> None:
-        self._state = replace(state, changes=0)
+        self._state = replace(state, changes=0, folded=None)
         if feedback is not None:
             self.replace_feedback(feedback)
-
-    def amend_model(self, state: State, trained: Trained) -> None:
-        if not self._lock.acquire(blocking=False):
-            return
-        try:
-            if self._state.current.trained is state.current.trained:
-                self._state = self._state.with_model(Part.of(trained))
-        finally:
-            self._lock.release()
 
     def sweep(self) -> None:
         pass

@@ -59,10 +59,6 @@ class Part(Generic[_Value]):
             self.loaded = True
         return self._value
 
-    def standing_for(self, value: _Value) -> "Part[_Value]":
-        """The same file to everybody else, and another value to this process."""
-        return Part(lambda: value, self.record, self.folder)
-
     def release(self) -> None:
         """Stop counting the file's pages as this process's memory. The value stays valid, and finds them again."""
         if self.mapping is not None and hasattr(mmap, "MADV_DONTNEED"):

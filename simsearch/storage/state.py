@@ -102,6 +102,8 @@ class State:
     """How many were made since the shards were last switched."""
     generation: str = ""
     """The checksum of the stored history that led here. Empty in memory."""
+    folded: "State | None" = None
+    """The state before those changes, if there are any."""
     cache: dict[Any, Any] = field(default_factory=dict, init=False)
 
     @functools.cached_property
@@ -136,7 +138,8 @@ class State:
             return self
         grown = self._with_added([change.added for change in changes if change.added])
         masked = grown._with_removed(np.concatenate([change.removed for change in changes]))
-        return replace(masked, next_id=changes[-1].next_id, changes=self.changes + len(changes))
+        count = self.changes + len(changes)
+        return replace(masked, next_id=changes[-1].next_id, changes=count, folded=self.folded or self)
 
     def _with_added(self, batches: list[Batch]) -> "State":
         if not batches:

@@ -1,4 +1,4 @@
-"""A model that is amended without indexing again, the format's mark, and pickles."""
+"""The format's mark, and pickles."""
 
 import copy
 import pickle
@@ -6,7 +6,6 @@ import pickletools
 import shutil
 import sqlite3
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,45 +18,6 @@ ROWS = np.random.default_rng(0).normal(size=(300, 4))
 FORMAT_1 = Path(__file__).parents[1] / "stored" / "format-1"
 
 
-def amend(items, state=None):
-    state = state or items._state()
-    items._store.amend_model(state, replace(state.trained, chosen={"amended": True}))
-
-
-def is_amended(items):
-    return "amended" in items._state().trained.chosen
-
-
-@pytest.mark.parametrize("stored", [True, False])
-def test_an_amended_model_leaves_the_items_and_the_rollback(stored, tmp_path):
-    items = Collection.build(ROWS, learner="none", index="ivf", path=tmp_path / "items" if stored else None)
-    stale = items._state()
-    items.add(2 * ROWS[:150])
-    items.retrain(force=True)
-    amend(items, stale)
-    assert not is_amended(items)
-
-    before = items._state()
-    items.remove("1")
-    amend(items, before)
-    after = Collection.open(items.path)._state() if stored else items._state()
-    assert "amended" in after.trained.chosen
-    assert (after.live, after.sealed[0].index.record) == (449, before.sealed[0].index.record)
-    assert after.current.same_ranker(before.current)
-    assert not after.current.same_ranker(after.previous)
-
-
-def test_a_busy_folder_is_amended_for_this_process_only(tmp_path, files_in):
-    items = Collection.build(ROWS, learner="none", path=tmp_path / "items")
-    before = files_in(items.path)
-    with Collection.open(items.path)._store.writing():
-        amend(items)
-    assert files_in(items.path) == before
-    items.add(ROWS)
-    assert is_amended(items)
-    assert Collection.open(items.path).info()["items"] == 600
-
-
 def format_of(folder):
     with closing(sqlite3.connect(folder / "catalog.sqlite")) as database:
         return database.execute("PRAGMA user_version").fetchone()[0]
@@ -68,7 +28,7 @@ def test_only_a_write_raises_an_old_folders_format(write, tmp_path):
     items = Collection.open(shutil.copytree(FORMAT_1 / "changed", tmp_path / "items"))
     state = items._state()
     first, second = state.ids(state.sample(2)).tolist()
-    amend(items)
+    items.compare([(first, second)])
     with pytest.raises(SimsearchError, match="absent"):
         items.remove("absent")
     assert items._store.format() == format_of(items.path) == 1
