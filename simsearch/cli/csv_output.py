@@ -1,24 +1,27 @@
 """A result as CSV whose cells are inert in a spreadsheet."""
 
-import csv
-import json
+import io
 import sys
 
+from simsearch.cli.output import inert
 from simsearch.collection.results import Result, columns_of
-from simsearch.tables.respelling import inert
+from simsearch.tables.formats.printed import printed_lines
+from simsearch.tables.respelling import printed
 
 
 def print_csv(result: Result, **options: bool) -> None:
+    """A file or a pipe gets the exact cells, in UTF-8 with CRLF. A terminal gets its control characters spelled out."""
     rows = result.rows(**options)
     headers = columns_of(result, rows)
-    # The writer quotes a cell for the characters of its own line end only, so it is told of both.
-    writer = csv.writer(sys.stdout, lineterminator="\r\n")
-    if headers:
-        writer.writerow(map(_csv_cell, headers))
-    writer.writerows([_csv_cell(row.get(name)) for name in headers] for row in rows)
+    if not headers:
+        return
+    text = _for_terminal if sys.stdout.isatty() else printed
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
+    # A row leaves out fields.id where that is just its id.
+    cells = ([text(row.get(name, row.get(name.removeprefix("fields.")))) for name in headers] for row in rows)
+    sys.stdout.writelines(printed_lines(list(map(text, headers)), cells))
 
 
-def _csv_cell(value: object) -> object:
-    if isinstance(value, list | tuple | dict):
-        return json.dumps(value, ensure_ascii=False)
-    return inert(value) if isinstance(value, str) else value
+def _for_terminal(value: object) -> str:
+    return inert(printed(value))

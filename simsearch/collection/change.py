@@ -6,25 +6,32 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from simsearch.collection.arguments import numbered
-from simsearch.errors import SimsearchError, listed, warn
-from simsearch.numeric.arrays import Array, not_none
+from simsearch.collection.edits import Edits, in_any, in_order, read_changes
+from simsearch.encoders.costly import features_column
+from simsearch.errors import SimsearchError, listed
+from simsearch.numeric.arrays import Array, not_none, objects
 from simsearch.storage import folding
 from simsearch.storage.shard import Batch
 from simsearch.storage.state import Change, State
 from simsearch.storage.stores import Store
-from simsearch.tables import Dataset, Schema, read_like
+from simsearch.tables import Dataset, Schema, Table
 from simsearch.tables.cells import shown
-from simsearch.tables.differences import differing_rows
+from simsearch.tables.later import LaterRows
+from simsearch.tables.table import HIDDEN
 
 if TYPE_CHECKING:
     from simsearch.collection.api import Collection
+
+_UNLIKE_FIRST_IDS = f"{HIDDEN}id"
+"""In `Table.given`: marks the items whose ids were generated while the first table's were not, or the reverse."""
+_SAME_ENCODING = 1e-3  # a network's output varies with the batch
 
 
 class Added(list[str]):
     """The ids of the rows that were given."""
 
     replaced = 0
-    """How many of them replaced an item."""
+    """How many of them were known."""
 
     @property
     def added(self) -> int:
@@ -36,72 +43,87 @@ class Added(list[str]):
 
 
 def add(self: "Collection", rows: Any, ids: Any = None, *, label: Any = None) -> Added:
-    """Insert rows, or replace the items that have their ids, all or none. New columns are stored too.
+    """Insert rows, and `update` the items that have their ids, all or none. New columns are stored too.
 
-    Returns the list of their ids, which also has the counts `added` and `replaced`.
+    A file's name or a generated row number may be the same by chance, so over such an id, other content is refused.
+    Returns the list of the rows' ids, which also has the counts `added` and `replaced`.
     """
     store = self._store
-    dataset = store.own(read_like(rows, store.state().ranker.schema, ids=ids, labels=label))
-    count = len(dataset.table)
+    given = LaterRows.open(rows, store.state().ranker.schema, ids, label)
+    count = given.sheet.rows
+    if not count:
+        return Added()
     with store.writing():
         state = store.state()
-        schema = merged_schema(state, dataset)
-        if not count:
-            return Added()
-        new_ids = dataset.ids
-        next_id = state.next_id + count
-        if new_ids is None:
-            new_ids, next_id = _unused_ids(state, count)
+        new_ids, next_id = _unused_ids(state, count) if given.ids is None else (given.ids, state.next_id + count)
         positions = state.find(new_ids)
+        dataset, edits = read_changes(state, given, positions, store.own)
+        batches = []
+        places = []
+        if edits is not None:
+            _refuse_other_rows(edits, given, new_ids[edits.rows])
+            batches.append(edits.items(np.ones(len(edits.rows), bool), edits.pictures_at_hand()))
+            places.append(edits.rows)
+            if given.are_files:
+                _refuse_other_files(edits, batches[0])
+        if (positions < 0).any():
+            batches.append(_new_items(dataset, new_ids, positions < 0).embedded(state.ranker))
+            places.append(np.flatnonzero(positions < 0))
         replaced = positions[positions >= 0]
-        batch = Batch(new_ids, state.as_known(dataset.labels), dataset.table).embedded(state.ranker)
-        _warn_of_emptied_columns(state, dataset, label, positions)
-        commit(store, state, Change(replaced, batch, next_id), schema)
+        commit(store, state, Change(replaced, in_order(batches, places), next_id), dataset.schema)
     added = Added(new_ids.tolist())
     added.replaced = len(replaced)
     return added
 
 
-def merged_schema(state: State, dataset: Dataset) -> Schema:
-    """The collection's schema with the rows' new columns. The rows were read before the lock was taken."""
-    schema = state.ranker.schema.merged(dataset.schema)
-    if schema is None:
-        raise SimsearchError("The collection was built again with other columns meanwhile. Give the rows again.")
-    return schema
+def _new_items(dataset: Dataset, ids: Array, is_new: Array) -> Batch:
+    rows = slice(None) if is_new.all() else np.flatnonzero(is_new)  # a slice needs no copy
+    table = dataset.table.take(rows)
+    if (dataset.ids is None) != _began_numbered(dataset.schema):
+        table = replace(table, given={**table.given, _UNLIKE_FIRST_IDS: objects(["true"] * len(table))})
+    return Batch(ids[rows], None if dataset.labels is None else dataset.labels[rows], table)
 
 
-def what_is_given(dataset: Dataset, label: Any) -> tuple[dict[str, Array], Array]:
-    """(for each stored column that the rows have, a mask of those that give it; that mask for the label)."""
-    schema = dataset.schema
-    stored = {*schema.types, *schema.added}
-    cells = {name: mask for name, mask in dataset.present.items() if name in stored}
-    label_given = np.full(len(dataset.table), dataset.labels is not None)
-    if dataset.labels is not None and label is None:
-        label_given = dataset.present.get(schema.label_column or "label", label_given)
-    return cells, label_given
+def _began_numbered(schema: Schema) -> bool:
+    return schema.id_column is None and not schema.has_given_ids
 
 
-def _warn_of_emptied_columns(state: State, dataset: Dataset, label: Any, positions: Array) -> None:
-    """A row replaces its whole item, which surprises those who leave a column out."""
-    replacing = np.flatnonzero(positions >= 0)
-    if not len(replacing):
+def _are_generated(ids: Array, items: Table, state: State) -> Array:
+    could_be = np.array([id.isdecimal() and int(id) < state.next_id for id in ids.tolist()])
+    is_marked = not_none(items.given_column(_UNLIKE_FIRST_IDS))
+    return np.asarray(could_be & (is_marked != _began_numbered(state.ranker.schema)))
+
+
+def _refuse_other_rows(edits: Edits, given: LaterRows, ids: Array) -> None:
+    """A row number names its item only for a row that repeats the item's features, or that changes nothing."""
+    features = edits.state.ranker.schema.features
+    are_generated = _are_generated(ids, edits.old, edits.state)
+    if not (are_generated & edits.touched).any():
         return
-    schema = state.ranker.schema
-    cells_given, label_given = what_is_given(dataset, label)
-    old = state.table(positions[replacing])
-    new = dataset.table.take(replacing)
-    emptied = []
-    for name in (*schema.types, *schema.added):
-        left_out = ~cells_given[name][replacing] if name in cells_given else np.ones(len(replacing), bool)
-        if left_out.any() and (left_out & differing_rows(old, new, name)).any():
-            emptied.append(name)
-    had_label = not_none(state.labels(positions[replacing]))
-    if (had_label & ~label_given[replacing]).any():
-        emptied.append(schema.label_column or "label")
-    if emptied:
-        warn(
-            f"Rows that replace items leave out {listed(map(shown, emptied))}, so those values are now empty. "
-            "To change some columns and leave the rest, use `update` and not `add`."
+    is_other = in_any(edits.changed, features, len(ids)) | (edits.touched & ~given.having(features)[edits.rows])
+    clashes = ids[is_other & are_generated].tolist()
+    if clashes:
+        raise SimsearchError(
+            f"These ids in {given.sheet.name} are numbers that were generated for other rows: "
+            f"{listed(map(shown, clashes), 5)}. To change those items, use `update`. "
+            "To keep both, give the new rows other ids, or none."
+        )
+
+
+def _refuse_other_files(edits: Edits, items: Batch) -> None:
+    """A picture is known by its encoding, since its file may have moved or changed."""
+    is_other = np.zeros(len(edits.rows), bool)
+    for name in edits.changed.keys() & set(edits.state.ranker.schema.features):
+        encoded = features_column(name)
+        if edits.state.ranker.schema.types[name] == "picture" and encoded in edits.old.others:
+            is_other |= np.abs(edits.old.others[encoded] - items.table.others[encoded]).max(axis=1) > _SAME_ENCODING
+        else:
+            is_other |= edits.changed[name]
+    if is_other.any():
+        raise SimsearchError(
+            f"The collection has other content under the names {listed(map(shown, items.ids[is_other].tolist()), 5)}. "
+            "To replace it, use `update`, or `remove` those items first. "
+            "To keep both, rename the new files, or put them in a sub-folder."
         )
 
 

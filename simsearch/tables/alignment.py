@@ -11,6 +11,7 @@ from simsearch.errors import SimsearchError, listed, unknown, warn
 from simsearch.progress import note
 from simsearch.tables.cells import ArrayCells, Cells, shown
 from simsearch.tables.conversion import Converter
+from simsearch.tables.marks import Precedents, no_precedents
 from simsearch.tables.sheet import Sheet, match, printable
 from simsearch.tables.sources import is_vector
 from simsearch.tables.table import Schema, Table
@@ -90,10 +91,16 @@ class Alignment:
         types = {name: schema.types[name] for name in schema.features}
         return self._converter(types).table(types, schema.number_features)
 
-    def stored(self) -> Table:
-        """All the schema's typed columns. Those that are only stored take any value."""
+    def stored(self, precedents: Precedents = no_precedents, *, strict: bool = False) -> Table:
+        """All the schema's typed columns. Those that are only stored take any value.
+
+        If `strict`, even a whole file may have stray cells only in the features where the first table had some.
+        """
         schema = self.schema
         converter = self._converter(schema.types)
+        converter.precedents = precedents
+        if strict:
+            converter.tolerant = set(converter.tolerant).intersection(schema.with_strays)
         converter.storing = True
         converter.lenient = set(schema.types) - {*schema.features, schema.time_column}
         converter.verbatim = set(schema.verbatim)
@@ -105,8 +112,14 @@ class Alignment:
         is_in_order = list(columns.values())[: len(sheet.columns)] == list(sheet.columns.values())
         aligned = dataclasses.replace(sheet, columns=columns, matrix=sheet.matrix if is_in_order else None)
         schema = self.schema
+        is_whole_table = sheet.path is not None or sheet.pandas_index is not None  # and not typed by hand
         return Converter(
-            aligned, dict(schema.spellings), dict(schema.widths), settled=True, all_list_forms=schema.all_list_forms
+            aligned,
+            dict(schema.spellings),
+            dict(schema.widths),
+            settled=True,
+            tolerant=names if is_whole_table else (),
+            all_list_forms=schema.all_list_forms,
         )
 
 
@@ -192,7 +205,7 @@ def _sparse_columns(cells: Cells, schema: Schema, where: str) -> dict[str, Cells
 
 def _holds_numbers(sheet: Sheet, name: str) -> bool:
     try:
-        Converter(sheet).column(name, "number")
+        Converter(sheet, tolerant=[name]).column(name, "number")
     except SimsearchError:
         return False
     return True

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from simsearch.errors import SimsearchError, warn
+from simsearch.errors import SimsearchError
 from simsearch.numeric.arrays import Array
 from simsearch.tables.cells import Cells, float_for, shown
 from simsearch.tables.numerals import EXACT, LEADING_ZERO
@@ -235,7 +235,7 @@ def _from_polars(series: Any) -> Cells:
 def question_periods(field: Any) -> None:
     """Only pandas knows what its periods mean. The type has a name once pandas is imported, and else a mark."""
     if "pandas.period" in f"{field.type} {field.metadata}":
-        warn(
-            f"Column {shown(field.name)} holds pandas periods, which are read as counts since 1970. "
-            "Convert it with astype(str) before saving it."
+        raise SimsearchError(
+            f"Column {shown(field.name)} holds pandas periods, which only pandas can read. "
+            "Give the table as a pandas frame, or convert the column with astype(str) before saving it."
         )

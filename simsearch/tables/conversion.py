@@ -8,17 +8,18 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from simsearch.errors import option, warn
+from simsearch.errors import listed, option, warn
 from simsearch.numeric.arrays import Array, Features, blocks, objects
 from simsearch.progress import note
-from simsearch.tables import digits, lists, vector_columns
+from simsearch.tables import digits, lists, marks, vector_columns
 from simsearch.tables.cells import CellError, Cells, WrittenCells, category_of, is_missing, shown, text_cell, text_of
-from simsearch.tables.dates import DAY_FIRST, MONTH_FIRST, date_readings, has_short_year
+from simsearch.tables.dates import DAY_FIRST, MONTH_FIRST, date_readings, has_short_year, seem_year_first
 from simsearch.tables.floats import narrowed
 from simsearch.tables.given import given_cells
 from simsearch.tables.numerals import COMMA, LARGEST, POINT, number_readings
 from simsearch.tables.pictures import picture_column, written_paths
-from simsearch.tables.sheet import Sheet
+from simsearch.tables.problems import Problems
+from simsearch.tables.sheet import Sheet, printable
 from simsearch.tables.table import ColumnType, Table
 
 _Value = TypeVar("_Value")
@@ -41,16 +42,35 @@ class Converter:
     """Whether the cells are to come back as given."""
     lenient: Collection[str] = ()
     """The columns that take any value: one that does not fit the type is empty there, and stored as given."""
+    tolerant: Collection[str] = ()
+    """The columns that take stray cells in the same way, as long as most rows have none."""
     verbatim: Collection[str] = ()
     all_list_forms: bool = True
+    precedents: marks.Precedents = marks.no_precedents
     given: dict[str, Array] = field(default_factory=dict, init=False)
+    strays: dict[str, str] = field(default_factory=dict, init=False)
+    """For each column with cells that do not fit, what a message says of them."""
 
     def table(self, types: Mapping[str, ColumnType], number_names: tuple[str, ...]) -> Table:
+        """One error names all the columns that cannot be read, and one warning all that have stray cells."""
+        problems = Problems()
         in_matrix = set(number_names)
-        others = {name: self.column(name, kind) for name, kind in types.items() if name not in in_matrix}
-        return Table(self._matrix(number_names), number_names, others, self.given)
+        others = {}
+        for name, kind in types.items():
+            if name not in in_matrix:
+                with problems:
+                    others[name] = self.column(name, kind)
+        numbers = self._matrix(number_names, problems)
+        problems.report()
+        if self.strays:
+            is_harmless = self.settled and all(name in self.lenient for name in self.strays)
+            (note if is_harmless else warn)(
+                f"Some cells of {self.sheet.name} {'are stored as given, but ' if self.storing else ''}"
+                f"have no value as a number or a date: {listed(self.strays.values())}."
+            )
+        return Table(numbers, number_names, others, self.given)
 
-    def _matrix(self, names: tuple[str, ...]) -> Array:
+    def _matrix(self, names: tuple[str, ...], problems: Problems) -> Array:
         sheet = self.sheet
         if sheet.matrix is not None and names == tuple(sheet.columns)[: sheet.matrix.shape[1]]:
             for place, name in enumerate(names):
@@ -60,7 +80,12 @@ class Converter:
         dtype = np.result_type(np.float32, *{sheet.columns[name].dtype for name in names})
         numbers = np.empty((sheet.rows, len(names)), dtype)
         for group in blocks(len(names), _TILE_COLUMNS):
-            columns = [self.column(name, "number") for name in names[group]]
+            columns = []
+            for name in names[group]:
+                with problems:
+                    columns.append(self.column(name, "number"))
+            if problems.messages:
+                continue
             for rows in blocks(sheet.rows, _TILE_ROWS):
                 numbers[rows, group] = np.array([column[rows] for column in columns]).T
         return numbers
@@ -111,52 +136,47 @@ class Converter:
 
     def _numbers(self, cells: Cells, name: str) -> Array:
         mark = self.sheet.decimal or self.spellings.get(name)
-        points_are_doubtful = mark == COMMA or (mark is None and self.sheet.delimiter == ";")
+        points_are_doubtful = COMMA in (mark, self.spellings.get(name)) or (not mark and self.sheet.delimiter == ";")
+        unread = np.zeros(self.sheet.rows, bool)
         numbers: Array
         if cells.kind == "number" and not (points_are_doubtful and cells.any_match(r"\.")):
             numbers = cells.native()
         else:
-            numbers = self._parsed_numbers(cells, name, mark)
-        if name in self.lenient:
-            return np.where(np.isinf(numbers), np.nan, numbers)
-        large = np.abs(numbers) > LARGEST
+            numbers, unread = self._parsed_numbers(cells, name)
+        large = np.isinf(numbers) if name in self.lenient else np.abs(numbers) > LARGEST
         if large.any():
-            raise CellError(int(large.argmax()), f"{numbers[large][0]} {vector_columns.TOO_LARGE}")
+            if name not in self.lenient and not (self._is_written(cells) and name in self.tolerant):
+                raise CellError(int(large.argmax()), f"{numbers[large][0]} {vector_columns.TOO_LARGE}")
+            numbers = np.where(large, np.nan, numbers)
+        self._pass_over(cells, name, unread | large, f"is not a number. {self._advice(name)}")
         return numbers
 
-    def _parsed_numbers(self, cells: Cells, name: str, hint: str | None) -> Array:
-        readings = self._readings(cells, name, "number", _number)
-        mark, open_case = self._settle(cells, name, readings, hint)
-        if mark is None and open_case is not None:
-            mark = self._guess_mark(cells, name, open_case, readings[open_case])
-        numbers = [_chosen(each, mark or POINT, np.nan) for each in readings]
-        return np.array(numbers, np.float64)[cells.coded[1]]
-
-    def _guess_mark(self, cells: Cells, name: str, position: int, readings: dict[str, float]) -> str:
-        """For a value such as 1,234 that nothing settles. A point is the decimal mark, unless there are semicolons."""
-        has_comma = COMMA in cells.coded[0][position]
-        has_semicolons = self.sheet.delimiter == ";"
-        mark = COMMA if has_comma and has_semicolons else POINT
-        if has_comma or has_semicolons:
-            guess = cells.fault(position, f"was read as {text_of(readings[mark])}")
-            warn(
-                f"{self._place(guess, name)}: {guess.problem}, though its mark could "
-                "be for decimals or for thousands. If that is wrong, write plain numbers, as in 1234.5."
-            )
-        return mark
+    def _parsed_numbers(self, cells: Cells, name: str) -> tuple[Array, Array]:
+        """(the numbers, a mask of the rows whose cells are none)."""
+        readings = list(map(_number, cells.coded[0]))
+        column = marks.Column(cells, readings, self.spellings.get(name))
+        chosen = marks.decimal_marks(column, self.sheet, lambda: self.precedents(name))
+        self._settle(column, name, chosen, "could have a mark for decimals or for thousands. Write 1234.5 or 1234.")
+        numbers = [_chosen(each, chosen.get(position), np.nan) for position, each in enumerate(readings)]
+        return _by_row(cells, np.array(numbers, np.float64))
 
     def _dates(self, cells: Cells, name: str) -> Array:
         if cells.kind == "date":
             return np.asarray(cells.native())
-        readings = self._readings(cells, name, "date", _date)
-        order, open_case = self._settle(cells, name, readings, self.spellings.get(name))
-        if order is None and open_case is not None:
-            problem = "could have the day or the month first."
-            self._refuse(name, cells.fault(open_case, problem), "Write the dates as YYYY-MM-DD.")
+        readings = list(map(_date, cells.coded[0]))
+        if not self.settled and name not in self.lenient and seem_year_first(list(map(text_of, cells.coded[0]))):
+            example = next(position for position, value in enumerate(cells.coded[0]) if has_short_year(text_of(value)))
+            raise cells.fault(example, "could have the year first or last. Write the dates as YYYY-MM-DD.")
+        column = marks.Column(cells, readings, self.spellings.get(name))
+        order = column.proven if column.proofs else column.known
+        chosen = dict.fromkeys(column.open_cases, order)
+        self._settle(column, name, chosen, "could have the day or the month first. Write the dates as YYYY-MM-DD.")
         moments = np.array([_chosen(each, order, np.datetime64("NaT", "ms")) for each in readings], "datetime64[ms]")
         if self.storing and not self.settled:
             self._note_short_years(cells, name, moments)
-        return moments[cells.coded[1]]
+        moments, unread = _by_row(cells, moments)
+        self._pass_over(cells, name, unread, f"is not a date. {self._advice(name)}")
+        return moments
 
     def _note_short_years(self, cells: Cells, name: str, moments: Array) -> None:
         """The latest date is the likeliest to show a wrong guess, as a birth in 2065 does."""
@@ -168,45 +188,32 @@ class Converter:
     def _place(self, error: CellError, name: str) -> str:
         return f"{self.sheet.place(error.row)}, column {shown(name)}"
 
-    def _refuse(self, name: str, error: CellError, advice: str) -> None:
-        """Raise for a cell that does not fit, unless its column takes any value."""
-        if name not in self.lenient:
-            raise CellError(error.row, f"{error.problem} {advice}")
-        place = self._place(error, name)
-        note(f"{place}: {error.problem} It is stored as given, and a filter with < or > passes it over.")
-
-    def _readings(
-        self, cells: Cells, name: str, kind: str, read: Callable[[Any], dict[str, _Value]]
-    ) -> list[dict[str, _Value]]:
-        """Each distinct value under every spelling that can read it; none for a missing one."""
-        values = cells.coded[0]
-        readings = list(map(read, values))
-        for position, value in enumerate(values):
-            if not readings[position] and not is_missing(value):
-                self._refuse(name, cells.fault(position, f"is not a {kind}."), self._advice(name))
-                break
-        return readings
-
-    def _settle(
-        self, cells: Cells, name: str, readings: list[dict[str, _Value]], hint: str | None
-    ) -> tuple[str | None, int | None]:
-        """The spelling that the column proves, else the hint; and the first value whose reading depends on it."""
-        proofs: dict[str, int] = {}
-        for position, each in enumerate(readings):
-            if len(each) == 1:
-                proofs.setdefault(next(iter(each)), position)
-        if len(proofs) > 1 and name in self.lenient:
-            proofs.clear()
-        if len(proofs) > 1:
-            first, second = proofs.values()
+    def _settle(self, column: marks.Column, name: str, chosen: Mapping[int, str | None], problem: str) -> None:
+        """Keep the column's spelling for later rows, and refuse a value whose reading is still open."""
+        if spelling := next(filter(None, chosen.values()), column.proven):
+            self.spellings[name] = spelling
+        unsettled = [position for position, spelling in chosen.items() if spelling is None]
+        if not unsettled or name in self.lenient:
+            return
+        cells = column.cells
+        if len(column.proofs) > 1:
+            first, second = (positions[0] for positions in column.proofs.values())
             other = f"{shown(cells.coded[0][first])} on {self.sheet.locate(cells.first_row(first))}"
             raise cells.fault(second, f"is spelled another way than {other}. Write them alike.")
-        spelling = next(iter(proofs), hint)
-        open_cases = (position for position, each in enumerate(readings) if len(set(each.values())) > 1)
-        open_case = next(open_cases, None)
-        if spelling and (proofs or open_case is not None):
-            self.spellings[name] = spelling
-        return spelling, open_case
+        raise cells.fault(unsettled[0], problem)
+
+    def _pass_over(self, cells: Cells, name: str, unread: Array, problem: str) -> None:
+        """Raise for the rows whose cells do not fit, unless the column may have such."""
+        count = int(np.count_nonzero(unread))
+        if not count:
+            return
+        row = int(unread.argmax())
+        values, codes = cells.coded
+        cell = shown(values[codes[row]])
+        if name not in self.lenient and not (name in self.tolerant and 2 * count <= len(unread)):
+            raise CellError(row, f"{cell} {problem}")
+        more = f", and {count - 1:,} more" if count > 1 else ""
+        self.strays[name] = f"{printable(name)} ({cell} on {self.sheet.locate(row)}{more})"
 
     def _tokens(self, values: list[Any], name: str) -> list[tuple[str, ...]]:
         """Text is cut at spaces only if the column has never shown a separator, or a token that holds a space."""
@@ -250,6 +257,14 @@ def string_reader(kind: ColumnType, spelling: object) -> Callable[[object], str 
     if spelling == digits.DIGITS:
         return digits.digits_category
     return category_of if kind == "category" else text_cell
+
+
+def _by_row(cells: Cells, typed: Array) -> tuple[Array, Array]:
+    """From the distinct values' readings: (each row's, a mask of the rows that are filled and have none)."""
+    values, codes = cells.coded
+    unread = np.isnan(typed)
+    unread[unread] = [not is_missing(values[position]) for position in np.flatnonzero(unread)]
+    return typed[codes], unread[codes]
 
 
 def _chosen(readings: dict[str, _Value], spelling: str | None, empty: _Value) -> _Value:

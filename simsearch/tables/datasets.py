@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
-from simsearch.errors import SimsearchError, option, unknown, warn
+from simsearch.errors import SimsearchError, option, unknown
 from simsearch.numeric.arrays import Array
 from simsearch.progress import note
 from simsearch.tables import digits, inference, roles
@@ -16,6 +16,7 @@ from simsearch.tables.cells import shown
 from simsearch.tables.conversion import Converter
 from simsearch.tables.features import default_features, suggest_id
 from simsearch.tables.pictures import holds_pictures
+from simsearch.tables.problems import Problems
 from simsearch.tables.sheet import Sheet
 from simsearch.tables.sources import open_sheet
 from simsearch.tables.table import ColumnType, Dataset, Schema
@@ -54,7 +55,7 @@ def read_dataset(
     columns. `task` says what the labels are; with `numeric_label`, every row must have a number.
     """
     has_header = header is not False
-    sheet = open_sheet(data, header=has_header)
+    sheet = roles.with_index_of(data, open_sheet(data, header=has_header))
     if not sheet.rows:
         raise SimsearchError(f"There are no rows in {sheet.name}. Give at least one.")
     stated = _stated_types(sheet, types or {})
@@ -80,19 +81,24 @@ def read_dataset(
         suggest_id(sheet, candidates)
 
     label_spelling = _label_spelling(sheet, label, "regress" if numeric_label else task, stated)
-    dataset = _typed(sheet, features, stated, role)
-    spellings = dict(dataset.schema.spellings)
+    schema = Schema({}, (), label_column=role.label, numeric_label=task == "regress")
     if label_spelling:
-        spellings[role.label or ""] = label_spelling
-    schema = dataclasses.replace(dataset.schema, spellings=spellings, numeric_label=task == "regress")
-    return Dataset(
-        dataset.table,
-        schema,
-        roles.read_ids(sheet, ids),
-        roles.read_labels_for(schema, sheet, label, numeric_label),
-        roles.read_groups(sheet, group),
-        sheet.place,
+        schema = dataclasses.replace(schema, spellings={role.label or "": label_spelling})
+    problems = Problems()
+    with problems:
+        id_texts = roles.read_ids(sheet, ids)
+    with problems:
+        labels = roles.read_labels_for(schema, sheet, label, numeric_label)
+    with problems:
+        typed = _typed(sheet, features, stated, role)
+    problems.report()
+    schema = dataclasses.replace(
+        typed.schema,
+        spellings={**typed.schema.spellings, **schema.spellings},
+        numeric_label=schema.numeric_label,
+        has_given_ids=ids is not None and role.id is None,
     )
+    return Dataset(typed.table, schema, id_texts, labels, roles.read_groups(sheet, group), sheet.place)
 
 
 def _typed(sheet: Sheet, features: list[str], stated: dict[str, ColumnType], role: _RoleColumns) -> Dataset:
@@ -115,8 +121,8 @@ def _typed(sheet: Sheet, features: list[str], stated: dict[str, ColumnType], rol
     for name in names:
         kind = _stated_type(sheet, name, stated, role)
         types[name] = kind or _inferred_type(sheet, name, spellings, must_fit=name in compared or name == role.time)
-    # A table with no text may later be given as an array, which cannot hold a category.
-    if _OTHERS not in stated and any(types[name] == "text" for name in features):
+    # A table of numbers may later be given as an array, which cannot hold a category.
+    if _OTHERS not in stated and any(types[name] != "number" for name in features):
         types |= _digit_code_types(sheet, [name for name in features if name not in stated], types, spellings)
     if role.time is not None and types[role.time] not in ("number", "date"):
         raise SimsearchError(
@@ -126,7 +132,9 @@ def _typed(sheet: Sheet, features: list[str], stated: dict[str, ColumnType], rol
 
     verbatim, codes = _verbatim_numbers(sheet, types, compared)
     lenient = {name for name in names if name not in compared and name != role.time and sheet.columns[name].kind}
-    converter = Converter(sheet, spellings, storing=True, lenient=lenient - stated.keys(), verbatim=set(verbatim))
+    converter = Converter(
+        sheet, spellings, storing=True, lenient=lenient - stated.keys(), tolerant=types, verbatim=set(verbatim)
+    )
     schema = Schema(
         types,
         tuple(features),
@@ -140,7 +148,8 @@ def _typed(sheet: Sheet, features: list[str], stated: dict[str, ColumnType], rol
         codes=codes,
         all_list_forms=True,
     )
-    return Dataset(converter.table(types, schema.matrix_columns), schema)
+    table = converter.table(types, schema.matrix_columns)
+    return Dataset(table, dataclasses.replace(schema, with_strays=tuple(converter.strays)))
 
 
 def _stated_types(sheet: Sheet, types: Mapping[str, Any]) -> dict[str, ColumnType]:
@@ -185,9 +194,9 @@ def _inferred_type(sheet: Sheet, name: str, spellings: dict[str, Any], must_fit:
     if must_fit or cells.kind or kind not in ("number", "date", "vector"):
         return kind
     try:
-        Converter(sheet).column(name, kind)
-    except SimsearchError as error:  # a stray word in a column that is only stored is no reason to refuse the file
-        warn(f"{error} Since it is not a feature, the column is stored as text.")
+        Converter(sheet, tolerant=[name]).column(name, kind)
+    except SimsearchError as error:  # doubt in a column that is only stored is no reason to refuse the file
+        note(f"{error} Since it is not a feature, the column is stored as text.")
         return "text"
     return kind
 
@@ -195,9 +204,10 @@ def _inferred_type(sheet: Sheet, name: str, spellings: dict[str, Any], must_fit:
 def _digit_code_types(
     sheet: Sheet, names: list[str], types: Mapping[str, ColumnType], spellings: dict[str, Any]
 ) -> dict[str, ColumnType]:
-    """The number columns that hold postcodes or phone numbers, as categories. Adds their spelling to `spellings`."""
+    """The number columns that hold codes such as postcodes, as categories. Adds their spelling to `spellings`."""
     named = [name for name in names if types[name] == "number" and digits.is_named_so(name)]
-    found = [name for name in named if digits.could_be_codes(Converter(sheet).column(name, "number"))]
+    reader = Converter(sheet, lenient=named)
+    found = [name for name in named if digits.could_be_codes(reader.column(name, "number"))]
     for name in found:
         as_number = option("--type", {name: "number"})
         note(f"Column {shown(name)} is compared as codes, which are equal or not. To compare sizes, give {as_number}")

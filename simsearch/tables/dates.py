@@ -72,6 +72,14 @@ def has_short_year(text: str) -> bool:
     return not any(part.isdigit() and len(part) == 4 for part in found.group("first", "third"))
 
 
+def seem_year_first(texts: list[str]) -> bool:
+    """Whether dates such as 24-03-15 could all end in the day, and vary more there than at the start, as days do."""
+    parts = [found.group("first", "third") for found in map(_match, texts) if found]
+    if not all(re.fullmatch(r"\d\d (0[1-9]|[12]\d|3[01])", f"{first} {third}") for first, third in parts):
+        return False
+    return 2 * len({first for first, _ in parts}) < len({third for _, third in parts})
+
+
 def _match(text: str) -> re.Match[str] | None:
     if len(text) >= _LONGEST:
         return None

@@ -1,4 +1,4 @@
-"""Postcodes and phone numbers that are written as plain numbers.
+"""Postcodes, phone numbers and other codes that are written as plain numbers.
 
 They are compared as categories, since 60601 is no nearer to 60602 than to 94110, and still come back as numbers.
 """
@@ -14,15 +14,16 @@ from simsearch.tables.inference import name_words
 DIGITS = "digits"
 """The spelling of such a column."""
 
-_NAMES = re.compile("(zip|post|postal|phone|telephone|tel|fax)(code|number|no)?")
-_QUALIFIERS = ("code", "number", "no", "nr")
+_NAMES = re.compile(
+    "(zip|post|postal|phone|telephone|tel|fax|mobile)(code|number|no)?|"
+    "code|id|number|no|nr|sku|barcode|isbn|issn|ean|upc|gtin|imei|fips"
+)
 _WHOLE_NUMERAL = re.compile(r"([1-9][0-9]{0,14})(?:\.0)?")  # pandas adds the .0 in a column with gaps
 _LEAST_CODE = 1000  # no country's postcodes are much shorter, and a count of phones is
 
 
 def is_named_so(name: str) -> bool:
-    words = [word for word in name_words(name) if word not in _QUALIFIERS]
-    return any(map(_NAMES.fullmatch, words[-1:]))
+    return any(map(_NAMES.fullmatch, name_words(name)[-1:]))
 
 
 def could_be_codes(numbers: Array) -> bool:

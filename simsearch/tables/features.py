@@ -5,10 +5,12 @@ from collections.abc import Collection
 
 import numpy as np
 
-from simsearch.errors import SimsearchError, listed, option, warn
+from simsearch.errors import SimsearchError, listed, option
 from simsearch.progress import note
+from simsearch.tables import digits
 from simsearch.tables.cells import Cells, shown, text_of
 from simsearch.tables.inference import SAMPLE_CELLS, is_fraction, name_words
+from simsearch.tables.numerals import ROUNDED_BY_SPREADSHEET
 from simsearch.tables.sheet import Sheet, match, printable
 
 _ID_WORDS = re.compile(
@@ -18,6 +20,7 @@ _ID_WORDS = re.compile(
 # These name one thing the world over, so they are what two catalogues have in common.
 _CATALOGUE_WORDS = re.compile("isbn|issn|ean|upc|gtin|asin|doi")
 _COUNTER_WORDS = re.compile("row|rownum|rownumber|no|nr|sno|serial")
+_PHRASE = re.compile(r"[^\W\d_]{2}[,;:|&/]?\s+[^\W\d_]{2}")
 _HASH = re.compile(r"(?=.*[a-f])[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{4,108}", re.IGNORECASE)
 _WEB_ADDRESS = r"(?:[a-z][a-z0-9+.-]{1,20}://|www\.)\S+"
 _URN = r"[a-z]+:[a-z]+:\S+"
@@ -37,7 +40,7 @@ def default_features(sheet: Sheet, names: list[str], trusted: Collection[str], q
     """The features among some columns. The `trusted` ones are content, whatever they look like."""
     if queries is not None and queries.form == "table" and not queries.numbered:
         names = _shared(names, queries)
-    empty, rare, ids, locators = [], [], [], []
+    empty, rare, ids, rounded, locators = [], [], [], [], []
     for name in names:
         if name in trusted or sheet.matrix is not None:
             continue
@@ -49,6 +52,8 @@ def default_features(sheet: Sheet, names: list[str], trusted: Collection[str], q
                 rare.append(name)
             elif _is_id(cells, name, filled, matching=queries is not None):
                 ids.append(name)
+            elif _holds_rounded_codes(cells, name):
+                rounded.append(name)
             elif _holds_locators(cells):
                 locators.append(name)
     if 2 * len(rare) > len(names):  # the table is sparse by design
@@ -56,9 +61,13 @@ def default_features(sheet: Sheet, names: list[str], trusted: Collection[str], q
     names = _without(names, empty, "are empty")
     names = _without(names, rare, "are nearly empty")
     names = _without(names, ids, "look like ids")
+    names = _without(names, rounded, "hold codes which a spreadsheet has rounded, as to 1.23457E+12,")
     names = _without(names, locators, "hold addresses or paths")
-    if names[0] in locators:
-        warn(f"The only feature, {shown(names[0])}, holds addresses or paths. Their names are compared, not the files.")
+    if names[0] in locators and _nearly_all_match(sheet.columns[names[0]], re.compile(_MEDIA_FILE, re.IGNORECASE)):
+        raise SimsearchError(
+            f"The only column to compare, {shown(names[0])}, names files that cannot be compared here. "
+            f"To compare their names, give {option('--columns', [names[0]])}"
+        )
     return names
 
 
@@ -105,10 +114,36 @@ def _is_id(cells: Cells, name: str, filled: int, matching: bool) -> bool:
         return False
     words = name_words(name)
     if any(map(_ID_WORDS.fullmatch, words)) or (not matching and any(map(_CATALOGUE_WORDS.fullmatch, words))):
-        return _is_distinct(cells, filled)
+        is_named_clearly = len(words) == 1 or words[-1] == "key" or not {"index", "key"}.intersection(words)
+        return _is_distinct(cells, filled) and _looks_like_ids(cells, is_named_clearly)
     if cells.kind == "number":
         return (name == "#" or any(map(_COUNTER_WORDS.fullmatch, words))) and _counts_rows(cells)
     return _nearly_all_match(cells, _HASH) and _is_distinct(cells, filled)
+
+
+def _looks_like_ids(cells: Cells, is_named_clearly: bool) -> bool:
+    """Phrases are no ids. Under a name such as "Price index" or "Key skills", ids must count up or hold digits."""
+    texts = [text_of(value) for value in cells.head(SAMPLE_CELLS) if value not in (None, "")]
+    if 2 * sum(bool(_PHRASE.search(text)) for text in texts) > len(texts):
+        return False
+    if is_named_clearly:
+        return True
+    if all(text.isdecimal() for text in texts):
+        numbers = sorted(map(float, texts))
+        return not texts or numbers[-1] - numbers[0] < len(numbers) or numbers == list(map(float, texts))
+    return all(re.search(r"\d", text) for text in texts)
+
+
+def _holds_rounded_codes(cells: Cells, name: str) -> bool:
+    """Such codes have lost their last digits, so not even equal ones agree. Large quantities vary more in length."""
+    if (cells.kind and not cells.is_text) or not cells.any_match(ROUNDED_BY_SPREADSHEET):
+        return False
+    texts = [text_of(value) for value in cells.head(SAMPLE_CELLS) if value not in (None, "")]
+    lengths = [int(text[-2:]) + 1 for text in texts if re.match(ROUNDED_BY_SPREADSHEET, text)]
+    if 2 * len(lengths) <= len(texts):
+        return False
+    is_named_so = digits.is_named_so(name) or any(map(_ID_WORDS.fullmatch, name_words(name)))
+    return is_named_so or (len(lengths) >= _NEARLY_ALL * len(texts) and len(set(lengths)) == 1)
 
 
 def _is_distinct(cells: Cells, filled: int) -> bool:

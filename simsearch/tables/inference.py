@@ -7,11 +7,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from simsearch.errors import option, warn
+from simsearch.errors import option
 from simsearch.numeric.arrays import Array
+from simsearch.progress import note
 from simsearch.tables import lists
 from simsearch.tables.cells import Cells, is_long, is_missing, shown, text_of
 from simsearch.tables.dates import date_readings
+from simsearch.tables.marks import STRAY_SHARE
 from simsearch.tables.numerals import loses_digits, number_readings
 from simsearch.tables.table import ColumnType
 
@@ -30,7 +32,6 @@ _VERSION = re.compile(r"[0-9]+(?:\.[0-9]{1,2})?")
 SAMPLE_CELLS = 5000  # show how a column is written
 _VECTOR_SAMPLE = 100  # fewer, since each may hold thousands of numbers
 _TINY_TABLE = 30  # filled cells: in fewer, even a category seldom repeats
-_STRAY_SHARE = 0.05  # of the cells: so few words among numbers are mistakes, and more make it a category
 _LONGEST_CATEGORY = 40  # characters, on average
 _MOST_CATEGORY_WORDS = 3
 _MOST_PLAIN_CATEGORIES = 100  # so few values, each used this often, are categories whatever their column is named
@@ -61,13 +62,17 @@ def infer(cells: Cells, name: str, quiet: bool = False) -> ColumnType:
     strays = filled - sizes.get(candidate, 0)
     if strays >= filled / 2:
         return _word_type(cells, counts, name)
-    if strays <= max(1, _STRAY_SHARE * filled):  # they are reported when the column is converted
+    stray_values = [position for kind, own in positions.items() if kind not in (candidate, "code") for position in own]
+    distinct = {text_of(values[position]) for position in stray_values}
+    # "unknown" may come however often among measurements, but "5more" among 2, 3 and 4 is one more category.
+    are_placeholders = bool(strays) and len(distinct) <= STRAY_SHARE * len(set(map(text_of, values)))
+    if strays <= max(1, STRAY_SHARE * filled) or are_placeholders:  # they are reported when the column is converted
         return candidate
     if not quiet:
-        example = min(own[0] for kind, own in positions.items() if kind not in (candidate, "code"))
-        warn(
+        anyway = option("--type", {name: candidate})
+        note(
             f"Column {shown(name)} is not read as {candidate}s, since {strays:,} of its {filled:,} cells are not, "
-            f"such as {shown(values[example])}. Mend them, or confirm it with {option('--type', {name: 'category'})}."
+            f"such as {shown(values[min(stray_values)])}. To read the rest so, give {anyway}"
         )
     return _word_type(cells, counts, name)
 
@@ -84,7 +89,7 @@ def _positions_by_kind(values: list[Any], counts: Array) -> dict[_CellKind, list
         positions[kind].append(position)
         if kind == "word":
             words += int(counts[position])
-        all_words_so_far = position >= SAMPLE_CELLS and len(positions) == 1 and words > _STRAY_SHARE * total
+        all_words_so_far = position >= SAMPLE_CELLS and len(positions) == 1 and words > STRAY_SHARE * total
         if words > total / 2 or all_words_so_far:
             return None
     return dict(positions)

@@ -11,23 +11,31 @@ MISSING = frozenset(
 POINT = "."
 COMMA = ","
 
-# Arrow searches whole columns for these two, so they keep to the syntax that it shares with Python.
+# Arrow searches whole columns for these, so they keep to the syntax that it shares with Python.
 LEADING_ZERO = r"^0\d+$"
 LOOKS_LIKE_CODE = r"^(?:[-+]?0\d+|\+\d{7,}|\d+[eE]\d+)$"  # 02134, +4915100000001, 12E3
+ROUNDED_BY_SPREADSHEET = r"^\d(?:[.,]\d{1,5})?E\+(?:1[1-9]|2\d)$"  # what becomes of twelve digits or more
 
 _LONGEST = 400  # characters: float64 ends at 309 digits
 _FULL_WIDTH = {0xFEE0 + code: code for code in range(33, 127)}
 _TO_ASCII = _FULL_WIDTH | {ord("−"): ord("-")}
-_CURRENCY = r"(?:(?:US|R)?[$€£¥₹₩₽]|USD|EUR|GBP|CHF)"
+_SYMBOL = r"(?:(?:(?:US|AU|CA|NZ|HK|MX|NT)\s?|[ACRS])?[$¢£¥฿₠-₿]|USD|EUR|GBP|CHF)"
+_CODES = (
+    "aed ars aud bdt bgn brl cad chf clp cny cop czk dkk egp eur gbp hkd huf idr ils inr isk jpy kes krw mxn myr ngn "
+    "nok nzd php pkr pln rmb ron rub sar sek sgd thb try twd uah usd vnd zar"
+)
+_CURRENCY_WORD = rf"(?i:{_CODES.replace(' ', '|')}|(?:kr|rs|rp|fr|руб)\.?|zł|kč|lei|euros?|dollars?|元|円|원)"
 _NUMERAL = re.compile(
     rf"""
-    (?P<sign>[-+]?) (?:{_CURRENCY}\s?)? (?P<inner_sign>[-+]?)
-    (?P<digits>[\d.,][\d.,'’\s]*?)
+    (?P<sign>[-+]?) (?P<before>(?:{_CURRENCY_WORD}\s?)?{_SYMBOL}\s?|{_CURRENCY_WORD}[\s.])? (?P<inner_sign>[-+]?)
+    (?P<digits>[\d.,][\d.,'’\s]*?) (?P<no_cents>(?<=\d)[.,](?:--?|–))?
     (?:[eE](?P<exponent>[-+]?\d+))?
-    \s? (?:(?P<percent>%)|{_CURRENCY})? (?P<last_sign>-?)
+    (?(before)\s?(?P<scale>(?i:k|m|bn?))?)
+    \s? (?:(?P<percent>%)|(?P<after>{_SYMBOL}|{_CURRENCY_WORD}))? (?P<last_sign>-?)
     """,
     re.VERBOSE,
 )
+_SCALES = {"": 0, "k": 3, "m": 6, "b": 9, "bn": 9}
 
 
 def _digits_pattern(decimal_mark: str, group_mark: str) -> re.Pattern[str]:
@@ -55,16 +63,21 @@ def number_readings(text: str) -> dict[str, float]:
     sign = numeral["sign"] + numeral["inner_sign"] + numeral["last_sign"]
     if len(sign) > 1:
         return {}
-    exponent = int(numeral["exponent"] or 0)
+    exponent = int(numeral["exponent"] or 0) + _SCALES[(numeral["scale"] or "").lower()]
     if numeral["percent"]:
         exponent -= 2
     readings = {}
     for mark, pattern in _DIGITS.items():
-        digits = pattern.fullmatch(numeral["digits"])
+        digits = pattern.fullmatch(numeral["digits"] + (numeral["no_cents"] or "")[:1])
         if digits and any(digits.groups()):
             whole = re.sub(r"\D", "", digits["whole"])
             readings[mark] = float(f"{sign}{whole}.{digits['fraction'] or 0}e{exponent}")
     return readings
+
+
+def unit_of(text: str) -> str:
+    """What a numeral has besides its digits, marks and sign: a currency, "%", or nothing."""
+    return re.sub(r"[eE][-+]?\d+|[-+−–()\d.,'’\s]", "", text)
 
 
 def parse_number(text: str) -> float | None:

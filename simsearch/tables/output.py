@@ -33,6 +33,17 @@ def records(table: Table, schema: Schema) -> list[dict[str, Any]]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
+def column_values(table: Table, schema: Schema, name: str) -> list[Any]:
+    """One column of `records`."""
+    values = [None] * len(table)
+    if name in schema.types:
+        cells = table.others[name] if name in table.others else table.column(name)
+        values = shown_values(cells, schema.types[name])
+    if name in table.given:
+        _restore(values, table, name)
+    return values
+
+
 def from_json(text: str) -> Any:
     """The cell that a text in `Table.given` holds."""
     return _DECODER.decode(text)

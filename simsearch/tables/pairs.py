@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from simsearch.errors import SimsearchError, listed, warn
+from simsearch.errors import SimsearchError, listed
 from simsearch.numeric.arrays import Array
+from simsearch.progress import note
 from simsearch.tables.cells import CellError, Cells, shown, text_of
 from simsearch.tables.conversion import Converter
+from simsearch.tables.inference import infer
 from simsearch.tables.numerals import parse_number
-from simsearch.tables.respelling import before_inert, respellings
+from simsearch.tables.respelling import respellings
 from simsearch.tables.roles import id_texts
 from simsearch.tables.sheet import Sheet, match, printable
 from simsearch.tables.sources import is_vector, open_sheet
@@ -65,11 +67,11 @@ def read_pairs(data: Any, *, verdicts: bool = True) -> PairList:
 
 
 def respell_ids(ids: Array, find: Callable[[Array], Array]) -> Array:
-    """The ids, with an unknown "1.0" as "1", or "'@a" as "@a", where that one is known. `find` gives -1 if not."""
+    """The ids, with an unknown "1.0" as "1" where that one is known. `find` gives -1 if not."""
     unknown = np.flatnonzero(find(ids) < 0)
     if not len(unknown):
         return ids
-    others = np.array([next(iter(respellings(text)), before_inert(text)) for text in ids[unknown].tolist()])
+    others = np.array([next(iter(respellings(text)), text) for text in ids[unknown].tolist()])
     known = find(others) >= 0
     respelt = ids.astype(np.result_type(ids, others))
     respelt[unknown[known]] = others[known]
@@ -148,23 +150,21 @@ def _verdicts(sheet: Sheet, name: str) -> Array:
 def _question_other_columns(sheet: Sheet, others: list[str], labelled: bool) -> None:
     """Taking every pair as similar would be wrong if the verdicts are there under another name."""
     others = [name for name in others if not name.startswith("Unnamed")]  # a data frame's index
-    if labelled:
-        others = [name for name in others if name != "probability"]  # what `suggest` wrote, since judged
     for name in others:
-        if not labelled and _looks_like_verdicts(sheet, name):
+        if not labelled and _could_be_verdicts(sheet, name):
             raise SimsearchError(
                 f"There is no column 'label' in {sheet.name}, but {shown(name)} looks like it. "
-                "Rename it to label, or remove it if every pair is similar."
+                "Rename it to label or grade, or remove it if every pair is similar."
             )
-    if others:
-        message = f"Pairs have no use for these columns of {sheet.name}: {listed(map(shown, others))}."
-        if not labelled:
-            message += " If one says how alike the pairs are, rename it to label or grade."
-        warn(message)
+    if others := [name for name in others if name != "probability"]:  # what `suggest` wrote, since judged
+        note(f"Pairs have no use for these columns of {sheet.name}: {listed(map(shown, others))}.")
 
 
-def _looks_like_verdicts(sheet: Sheet, name: str) -> bool:
+def _could_be_verdicts(sheet: Sheet, name: str) -> bool:
+    """Verdicts, or numbers or a few words that differ from pair to pair."""
     try:
         return not _verdicts(sheet, name).all()
     except SimsearchError:
-        return False
+        with sheet.reading(name) as cells:
+            differ = len(set(map(text_of, cells.coded[0]))) > 1
+            return differ and infer(cells, name, quiet=True) in ("number", "category")

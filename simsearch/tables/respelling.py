@@ -3,12 +3,13 @@
 pandas writes 7 as 7.0 once a column has had a gap, a spreadsheet writes true as TRUE, and --csv writes @a as '@a.
 """
 
+import json
 import re
 from collections.abc import Container
 
 _WHOLE_NUMBER = re.compile(r"(-?\d+)(\.0+)?")
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
-_PLAIN_NUMBER = re.compile(r"-\d+(\.\d+)?")
+_PLAIN_NUMBER = re.compile(r"-\d+(\.\d+)?(e[-+]\d+)?")
 
 
 def respellings(text: str) -> tuple[str, ...]:
@@ -27,14 +28,24 @@ def known_spelling(text: str, known: Container[str | None]) -> str:
     return next((other for other in respellings(text) if other in known), text)
 
 
+def printed(value: object) -> str:
+    """A stored cell as --csv prints it. UTF-8 cannot hold half of a surrogate pair, so that is spelled out."""
+    if value is None:
+        return ""
+    text = json.dumps(value, ensure_ascii=False) if isinstance(value, list | tuple | dict) else str(value)
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
 def inert(text: str) -> str:
-    """A text that a spreadsheet would run as a formula gets an apostrophe before it."""
-    is_formula = text.lstrip().startswith(_FORMULA_STARTS) or text.startswith(("\t", "\r", "\n"))
-    if is_formula and not _PLAIN_NUMBER.fullmatch(text):
-        return f"'{text}"
-    return text
+    """A text that a spreadsheet would run as a formula gets an apostrophe before it, or one more if it has some."""
+    return f"'{text}" if _is_formula(text.lstrip("'")) else text
 
 
 def before_inert(text: str) -> str:
-    """The text without the apostrophe, if `inert` would have put it there."""
-    return text[1:] if text and inert(text[1:]) == text else text
+    """The inverse of `inert`."""
+    return text.removeprefix("'") if _is_formula(text.lstrip("'")) else text
+
+
+def _is_formula(text: str) -> bool:
+    starts_as_one = text.lstrip().startswith(_FORMULA_STARTS) or text.startswith(("\t", "\r", "\n"))
+    return starts_as_one and not _PLAIN_NUMBER.fullmatch(text)

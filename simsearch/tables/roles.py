@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from simsearch.errors import SimsearchError, option, warn
+from simsearch.errors import SimsearchError, option
 from simsearch.numeric.arrays import Array, factorize, objects
 from simsearch.progress import note
 from simsearch.tables import lists
@@ -56,21 +56,26 @@ def _source(sheet: Sheet, given: Any, role: str) -> tuple[Sheet, str]:
     values = as_list(sequence, f"The {role} must be a column name or a sequence")
     if len(values) != sheet.rows:
         raise SimsearchError(f"There are {len(values):,} {role} for {sheet.rows:,} rows. Give one for each row.")
-    _warn_if_reordered(sheet, given, role)
+    _refuse_if_reordered(sheet, given, role)
     is_one_column = getattr(given, "shape", ())[1:] == (1,)
     if is_one_column:
         values = [row[0] for row in values]
     return Sheet({role: Cells(values)}, sheet.rows), role
 
 
-def _warn_if_reordered(sheet: Sheet, given: Any, role: str) -> None:
-    """pandas would match the rows by their index, so its users may expect that after a sort or a shuffle."""
+def with_index_of(data: Any, sheet: Sheet) -> Sheet:
+    """A pandas series of texts has an index, as a frame has."""
+    return dataclasses.replace(sheet, pandas_index=data.index) if hasattr(data, "iloc") else sheet
+
+
+def _refuse_if_reordered(sheet: Sheet, given: Any, role: str) -> None:
+    """After a sort the index is right, and after a reset of one index the order is. Only the user knows which."""
     index = sheet.pandas_index
     if index is None or not hasattr(given, "iloc") or index.equals(given.index):
         return
     if set(index) == set(given.index):
-        warn(
-            f"The {role} have the table's index in another order, but are matched to its rows by position. "
+        raise SimsearchError(
+            f"The {role} have the table's index in another order. "
             "To match them by index, give `values.loc[table.index]`; if their order is right, `values.to_numpy()`."
         )
 

@@ -128,6 +128,10 @@ class Schema:
     """Those of them that are known to hold codes, such as versions or postcodes."""
     all_list_forms: bool = False
     """False in format 1, which knew only lists written as JSON. Its queries must be cut as its items were."""
+    with_strays: tuple[str, ...] = ()
+    """The number and date columns in which the first table had cells that are neither. Later rows may have more."""
+    has_given_ids: bool = False
+    """Whether the first table's ids came beside it. Formats 1 and 2 do not say."""
 
     def features_of(self, *kinds: str) -> list[str]:
         return [name for name in self.features if self.types[name] in kinds]
@@ -172,7 +176,9 @@ class Dataset:
     place: Callable[[int], str] = "row {}".format
     """Names a row in a message, such as "train.csv, line 19"."""
     present: Mapping[str, Array] = field(default_factory=dict)
-    """For later rows: each column that they have, the label's too, with a mask of the rows that have it."""
+    """For later rows: each stored column that they have, with a mask of the rows that have it."""
+    labelled: Array = field(default_factory=lambda: np.zeros(0, bool))
+    """For later rows with labels: a mask of those that give theirs, though it may be empty."""
 
 
 @dataclass(frozen=True, eq=False)

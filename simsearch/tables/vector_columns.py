@@ -1,5 +1,9 @@
 """Columns of vectors."""
 
+import contextlib
+import json
+from typing import Any
+
 import numpy as np
 
 from simsearch.numeric.arrays import Array, Features, objects
@@ -133,7 +137,7 @@ def sparse_vectors(cells: Cells, width: int | None) -> Features:
 
     if cells.kind == "sparse":
         matrix = cells.native()
-    elif width and cells.kind is None and all(isinstance(value, dict | None) for value in cells.coded[0]):
+    elif width and cells.kind is None and all(isinstance(_entries(value), dict | None) for value in cells.coded[0]):
         matrix = _from_entries(cells, width)
     else:
         vectors = whole_vectors(cells, width, lenient=False)
@@ -149,6 +153,14 @@ def sparse_vectors(cells: Cells, width: int | None) -> Features:
     return matrix
 
 
+def _entries(value: Any) -> Any:
+    """A CSV file holds the dict as JSON."""
+    if isinstance(value, str) and value.startswith("{"):
+        with contextlib.suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value
+
+
 def _from_entries(cells: Cells, width: int) -> Features:
     from scipy import sparse
 
@@ -158,7 +170,7 @@ def _from_entries(cells: Cells, width: int) -> Features:
     ends = [0]
     for position, entries in enumerate(values):
         try:
-            for place, number in (entries or {}).items():
+            for place, number in (_entries(entries) or {}).items():
                 places.append(range(width).index(int(place)))
                 numbers.append(float(number))
         except (ValueError, TypeError, OverflowError):

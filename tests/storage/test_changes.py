@@ -152,7 +152,7 @@ def test_a_new_class_is_classified_without_retraining(euclidean, planted):
 
 def test_a_collection_in_memory_is_saved_and_pickled_with_its_changes(kind, planted, tmp_path):
     rows, labels = planted()
-    items = Collection.build(rows, label=labels, learner="none", index=kind)
+    items = Collection.build(rows, ids=range(len(rows)), label=labels, learner="none", index=kind)
     items.retrain(force=True)
     added = rows[:5] + 1
     items.add(added, ids=["0", "a", "b", "c", "d"], label=labels[:5])

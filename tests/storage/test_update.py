@@ -1,4 +1,4 @@
-"""`update`, new columns, removal by filter, and the warning about a replacement that leaves columns out."""
+"""`update`, new columns, `add` of a known id, and removal by filter."""
 
 import dataclasses
 import json
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from simsearch import Collection, SimsearchError, SimsearchWarning
+from simsearch import Collection, SimsearchError
 from simsearch.model.ranker import Ranker
 
 ROWS = [
@@ -117,13 +117,56 @@ def test_new_columns_are_stored_and_outlast_a_retrain_and_a_rollback(items):
         step()
 
 
-def test_a_replacement_warns_of_the_values_that_it_empties(items, recwarn):
-    items.add([{"sku": "c", "x": 9, "title": "oak table", "zip": None, "kind": "wood"}])  # it had no price
-    items.add([{"sku": "new", "x": 1, "title": "lamp"}])
-    assert not recwarn.list
-    with pytest.warns(SimsearchWarning, match="leave out 'price', 'kind', so .* `update`"):
-        ids = items.add([{"sku": "a", "x": 3, "title": "kettle", "zip": "1"}, ROWS[1], ROWS[2] | {"sku": "d"}])
-    assert (ids, ids.added, ids.replaced) == (["a", "b", "d"], 1, 2)
+def test_add_keeps_what_it_leaves_out_and_needs_features_only_for_new_items(items):
+    ids = items.add([ROWS[2] | {"sku": "d"}, {"sku": "a", "x": 3, "title": "kettle", "zip": None}, ROWS[1]])
+    assert (ids, ids.added, ids.replaced) == (["d", "a", "b"], 1, 2)
+    items.add({"sku": "b", "price": 7})
+    expected = [
+        ROWS[2],
+        ROWS[2] | {"sku": "d"},
+        ROWS[0] | {"x": 3, "title": "kettle", "zip": None},
+        ROWS[1] | {"price": 7},
+    ]
+    assert reopened(items).select().fields == expected
+    assert items.search(expected[2:], 1).ids.ravel().tolist() == ["a", "b"]
+    with pytest.raises(SimsearchError, match="no column 'x', 'title'"):
+        items.add([{"sku": "a", "price": 1}, {"sku": "new", "price": 1}])
+
+
+def test_add_replaces_nothing_over_a_generated_number(items, tmp_path):
+    numbered = Collection.build([{"x": 1.5, "note": "a"}, {"x": 2.5, "note": "b"}], columns=["x"], path=tmp_path / "n")
+    (generated,) = items.add({"x": 4, "title": "lamp"})
+    numbered.add([{"id": "2", "x": 7}])
+    for collection, row in [
+        (numbered, {"id": 1, "x": 9}),
+        (numbered, {"id": 1, "note": "of another table"}),
+        (items, {"sku": generated, "x": 5, "title": "rug"}),
+    ]:
+        before = collection.select().to_dicts()
+        with pytest.raises(SimsearchError, match=r"generated for other rows.*`update`"):
+            reopened(collection).add(row)
+        assert reopened(collection).select().to_dicts() == before
+    numbered.add([{"id": 0, "x": 1.5, "note": "the same item"}, {"id": 2, "x": 8}])
+    numbered.update({"id": 1, "x": 9})
+    assert [tuple(row.values()) for row in numbered.get([0, 1, 2])] == [(1.5, "the same item"), (9, "b"), (8, None)]
+
+    named = Collection.build(np.eye(2), ids=[0, 1])
+    assert named.add([[5, 5]], ids=[1]).replaced == 1
+
+
+def test_add_replaces_nothing_over_the_name_of_a_file(tmp_path):
+    for month in ("may", "june"):
+        (tmp_path / month).mkdir()
+        (tmp_path / month / "1.txt").write_text(f"Minutes of {month}")
+        (tmp_path / month / f"{month}.txt").write_text("Agenda")
+    items = Collection.build(tmp_path / "may")
+    assert items.add(tmp_path / "may").added == 0
+    with pytest.raises(SimsearchError, match=r"other content under the names '1.txt'"):
+        items.add(tmp_path / "june")
+    assert [row["text"] for row in items.select().fields] == ["Minutes of may", "Agenda"]
+    (tmp_path / "may" / "1.txt").write_text("Corrected")
+    items.update(tmp_path / "may")
+    assert items.get("1.txt")[0]["text"] == "Corrected"
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from simsearch import Collection, SimsearchError, SimsearchWarning
+from simsearch import Collection, SimsearchError
 from simsearch.errors import in_shell
 from simsearch.tables import groups_of, read_dataset, read_like, read_named_queries, read_queries, records, times_of
+from simsearch.tables.later import LaterRows
 
 
 @pytest.fixture
@@ -149,20 +150,22 @@ def test_postcodes_beside_text_are_categories_and_still_come_back_as_numbers(tmp
     assert read_dataset([{"zip": 60601, "x": 1}]).schema.types["zip"] == "number"
 
 
-def test_paths_as_the_only_feature_draw_a_warning():
-    with pytest.warns(SimsearchWarning, match="names are compared, not the files"):
-        read_dataset([{"file": f"sounds/{i}.wav"} for i in range(5)])
+def test_files_as_the_only_feature_are_refused_unless_their_names_are_meant():
+    rows = [{"file": f"sounds/{i}.wav"} for i in range(5)]
+    with pytest.raises(SimsearchError, match=r"To compare their names, give columns=\['file'\]"):
+        read_dataset(rows)
+    assert read_dataset(rows, columns=["file"]).schema.features == ("file",)
 
 
 def test_advice_can_be_pasted(notes):
-    rows = [{"_id": f"k{i}", "Number per Site": i or "oops"} for i in range(30)]
+    rows = [{"_id": f"k{i}", "Number per Site": "oops" if i % 4 else i} for i in range(30)]
     with pytest.raises(SimsearchError, match=r"types=\{'Number per Site': 'category'\}"):
-        read_dataset(rows)
+        read_dataset(rows, types={"*": "number", "_id": "text"})
     assert "ids='_id'" in notes.text
     token = in_shell.set(True)
     try:
         with pytest.raises(SimsearchError, match="--type 'Number per Site=category'"):
-            read_dataset(rows)
+            read_dataset(rows, types={"*": "number", "_id": "text"})
     finally:
         in_shell.reset(token)
     assert "--id _id" in notes.text
@@ -207,10 +210,10 @@ def test_a_misspelt_name_is_an_error(queries, message):
 
 
 def test_an_update_may_bring_a_column_named_after_another():
-    later = read_like([{"id": "a", "title_de": "x", "year2": 1}], FILMS, partial=True)
-    assert later.schema.added == ("title_de", "year2")
+    later = LaterRows.open([{"id": "a", "title_de": "x", "year2": 1}], FILMS)
+    assert later.aligned(partial=True).unknown == ["title_de", "year2"]
     with pytest.raises(SimsearchError, match="Did you mean 'kind'"):
-        read_like([{"id": "a", "kinds": "x"}], FILMS, partial=True)
+        LaterRows.open([{"id": "a", "kinds": "x"}], FILMS).aligned(partial=True)
 
 
 def test_groups_and_times_are_stored_and_never_features():

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from simsearch import SimsearchError, SimsearchWarning
+from simsearch import SimsearchError
 from simsearch.tables import read_dataset, read_like, read_pairs, read_queries, records
 from simsearch.tables.formats import text_columns
 
@@ -78,10 +78,6 @@ def test_a_total_row_is_left_out(write, count):
 @pytest.mark.parametrize(
     ("last", "message"),
     [
-        ("x,y,oops,2024-01-01,a", "column 'price': 'oops' is not a number.*'price': 'category'"),
-        ("x,y,1e39,2024-01-01,a", "column 'price'.*not a finite number"),
-        ('x,y,"1,5",2024-01-01,a', "'1,5' is spelled another way than '1000.5' on line 3"),
-        ("x,y,1,someday,a", "'someday' is not a date"),
         ("x,y,1", "does not have the 5 cells"),
         ("x,y,1,2024-01-01,a,b", "does not have the 5 cells"),
         ('x,y,1,2024-01-01,"a\nz,y,1,2024-01-01,a', "opens a quote"),
@@ -154,8 +150,8 @@ def test_later_files_follow_the_first_where_they_are_ambiguous(write):
 
     assert query("x;day\n1.234;01/02/2024\n") == [{"x": 1234, "day": "2024-02-01"}]
     assert query("x,day\n1.234,12/25/2024\n") == [{"x": 1.234, "day": "2024-12-25"}]
-    with pytest.warns(SimsearchWarning, match="line 2, column 'x': '1,234' was read as 1.234"):
-        read_dataset(write("x;y\n1,234;2\n"))
+    with pytest.raises(SimsearchError, match=r"line 2, column 'x': '1.234' could have a mark for decimals or for"):
+        read_dataset(write("x;y\n1.234;2\n"))
 
 
 def test_quotes_in_tsv_and_an_empty_text(write):

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from simsearch import Collection, SimsearchWarning
+from simsearch import Collection, SimsearchError
 from simsearch.tables import Table, read_dataset, read_like, records
 from simsearch.tables.floats import stacked, widened
 
@@ -204,13 +204,11 @@ def test_values_that_json_lacks_come_back_as_text_that_finds_them():
 
 
 def test_an_update_takes_only_the_cells_that_are_given():
-    rows = [{"id": id, "x": 1.5, "zip": "02134", "v": [0.5, 1.5], "flag": True} for id in "ab"]
-    first = read_dataset(rows)
-    changes = [{"id": "a", "x": 2, "new": [1]}, {"id": "b", "flag": "no", "v": [2.5, 0.25], "zip": None}]
-    later = read_like(changes, first.schema, partial=True)
-    assert records(first.table.updated(later.table, later.present), later.schema) == [
-        {"x": 2, "zip": "02134", "v": [0.5, 1.5], "flag": True, "new": [1]},
-        {"x": 1.5, "zip": None, "v": [2.5, 0.25], "flag": "no", "new": None},
+    items = build([{"id": id, "x": 1.5, "zip": "02134", "v": [0.5, 1.5], "flag": True} for id in "ab"])
+    items.update([{"id": "a", "x": 2, "new": [1]}, {"id": "b", "flag": "no", "v": [2.5, 0.25], "zip": None}])
+    assert items.get(["a", "b"]) == [
+        {"id": "a", "x": 2, "zip": "02134", "v": [0.5, 1.5], "flag": True, "new": [1]},
+        {"id": "b", "x": 1.5, "zip": None, "v": [2.5, 0.25], "flag": "no", "new": None},
     ]
 
 
@@ -240,7 +238,7 @@ def test_the_types_of_data_frames(tmp_path):
         assert items.select(where).ids.tolist() == ["0"]
     assert read_dataset(frame, label="bin").labels.tolist() == ["(0, 2]", "(2, 6]"]
     frame[["x", "month"]].to_parquet(tmp_path / "a.parquet")
-    with pytest.warns(SimsearchWarning, match="'month' holds pandas periods"):
+    with pytest.raises(SimsearchError, match="'month' holds pandas periods"):
         read_dataset(tmp_path / "a.parquet")
     polars = pl.DataFrame(
         {"x": [1.5], "n": pl.Series([2**100], dtype=pl.Int128), "o": pl.Series([1j], dtype=pl.Object)}

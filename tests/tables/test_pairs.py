@@ -3,7 +3,7 @@ import warnings
 import numpy as np
 import pytest
 
-from simsearch import SimsearchError, SimsearchWarning
+from simsearch import SimsearchError
 from simsearch.tables import read_pairs
 from simsearch.tables.pairs import respell_ids
 
@@ -46,11 +46,12 @@ def test_refused_pairs(write, text, message):
         read_pairs(write(text))
 
 
-def test_an_unknown_column_draws_a_warning(write):
-    with pytest.warns(SimsearchWarning, match="'rating'.*rename it to label or grade"):
-        assert read_pairs(write("id_a,id_b,rating\n1,2,4\n1,3,0\n")).similar.all()
-    with pytest.warns(SimsearchWarning, match="'weight'"):
-        read_pairs(write("id_a,id_b,label,weight\n1,2,1,0.5\n"))
+def test_an_unknown_column_is_refused_if_it_could_hold_the_verdicts(write):
+    for cells in (("4", "0"), ("same", "other")):
+        with pytest.raises(SimsearchError, match=r"'rating'.*Rename it to label or grade"):
+            read_pairs(write("id_a,id_b,rating\n1,2,{}\n1,3,{}\n".format(*cells)))
+    assert read_pairs(write("id_a,id_b,title\n1,2,Oak table\n1,3,Elm desk\n")).similar.all()
+    assert read_pairs(write("id_a,id_b,label,weight\n1,2,1,0.5\n1,3,0,2\n")).similar.tolist() == [True, False]
 
 
 def test_an_id_is_respelt_only_where_it_is_unknown():

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from simsearch import SimsearchError, SimsearchWarning, serialization
+from simsearch import SimsearchError, serialization
 from simsearch.tables import Table, read_dataset, read_like, read_pairs, read_queries, records
 
 ROWS = [
@@ -102,8 +102,7 @@ def test_choosing_features():
     assert read_dataset(ROWS, columns=["Size", "text"]).schema.features == ("text", "size")
     assert read_dataset(ROWS, also_in=[{"TEXT": "x", "other": 1}]).schema.features == ("text",)
     assert read_dataset(["a", "a", "1"]).schema.types == {"text": "text"}
-    with pytest.warns(SimsearchWarning, match="stored as text"):
-        assert read_dataset([{"x": 1, "n": n} for n in [1, 2, "oops"]], columns=["x"]).schema.types["n"] == "text"
+    assert read_dataset([{"x": 1, "day": "01/02/2024"}], columns=["x"]).schema.types["day"] == "text"
 
 
 def test_tokens_are_cut_as_in_the_first_table():
@@ -224,12 +223,13 @@ assert not {"pyarrow", "pandas", "scipy"} & set(sys.modules)
 
 
 @pytest.mark.parametrize("role", ["label", "ids", "group", "time"])
-def test_a_series_in_another_order_than_its_frame_is_warned_of(role, recwarn):
+def test_a_series_in_another_order_than_its_frame_is_refused(role, recwarn):
     pd = pytest.importorskip("pandas")
     frame = pd.DataFrame({"size": [3.5, 1.5, 2.5]}).sort_values("size")
     values = pd.Series([10, 11, 12])
     for unambiguous in (values.loc[frame.index], values.to_numpy(), values.set_axis([7, 8, 9])):
         read_dataset(frame, **{role: unambiguous})
     assert not recwarn.list
-    with pytest.warns(SimsearchWarning, match="by position"):
-        read_dataset(frame, **{role: values})
+    for table in (frame, frame["size"].astype(str)):
+        with pytest.raises(SimsearchError, match="index in another order"):
+            read_dataset(table, **{role: values})

@@ -1,0 +1,118 @@
+"""Settles the cells that can be read in two ways, such as 1,234 and 01/02/2024."""
+
+import functools
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from simsearch.tables.cells import Cells, text_of
+from simsearch.tables.numerals import COMMA, POINT, number_readings, unit_of
+from simsearch.tables.sheet import Sheet
+
+STRAY_SHARE = 0.05
+"""Of a column's cells: so few that are unlike the rest are mistakes."""
+
+Precedents = Callable[[str], Mapping[str, str]]
+"""From a column's name to the decimal mark of its stored numerals, by their `shape`."""
+
+
+def no_precedents(name: str) -> dict[str, str]:
+    return {}
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    cells: Cells
+    readings: Sequence[Mapping[str, Any]]
+    """Each distinct value under every spelling that can read it."""
+    known: str | None
+    """The spelling of the first table."""
+
+    @functools.cached_property
+    def open_cases(self) -> list[int]:
+        """The positions of the values whose reading depends on the spelling."""
+        return [position for position, each in enumerate(self.readings) if len(set(each.values())) > 1]
+
+    @functools.cached_property
+    def proofs(self) -> dict[str, list[int]]:
+        """For each spelling, the positions of the values that only it can read."""
+        proofs = defaultdict(list)
+        for position, each in enumerate(self.readings):
+            if len(each) == 1:
+                proofs[next(iter(each))].append(position)
+        return dict(proofs)
+
+    @functools.cached_property
+    def proven(self) -> str | None:
+        """The spelling that all the proofs agree on, but for a few strays."""
+        counts = np.bincount(self.cells.coded[1])
+        rows = {spelling: counts[positions].sum() for spelling, positions in self.proofs.items()}
+        total = sum(rows.values())
+        return next((spelling for spelling, count in rows.items() if total - count <= STRAY_SHARE * total), None)
+
+
+def decimal_marks(column: Column, sheet: Sheet, precedents: Callable[[], Mapping[str, str]]) -> dict[int, str | None]:
+    """The mark for each open case, or None. The nearest evidence decides, since --csv prints 1.250 € beside 40.5."""
+    if not column.open_cases:
+        return {}
+    texts = list(map(text_of, column.cells.coded[0]))
+    proven: dict[str, set[str]] = defaultdict(set)
+    for mark, positions in column.proofs.items():
+        for position in positions:
+            proven[shape(texts[position])].add(mark)
+    by_shape = precedents()
+    has_whole = any(each and not re.search("[.,]", text) for text, each in zip(texts, column.readings, strict=True))
+
+    def mark_of(text: str) -> str | None:
+        alike = proven[shape(text)]
+        if alike:
+            return min(alike) if len(alike) == 1 else column.proven
+        if shape(text) in by_shape:
+            return by_shape[shape(text)]
+        if column.known != POINT and _has_points_in_money(text, has_whole):
+            return COMMA
+        if column.proofs:
+            return column.proven
+        return sheet.decimal or column.known or _usual_mark(text, sheet.delimiter, has_whole)
+
+    return {position: mark_of(texts[position]) for position in column.open_cases}
+
+
+def shape(numeral: str) -> str:
+    """What 1.250 € has in common with -17,5 €, and not with €1,250 or 1.250: its unit, and where that stands."""
+    return "0".join(map(unit_of, re.split(r"\d", numeral, maxsplit=1)))
+
+
+def marks_by_shape(stored: Iterable[tuple[str, float]]) -> dict[str, str]:
+    """From numerals and the numbers that they were read as. One that could have been read otherwise counts most."""
+    examples = [(text, number, number_readings(text)) for text, number in stored]
+    found = {}
+    for text, number, readings in sorted(examples, key=lambda example: len(example[2])):
+        marks = [mark for mark, reading in readings.items() if reading == number]
+        if len(marks) == 1:
+            found[shape(text)] = marks[0]
+    return found
+
+
+def _is_money(text: str) -> bool:
+    """In full, and not as $1.250M."""
+    return unit_of(text) not in ("", "%") and not re.search(r"(?i)\d ?(k|m|bn?)\b", text)
+
+
+def _has_points_in_money(text: str, has_whole: bool) -> bool:
+    """Those who write the euro sign last group with points, and no list of prices has both 900 and three decimals."""
+    return POINT in text and _is_money(text) and (has_whole or text.endswith("€"))
+
+
+def _usual_mark(text: str, delimiter: str | None, has_whole: bool) -> str | None:
+    """Where nothing else tells. Semicolons go with decimal commas, and a tab or a bar goes with either mark."""
+    is_grouped = has_whole or _is_money(text)  # decimals would be padded in every cell, or differ in length
+    if delimiter == ";":
+        if _is_money(text) and COMMA in text and not text.endswith("€"):
+            return POINT
+        return COMMA if COMMA in text or is_grouped else None
+    return POINT if POINT in text or delimiter in (",", None) or is_grouped else None
