@@ -14,11 +14,23 @@ from simsearch.errors import SimsearchError, listed, option, require
 
 _GRAPHS = ("onnx/model.onnx", "model.onnx")
 _TOKENIZER = "tokenizer.json"
-_POOLING = "1_Pooling/config.json"
 _LENGTH = "sentence_bert_config.json"
 _MODULES = "modules.json"
+_PROMPTS = "config_sentence_transformers.json"
+_TOKENIZER_SETTINGS = "tokenizer_config.json"
+_NETWORK = "config.json"
+_SETTINGS = ("*_Pooling/config.json", _LENGTH, _MODULES, _PROMPTS, _TOKENIZER_SETTINGS, _NETWORK)
+_PLAIN_MODULES = ("Transformer", "Pooling", "Normalize")
+_NO_LIMIT = 10**9  # a tokenizer without one states a larger number
 _FIRST_RELEASE_TOKENS = 512  # what it assumed where the files state no length
-_POOLING_MODES = {"cls_token": "cls", "mean_tokens": "mean", "max_tokens": "max", "lasttoken": "last"}
+_POOLING_MODES = {
+    "cls_token": "cls",
+    "mean_tokens": "mean",
+    "mean_sqrt_len_tokens": "mean",  # the same direction
+    "weightedmean_tokens": "weightedmean",
+    "max_tokens": "max",
+    "lasttoken": "last",
+}
 # How a graph's protobuf names a file of weights: the key "location", then the name's length and the name.
 _LOCATION = re.compile(rb"\x0a\x08location\x12([\x01-\x7f])")
 
@@ -58,33 +70,63 @@ class ModelFiles:
         """(pooling, length, fingerprint) as a collection made by the first release has them."""
         pooling = self.stated_pooling() or "mean"
         truncation = self._read(_TOKENIZER).get("truncation") or {}
-        length = self.stated_length() or truncation.get("max_length") or _FIRST_RELEASE_TOKENS
+        length = self._read(_LENGTH).get("max_seq_length") or truncation.get("max_length") or _FIRST_RELEASE_TOKENS
         paths = [self.graph, self.graph.with_name("model.onnx_data"), self.tokenizer]
         return pooling, length, _digest(f"{pooling} {length}".encode(), filter(Path.is_file, paths))
 
     def stated_pooling(self) -> str | None:
-        config = self._read(_POOLING)
+        config = self._pooling_settings()
         prefix = "pooling_mode_"
         asked = [key.removeprefix(prefix) for key, on in config.items() if key.startswith(prefix) and on]
         if not asked and "pooling_mode" in config:
-            asked = [config["pooling_mode"]]
+            stated = config["pooling_mode"]
+            asked = stated if isinstance(stated, list) else [stated]
         modes = [str(_POOLING_MODES.get(mode, mode)) for mode in asked]
         if len(modes) > 1 or not set(modes) <= set(_POOLING_MODES.values()):
             advice = option("--set", {"pooling": "mean"})
             raise self.unusable(f"it pools by {' and '.join(modes)}. Choose cls, mean, max or last, as in {advice}")
         return modes[0] if modes else None
 
+    def pools_prompt(self) -> bool:
+        return bool(self._pooling_settings().get("include_prompt", True))
+
     def stated_length(self) -> int | None:
+        """Later sentence-transformers save it with the tokenizer. In any other export, that limit is a leftover."""
         length = self._read(_LENGTH).get("max_seq_length")
-        return int(length) if length else None
+        if not length and self._read(_MODULES):
+            length = self._read(_TOKENIZER_SETTINGS).get("model_max_length")
+            length = length and min(length, self.most_positions() or length)
+        return int(length) if length and length < _NO_LIMIT else None
 
     def most_positions(self) -> int | None:
-        length = self._read("config.json").get("max_position_embeddings")
+        length = self._read(_NETWORK).get("max_position_embeddings")
         return int(length) if length else None
 
-    def check_no_dense_layer(self) -> None:
-        if any(module.get("type", "").endswith("Dense") for module in self._read(_MODULES)):
-            raise self.unusable("it has a Dense layer after pooling, which is not in its ONNX graph")
+    def stated_prompt(self, *names: str) -> str:
+        """The first prompt that it has under those names, or else its default one."""
+        config = self._read(_PROMPTS)
+        prompts = config.get("prompts") or {}
+        found = (prompts.get(name) for name in (*names, config.get("default_prompt_name")))
+        return str(next(filter(None, found), ""))
+
+    def stated_dimensions(self) -> int | None:
+        """How many of the leading ones to keep."""
+        dimensions = self._read(_PROMPTS).get("truncate_dim")
+        return int(dimensions) if dimensions else None
+
+    def lowers_case(self) -> bool:
+        return bool(self._read(_LENGTH).get("do_lower_case"))
+
+    def further_layers(self) -> list[str]:
+        """The modules, such as Dense, that pooling the tokens' states would leave out."""
+        return [kind for kind in self._modules() if kind not in _PLAIN_MODULES]
+
+    def _modules(self) -> dict[str, str]:
+        """The folder of each kind of module."""
+        return {each.get("type", "").rpartition(".")[2]: each.get("path", "") for each in self._read(_MODULES)}
+
+    def _pooling_settings(self) -> Any:
+        return self._read(f"{self._modules().get('Pooling') or '1_Pooling'}/config.json")
 
     def unusable(self, reason: object) -> SimsearchError:
         return SimsearchError(f"The text model {self.source} cannot be used: {reason}.")
@@ -142,7 +184,7 @@ def _from_hub(source: str, with_settings: bool) -> ModelFiles:
             return files
         revision = files.revision if files else asked or None
         with progress.step(f"Downloading {source}", quiet=whole):
-            wanted = [*_GRAPHS, _TOKENIZER, _POOLING, _LENGTH, _MODULES]
+            wanted = [*_GRAPHS, _TOKENIZER, *_SETTINGS]
             bar = _no_bar(hub.utils.tqdm) if whole else None
             files = snapshot(hub.snapshot_download(name, revision=revision, allow_patterns=wanted, tqdm_class=bar))
             if weights := files.missing():

@@ -42,6 +42,75 @@ def test_pooling_and_prefixes_are_settings(tiny_model, tmp_path):
     assert list(map(axes, np.load(tmp_path / "items.npy"))) == [[PASSAGE, CATS], [PASSAGE, PURR]]
 
 
+PROMPTS = "config_sentence_transformers.json"
+POOLING = "1_Pooling/config.json"
+ASYMMETRIC = {PROMPTS: {"prompts": {"query": "query: ", "passage": "passage: ", "document": ""}}}
+DENSE = {"modules.json": [{"type": "sentence_transformers.models.Dense", "path": "2_Dense"}]}
+
+
+def fitted(folder, files, **settings):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(json.dumps(content))
+    encoder = text_model.TextModel(str(folder), **settings)
+    return encoder, encoder.fit(objects([]))
+
+
+def assert_points_along(vector, weights):
+    expected = np.zeros(len(vector))
+    expected[list(weights)] = list(weights.values())
+    np.testing.assert_allclose(vector, expected / np.linalg.norm(expected), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("files", "settings", "query", "item"),
+    [
+        (ASYMMETRIC, {}, {QUERY: 1, CATS: 1, 0: 1}, {PASSAGE: 1, CATS: 1, 0: 1}),
+        (ASYMMETRIC, {"query_prefix": "", "item_prefix": "purr"}, {CATS: 1, 0: 1}, {PURR: 1, CATS: 1, 0: 1}),
+        ({PROMPTS: {"prompts": {"a": "purr "}, "default_prompt_name": "a"}}, {}, {PURR: 1, CATS: 1, 0: 1}, None),
+        ({PROMPTS: {"prompts": {"a": "glued"}, "default_prompt_name": "a"}}, {}, {0: 1}, None),
+        (ASYMMETRIC | {POOLING: {"pooling_mode": "mean", "include_prompt": False}}, {}, {CATS: 1, 0: 1}, None),
+        ({"sentence_bert_config.json": {"do_lower_case": True}}, {}, {CATS: 1, PURR: 1}, None),
+        ({PROMPTS: {"truncate_dim": CATS}}, {}, {0: 1}, None),
+        ({POOLING: {"pooling_mode_weightedmean_tokens": True}}, {}, {CATS: 1, 0: 2}, None),
+        (
+            {"modules.json": [{"type": "Pooling", "path": "p"}], "p/config.json": {"pooling_mode": ["cls"]}},
+            {},
+            {CATS: 1},
+            None,
+        ),
+        (
+            {"modules.json": [{"type": "Transformer"}], "tokenizer_config.json": {"model_max_length": 1}},
+            {},
+            {CATS: 1},
+            None,
+        ),
+    ],
+)
+def test_what_a_models_files_state_is_used(tiny_model, files, settings, query, item):
+    encoder, state = fitted(tiny_model, files, **settings)
+    texts = objects(["cats PURR"])  # the second word is unknown, on axis 0, unless it is put in lower case
+    assert_points_along(encoder.encode_queries(texts, state)[0], query)
+    assert_points_along(encoder.encode(texts, state)[0], item or query)
+
+
+def test_a_graphs_own_vector_is_taken_unless_a_pooling_is_asked_for(pooling_model, tiny_model):
+    texts = objects(["cats purr"])
+    encoder, state = fitted(pooling_model, {}, pooling="cls")
+    assert_points_along(encoder.encode(texts, state)[0], {CATS: 1})
+    encoder, state = fitted(pooling_model, DENSE)
+    assert_points_along(encoder.encode(texts, state)[0], {CATS: -1, PURR: -1})
+    with pytest.raises(SimsearchError, match="Dense layer"):
+        fitted(tiny_model, DENSE)
+
+
+def test_an_earlier_state_keeps_the_reading_that_its_items_had(pooling_model):
+    files = ASYMMETRIC | {"sentence_bert_config.json": {"do_lower_case": True}}
+    encoder, state = fitted(pooling_model, files, query_prefix="", item_prefix="")
+    earlier = {"version": 2, "source": state["source"], "weights": state["weights"], "pooling": "mean", "max_tokens": 9}
+    assert_points_along(encoder.encode_queries(objects(["cats PURR"]), earlier)[0], {CATS: 1, 0: 1})
+
+
 def test_weights_in_a_second_file_are_fingerprinted_and_needed(tiny_model):
     collection = Collection.build(["cats purr"], text_model=tiny_model)
     weights = tiny_model / "model.onnx.data"
