@@ -5,10 +5,10 @@ import hashlib
 from pathlib import Path
 
 import huggingface_hub
-from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from simsearch import SimsearchError
 from simsearch.protocols import step
+from simsearch_pictures import worker
 
 # Safetensors only: the older weight files are pickles, which can run code.
 _FILES = ("config.json", "preprocessor_config.json", "processor_config.json", "model*.safetensors*")
@@ -23,10 +23,10 @@ def locate(source: str, revision: str | None) -> Path:
             f"The picture model's folder {source} does not exist. If it moved, set SIMSEARCH_PICTURE_MODEL to it."
         )
     try:
-        with step(f"Fetching {source}"), disable_progress_bars():
-            return Path(huggingface_hub.snapshot_download(source, revision=revision, allow_patterns=list(_FILES)))
-    except Exception as error:
-        reason = str(error).strip().partition("\n")[0]
+        with step(f"Fetching {source}"):
+            return worker.call(_download, source, revision)  # where its progress bars are not seen
+    except SimsearchError as error:
+        reason = str(error)
         raise SimsearchError(
             f"The picture model {source!r} is not a folder, and could not be fetched from Hugging Face "
             f"({reason}). Check the name and the network, or give a folder."
@@ -57,6 +57,13 @@ def fingerprint(folder: Path) -> str:
         with path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()
+
+
+def _download(source: str, revision: str | None) -> Path:
+    try:
+        return Path(huggingface_hub.snapshot_download(source, revision=revision, allow_patterns=list(_FILES)))
+    except Exception as error:
+        raise SimsearchError(str(error).strip().partition("\n")[0]) from None
 
 
 def _downloaded(source: str, revision: str | None) -> Path | None:

@@ -1,12 +1,14 @@
-"""Opens a picture, from a path or a data URL, as a person would see it: upright, in colour, on white."""
+"""Opens a picture, from a path or a data URL, as a person would see it: upright, in colour, on a plain ground."""
 
 import base64
 import io
-import warnings
-from collections.abc import Iterable
+import math
+from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from simsearch import SimsearchError
@@ -16,7 +18,11 @@ THUMBNAIL_SIDE = 160  # sharp at the size that the page shows, in about 6 kB
 _THUMBNAIL_QUALITY = 70
 _LONGEST_ASPECT = 8  # a model scales the short side up, so a longer strip would fill the memory
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")  # some of Pillow's others run programs
-_NAMED_FAULTS = 10
+_ALWAYS_OPENED_PIXELS = 36_000_000  # a page scanned at 600 dpi, which may be blank
+_MOST_PIXELS_A_BYTE = 100  # beyond that size; a photo has under 20
+_STRIP_PIXELS = 1_000_000  # converted at a time, so that a large picture is never copied
+_GROUNDS = (255, 0, 128)  # greys, in order of preference
+_FAINT = 32  # a colour within this of the ground is lost on it
 _TURNS = {  # by EXIF orientation
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -28,17 +34,27 @@ _TURNS = {  # by EXIF orientation
 }
 
 
-def open_picture(source: str, side: int) -> Image.Image:
-    """In RGB, and shrunk as far as leaves `side` pixels on its shorter side."""
+class _InflatedError(Exception):
+    """A small file that would take much time and memory."""
+
+
+def open_picture(source: str, side: int, *, on_white: bool = False) -> Image.Image:
+    """In RGB, and shrunk as far as leaves `side` pixels on its shorter side.
+
+    What is transparent gets a ground on which the rest shows, unless it is to be `on_white`.
+    """
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(_file(source), formats=_formats()) as picture:
-            if picture.width * picture.height > MOST_PIXELS:
-                raise Image.DecompressionBombError
-            picture.draft(None, (side, side))  # a JPEG unpacks far sooner at a smaller scale
-            upright = _upright(picture)
-        return _shrunk(_in_colour(_without_long_ends(upright)), side)
+        with _file(source) as file, Image.open(file, formats=_formats()) as picture:
+            _unpack(picture, side, file)
+            small = _upright(_shrunk(picture, side), picture)
+        if small.mode == "RGB":
+            return small
+        grey = _GROUNDS[0] if on_white else _ground(small)
+        return Image.alpha_composite(Image.new("RGBA", small.size, (grey, grey, grey)), small).convert("RGB")
     except Image.DecompressionBombError:
         problem = f"has over {MOST_PIXELS // 10**6} million pixels. Shrink it"
+    except _InflatedError:
+        problem = f"has over {_ALWAYS_OPENED_PIXELS // 10**6} million pixels, and next to no detail. Shrink it"
     except FileNotFoundError:
         problem = "is not a file. Correct the path"
     except UnidentifiedImageError:
@@ -49,25 +65,18 @@ def open_picture(source: str, side: int) -> Image.Image:
     raise SimsearchError(f"{name} {problem}.")
 
 
-def check_pictures(sources: Iterable[str]) -> None:
-    """Name the faulty pictures together, before the slow work starts."""
-    faults = []
-    for source in sources:
-        try:
-            open_picture(source, side=1)
-        except SimsearchError as error:
-            faults.append(str(error))
-    if len(faults) > _NAMED_FAULTS:
-        faults[_NAMED_FAULTS:] = [f"{len(faults) - _NAMED_FAULTS:,} more cannot be used."]
-    if faults:
-        raise SimsearchError("\n".join(faults))
+def fault_in(source: str) -> str | None:
+    try:
+        open_picture(source, THUMBNAIL_SIDE, on_white=True)
+    except SimsearchError as error:
+        return str(error)
+    return None
 
 
 def thumbnail(source: str) -> str:
     """A small JPEG as a data URL, without the original's metadata."""
     picture = open_picture(source, THUMBNAIL_SIDE)
     picture.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
-    picture.info.clear()
     file = io.BytesIO()
     picture.save(file, "JPEG", quality=_THUMBNAIL_QUALITY, optimize=True)
     return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()
@@ -78,42 +87,74 @@ def _formats() -> list[str]:
     return [name for name in _FORMATS if name in Image.OPEN]
 
 
-def _file(source: str) -> Path | io.BytesIO:
+def _file(source: str) -> BinaryIO:
     if source.startswith("data:"):
         return io.BytesIO(base64.b64decode(source.partition(",")[2]))
     if not Path(source).is_file():  # opening a pipe would wait for ever
         raise FileNotFoundError
-    return Path(source)
+    return Path(source).open("rb")
 
 
-def _upright(picture: Image.Image) -> Image.Image:
-    """Pillow's `exif_transpose` writes all the tags anew, and so fails on an odd one that has no bearing here."""
+def _unpack(picture: Image.Image, side: int, file: BinaryIO) -> None:
+    pixels = picture.width * picture.height
+    if pixels > MOST_PIXELS:
+        raise Image.DecompressionBombError
+    picture.draft(None, (side, side))  # a JPEG unpacks far sooner at a smaller scale
+    if not picture.info.get("progressive"):  # whose decoder holds the whole picture at any scale
+        pixels = picture.width * picture.height
+    if pixels > max(_ALWAYS_OPENED_PIXELS, _MOST_PIXELS_A_BYTE * _size(file)):
+        raise _InflatedError
     picture.load()  # this turns a TIFF, and drops its tag
-    turn = _TURNS.get(picture.getexif().get(ExifTags.Base.Orientation, 1))
-    return picture.copy() if turn is None else picture.transpose(turn)
 
 
-def _without_long_ends(picture: Image.Image) -> Image.Image:
-    longest = _LONGEST_ASPECT * min(picture.size)
-    if max(picture.size) <= longest:
-        return picture
-    width = min(picture.width, longest)
-    height = min(picture.height, longest)
-    left = (picture.width - width) // 2
-    top = (picture.height - height) // 2
-    return picture.crop((left, top, left + width, top + height))
+def _size(file: BinaryIO) -> int:
+    place = file.tell()
+    size = file.seek(0, io.SEEK_END)
+    file.seek(place)
+    return size
 
 
-def _in_colour(picture: Image.Image) -> Image.Image:
-    if picture.mode.startswith(("I", "F")):  # Pillow would cut 16-bit greys off at 255
-        greys = np.nan_to_num(np.asarray(picture, np.float32)).clip(min=0)
-        picture = Image.fromarray((greys * (255 / (greys.max() or 1))).round().astype(np.uint8))
-    if picture.has_transparency_data:
-        white = Image.new("RGBA", picture.size, "white")
-        picture = Image.alpha_composite(white, picture.convert("RGBA"))
-    return picture.convert("RGB")
+def _upright(small: Image.Image, original: Image.Image) -> Image.Image:
+    """Pillow's `exif_transpose` writes all the tags anew, and so fails on an odd one that has no bearing here."""
+    turn = _TURNS.get(original.getexif().get(ExifTags.Base.Orientation, 1))
+    return small if turn is None else small.transpose(turn)
 
 
 def _shrunk(picture: Image.Image, side: int) -> Image.Image:
-    factor = min(picture.size) // side
-    return picture.reduce(factor) if factor > 1 else picture
+    """In RGB or RGBA, without the ends of a long strip."""
+    width, height = (min(length, _LONGEST_ASPECT * min(picture.size)) for length in picture.size)
+    left = (picture.width - width) // 2
+    top = (picture.height - height) // 2
+    factor = max(min(width, height) // side, 1)
+    rows = factor * math.ceil(_STRIP_PIXELS / width / factor)
+
+    def strips() -> Iterator[Image.Image]:
+        for start in range(top, top + height, rows):
+            yield picture.crop((left, start, left + width, min(start + rows, top + height)))
+
+    if picture.mode.startswith(("I", "F")):  # Pillow would cut 16-bit greys off at 255
+        scale = 255 / (max(_greys(strip).max() for strip in strips()) or 1)
+        coloured = (
+            Image.fromarray((_greys(each) * scale).round().astype(np.uint8)).convert("RGB") for each in strips()
+        )
+    else:
+        coloured = (each.convert("RGBA" if picture.has_transparency_data else "RGB") for each in strips())
+    return Image.fromarray(np.concatenate([np.asarray(each.reduce(factor)) for each in coloured]))
+
+
+def _greys(picture: Image.Image) -> NDArray[np.float32]:
+    return np.nan_to_num(np.asarray(picture, np.float32)).clip(min=0)
+
+
+def _ground(picture: Image.Image) -> int:
+    """The first grey on which at most a third of what is visible would be lost. Of three, one always is."""
+    pixels = np.asarray(picture)
+    colours = pixels[..., :3]
+    opacity = pixels[..., 3]
+    darkest = colours.min(axis=2)
+    lightest = colours.max(axis=2)
+
+    def lost_on(grey: int) -> int:
+        return int(opacity[(darkest >= max(grey - _FAINT, 0)) & (lightest <= min(grey + _FAINT, 255))].sum())
+
+    return next(grey for grey in _GROUNDS if len(_GROUNDS) * lost_on(grey) <= opacity.sum())

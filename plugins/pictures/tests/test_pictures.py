@@ -1,6 +1,10 @@
 import base64
 import io
+import os
 import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -10,7 +14,7 @@ pytest.importorskip("simsearch_pictures.network", reason="needs plugins/pictures
 import torch
 import transformers
 from PIL import Image, ImageOps
-from simsearch_pictures import files, opening
+from simsearch_pictures import files, opening, worker
 from simsearch_pictures.encoder import Picture
 
 from simsearch import Collection, SimsearchError
@@ -42,6 +46,14 @@ def noise(seed, shape=(24, 40, 3)):
     return np.random.default_rng(seed).integers(256, size=shape, dtype=np.uint8)
 
 
+SQUARE = noise(0, (32, 32, 3))
+SCALED = torch.tensor(SQUARE / 127.5 - 1, dtype=torch.float32).permute(2, 0, 1)[None]
+
+
+def assert_same_direction(found, expected):
+    np.testing.assert_allclose(found, (expected / expected.norm()).detach(), atol=1e-5)
+
+
 def put(path, pixels, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     Image.fromarray(pixels).save(path, **options)
@@ -62,11 +74,9 @@ def test_conforms(model):
 
 
 def test_the_vector_is_the_models_own_class_token(model, tmp_path):
-    pixels = noise(0, (32, 32, 3))
-    scaled = torch.tensor(pixels / 127.5 - 1, dtype=torch.float32).permute(2, 0, 1)[None]
-    token = transformers.ViTForImageClassification.from_pretrained(model).vit(scaled).last_hidden_state[0, 0]
-    found = encode(model, [None, put(tmp_path / "a.png", pixels)])
-    np.testing.assert_allclose(found[1], (token / token.norm()).detach(), atol=1e-5)
+    token = transformers.ViTForImageClassification.from_pretrained(model).vit(SCALED).last_hidden_state[0, 0]
+    found = encode(model, [None, put(tmp_path / "a.png", SQUARE)])
+    assert_same_direction(found[1], token)
     assert not found[0].any()
 
 
@@ -87,6 +97,80 @@ def test_other_kinds_of_model(tmp_path, make, width):
     vectors = encode(saved(make(), tmp_path / "model"), [put(tmp_path / f"{n}.png", noise(n)) for n in range(2)])
     assert vectors.shape == (2, width)
     np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), 1, atol=1e-5)
+
+
+def test_a_masked_autoencoder_sees_the_whole_picture(tmp_path):
+    torch.manual_seed(0)
+    network = transformers.ViTMAEModel(transformers.ViTMAEConfig(**TINY_VIT, initializer_range=0.3)).eval()
+    found = encode(saved(network, tmp_path / "model"), [put(tmp_path / "a.png", SQUARE)])
+    network.embeddings.config.mask_ratio = 0.0
+    assert_same_direction(found[0], network(SCALED).last_hidden_state[0, 0])
+
+
+def test_a_projection_is_kept_but_not_for_an_earlier_collection(tmp_path):
+    network = transformers.CLIPVisionModelWithProjection(transformers.CLIPVisionConfig(**TINY_VIT, projection_dim=6))
+    encoder = Picture(saved(network, tmp_path / "model"))
+    sources = [put(tmp_path / "a.png", SQUARE)]
+    state = encoder.fit(sources)
+    assert_same_direction(encoder.encode(sources, state)[0], network(SCALED).image_embeds[0])
+    del state["version"]
+    assert_same_direction(encoder.encode(sources, state)[0], network.vision_model(SCALED).pooler_output[0])
+
+
+@pytest.mark.parametrize(
+    ("greys", "ground"), [([255], 0), ([245], 0), ([0], 255), ([128], 255), ([0, 255], 128), ([0, 90, 255], 255)]
+)
+def test_an_icon_gets_a_ground_on_which_it_shows(tmp_path, greys, ground):
+    icon = np.zeros((8, 8, 4), np.uint8)
+    icon[: len(greys), :4] = [[[grey, grey, grey, 255]] for grey in greys]
+    expected = np.where(icon[..., 3:], icon[..., :3], ground)
+    np.testing.assert_array_equal(seen(put(tmp_path / "a.png", icon)), expected)
+
+
+def test_an_earlier_collection_still_lays_icons_on_white(model, tmp_path):
+    icon = np.full((8, 8, 4), 255, np.uint8)
+    icon[:4, :, 3] = 0
+    sources = [put(tmp_path / "icon.png", icon), put(tmp_path / "blank.png", icon[..., :3])]
+    encoder = Picture(model)
+    state = encoder.fit(sources)
+    assert not np.allclose(*encoder.encode(sources, state), atol=1e-4)
+    del state["version"]
+    np.testing.assert_allclose(*encoder.encode(sources, state), atol=1e-6)
+
+
+def test_shrinking_by_strips_gives_what_pillow_does_at_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(opening, "_STRIP_PIXELS", 5000)
+    pixels = noise(0, (313, 407, 3))
+    np.testing.assert_array_equal(seen(put(tmp_path / "a.png", pixels)), Image.fromarray(pixels).reduce(3))
+
+
+@pytest.mark.parametrize(("side", "problem"), [(7000, "next to no detail"), (11_000, "over 120 million")])
+def test_a_small_file_of_a_huge_picture_is_refused_unread(model, tmp_path, side, problem):
+    Image.new("1", (side, side)).save(tmp_path / "a.png")
+    cut_short = (tmp_path / "a.png").read_bytes()[:200]  # unpacking it would give another error
+    with pytest.raises(SimsearchError, match=problem):
+        encode(model, ["data:image/png;base64," + base64.b64encode(cut_short).decode()])
+
+
+def test_the_application_never_loads_pytorch_and_the_worker_never_faiss(model, tmp_path):
+    put(tmp_path / "a.png", noise(0))
+    program = f"""
+import sys, simsearch
+from simsearch_pictures import worker
+simsearch.Collection.build({str(tmp_path)!r}, settings={{"picture.model": {model!r}}})
+print("torch" in sys.modules, worker.call(eval, "'faiss' in __import__('sys').modules"))
+"""
+    run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False)
+    assert (run.stdout, run.stderr) == ("False False\n", "")
+
+
+def test_threads_get_their_own_answers_and_a_dead_worker_is_replaced():
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda number: worker.call(abs, -number), range(50))) == list(range(50))
+    with pytest.raises(ChildProcessError, match="has stopped"):
+        worker.call(os._exit, 1)
+    assert worker.call(print, "noise") is None
+    assert worker.call(os.getppid) == os.getpid()
 
 
 def test_a_picture_is_seen_as_a_person_sees_it(tmp_path):
@@ -119,10 +203,9 @@ def test_a_tag_of_the_wrong_type_does_no_harm(tmp_path):
     np.testing.assert_array_equal(seen(source), noise(0))
 
 
-def test_faulty_pictures_are_named_together(model, tmp_path, monkeypatch):
-    monkeypatch.setattr(opening, "MOST_PIXELS", 10_000)
+def test_faulty_pictures_are_named_together(model, tmp_path):
     put(tmp_path / "good.jpg", noise(0))
-    put(tmp_path / "huge.png", noise(0, (101, 100, 3)))
+    Image.new("1", (7000, 7000)).save(tmp_path / "huge.png")
     (tmp_path / "cut.jpg").write_bytes((tmp_path / "good.jpg").read_bytes()[:-200])
     (tmp_path / "words.jpg").write_text("not a picture")
     with pytest.raises(SimsearchError, match=r"cut.jpg cannot be read.*\n.*huge.png has over.*\n.*words.jpg is not a"):
