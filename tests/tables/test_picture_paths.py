@@ -1,0 +1,49 @@
+"""A picture's cell shows the path that the user wrote, or the path within its folder, and never where that folder is."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from fastapi.testclient import TestClient
+
+from simsearch import Collection, create_app
+from simsearch.registry.lookup import registry
+
+
+@dataclass(frozen=True)
+class Length:
+    accepts = "picture"
+    costly = True
+
+    def fit(self, values):
+        return {}
+
+    def encode(self, values, state):
+        return np.array([[1.0, len(value or "")] for value in values])
+
+
+@pytest.fixture
+def photos(tmp_path, monkeypatch, plug_in):
+    monkeypatch.setattr(registry(), "offers", [offer for offer in registry().offers if offer.name != "picture"])
+    plug_in("encoder", "picture", Length)
+    for name in ("first/a/1.png", "first/b/22.png", "second/c/333.png", "4444.png"):
+        file = tmp_path / "private" / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(b"\x89PNG\r\n")
+    monkeypatch.chdir(tmp_path / "private")
+    return tmp_path / "private"
+
+
+def cells(items):
+    return [line["fields"]["image"] for line in items.select().to_dicts()]
+
+
+def test_every_way_to_add_a_picture_keeps_its_folder_out_of_replies(photos):
+    items = Collection.build(photos / "first", learner="none")
+    items.add("second")
+    items.add(photos / "4444.png")
+    items.add([{"id": "row", "image": "first/a/1.png"}])
+    assert cells(items) == ["a/1.png", "b/22.png", "c/333.png", "4444.png", "first/a/1.png"]
+    client = TestClient(create_app(items))
+    replies = [client.post("/select"), client.post("/search", json={"ids": ["row"]}), client.get("/items/a/1.png")]
+    assert [(reply.status_code, "private" in reply.text) for reply in replies] == [(200, False)] * 3
