@@ -69,17 +69,17 @@ def picture_column(sheet: Sheet, name: str) -> Array:
 def written_paths(sheet: Sheet, name: str) -> Array:
     """What `Table.given` holds for a column of pictures, in JSON: each path as written, or within its folder."""
     values, codes = sheet.columns[name].python()
-    found_in = _folder(sheet) if sheet.path is not None and sheet.types.get(name) == "picture" else None
-    return objects(_written_path(_content(value), found_in) for value in values)[codes]
+    origin = _origin(sheet)
+    folder = _folder(sheet)
 
+    def written(value: object) -> str | None:
+        if not isinstance(value, str | os.PathLike) or _DATA_URL.match(str(value)):
+            return None
+        if origin and Path(value).is_relative_to(origin):  # a reader found it there, and the user never wrote it
+            return json.dumps(Path(value).relative_to(folder).as_posix())
+        return json.dumps(str(value))
 
-def _written_path(value: object, found_in: Path | None) -> str | None:
-    """`found_in` is the folder in which a reader found the picture. The user never wrote that path."""
-    if not isinstance(value, str | os.PathLike) or _DATA_URL.match(str(value)):
-        return None
-    if found_in is not None and Path(value).is_relative_to(found_in):
-        return json.dumps(Path(value).relative_to(found_in).as_posix())
-    return json.dumps(str(value))
+    return objects(written(_content(value)) for value in values)[codes]
 
 
 def _checked_source(value: object, folder: Path) -> str:
@@ -122,11 +122,14 @@ def _is_empty(value: object) -> bool:
     return not isinstance(value, bytes | dict | list) and plain(value) is None
 
 
+def _origin(sheet: Sheet) -> Path | None:
+    """The file or folder that it was read from."""
+    return None if sheet.path is None else Path(os.path.expanduser(sheet.path)).absolute()  # noqa: PTH111
+
+
 def _folder(sheet: Sheet) -> Path:
     """What relative paths start from: the table's own folder, or else the working one."""
-    if sheet.path is None:
+    path = _origin(sheet)
+    if path is None or not path.exists():
         return Path.cwd()
-    path = Path(os.path.expanduser(sheet.path)).absolute()  # noqa: PTH111
-    if path.is_dir():
-        return path
-    return path.parent if path.is_file() else Path.cwd()
+    return path if path.is_dir() else path.parent

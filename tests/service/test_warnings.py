@@ -6,31 +6,36 @@ import httpx
 import pytest
 from fastapi.testclient import TestClient
 
-from simsearch import Collection, SimsearchWarning, create_app
+from simsearch import Collection, create_app
 from simsearch.errors import warn
 
 ROW = {"a": 0.5, "b": 0.1, "c": 0, "d": 1}
-WHERE = ["kind!=pear|x"]
+WHERE = {"kind": "x"}
 
 
 @pytest.mark.parametrize(
-    ("path", "body"),
+    ("path", "verb", "body"),
     [
-        ("/search", {"queries": [ROW]}),
-        ("/search", {"queries": [ROW] * 20}),
-        ("/classify", {"ids": ["n/1"]}),
-        ("/recommend", {"like": ["n/1"]}),
-        ("/audit", {}),
-        ("/select", {}),
-        ("/count", {}),
+        ("/search", "search", {"queries": [ROW]}),
+        ("/search", "search", {"queries": [ROW] * 20}),
+        ("/classify", "classify", {"ids": ["n/1"]}),
+        ("/recommend", "recommend", {"like": ["n/1"]}),
+        ("/audit", "audit", {}),
+        ("/select", "select", {}),
+        ("/count", "count", {}),
     ],
 )
-def test_a_request_gets_the_warning_that_python_gives_every_time(items, path, body):
-    with pytest.warns(SimsearchWarning, match="pear") as caught:
-        items.count(WHERE)
+def test_a_request_gets_its_warning_once_and_every_time(items, monkeypatch, path, verb, body):
+    def warning(*given, **options):
+        if WHERE in (*given, *options.values()):
+            warn("Only x")
+            warn("Only x")
+        return getattr(Collection, verb)(items, *given, **options)
+
+    monkeypatch.setattr(items, verb, warning)
     client = TestClient(create_app(items))
     for _ in range(2):
-        assert client.post(path, json=body | {"where": WHERE}).json()["warnings"] == [str(caught[0].message)]
+        assert client.post(path, json=body | {"where": WHERE}).json()["warnings"] == ["Only x"]
     assert not client.post(path, json=body).json().get("warnings")
 
 

@@ -1,4 +1,4 @@
-"""A picture's cell shows the path that the user wrote, or the path within its folder, and never where that folder is."""
+"""A picture's cell shows the path that the user wrote, or the path within its folder."""
 
 from dataclasses import dataclass
 

@@ -84,7 +84,7 @@ function pictureControl(name, source) {
   return { name, node, read: () => source ?? null };
 }
 
-/** The picture, upright and on white, as a small data address. */
+/** The picture, upright, as a small data address. Any transparency stays, for the server to choose its ground. */
 async function shrunk(file) {
   const image = await createImageBitmap(file).catch(() => {
     throw new Error("That is not a picture that this browser can open. Try a JPEG or a PNG.");
@@ -92,8 +92,8 @@ async function shrunk(file) {
   const scale = Math.min(1, PICTURE_SIDE / Math.max(image.width, image.height));
   const canvas = el("canvas", { width: Math.ceil(image.width * scale), height: Math.ceil(image.height * scale) });
   const context = canvas.getContext("2d");
-  context.fillStyle = "white";
-  context.fillRect(0, 0, canvas.width, canvas.height);
   context.drawImage(image, 0, 0, canvas.width, canvas.height);
-  return canvas.toDataURL("image/jpeg", 0.9);
+  const { data } = context.getImageData(0, 0, canvas.width, canvas.height);
+  const opaque = data.every((value, place) => place % 4 < 3 || value === 255);
+  return canvas.toDataURL(opaque ? "image/jpeg" : "image/webp", 0.9); // a browser without WebP gives PNG
 }
