@@ -23,6 +23,7 @@ from simsearch.storage.shard import Batch, Indexing, Shard, skipping, unindexed
 from simsearch.tables import Table, records
 from simsearch.tables.cells import shown
 from simsearch.tables.ids import padded_if_small
+from simsearch.tables.pictures import within_their_folder
 from simsearch.tables.respelling import known_spelling, respellings
 
 _FEW_HITS = 16  # one query's, for which grouping by shard costs more than a loop
@@ -235,9 +236,11 @@ class State:
         """The rows at some flat positions, of which there must be at least one."""
         found = list(self.by_shard(positions))
         joined = Table.concatenate([self.shards[number].rows.value.take(rows) for number, _, rows in found])
-        if len(found) == 1:
-            return joined
-        return joined.take(np.argsort(np.concatenate([places for _, places, _ in found])))
+        if len(found) > 1:
+            joined = joined.take(np.argsort(np.concatenate([places for _, places, _ in found])))
+        if "image" in joined.given and self.ranker.schema.types.get("image") == "picture":
+            return within_their_folder(joined, self.ids(positions))
+        return joined
 
     def fields(self, positions: Array) -> list[dict[str, Any]]:
         """The stored rows at some flat positions, with the id and label columns that they came with."""

@@ -242,8 +242,7 @@ class Converter:
 
     def _pictures(self, name: str) -> Array:
         sources = picture_column(self.sheet, name)
-        if self.storing:
-            self.given[name] = written_paths(self.sheet, name)
+        self.given[name] = written_paths(self.sheet, name)  # also of a query, which feedback may store and list
         return sources
 
     def _sparse(self, cells: Cells, name: str) -> Features:

@@ -4,7 +4,8 @@ import base64
 import json
 import os
 import re
-from pathlib import Path
+from dataclasses import replace
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from simsearch.registry.lookup import PICTURE_ADVICE, registry
 from simsearch.tables.cells import CellError, plain, shown
 from simsearch.tables.paths import paths_allowed
 from simsearch.tables.sheet import Sheet
+from simsearch.tables.table import Table
 
 PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif")
 
@@ -80,6 +82,17 @@ def written_paths(sheet: Sheet, name: str) -> Array:
         return json.dumps(str(value))
 
     return objects(written(_content(value)) for value in values)[codes]
+
+
+def within_their_folder(table: Table, ids: Array) -> Table:
+    """Format 2 wrote the whole path of a folder's picture. Its id is the part within the folder."""
+
+    def written(text: str | None, id: str) -> str | None:
+        path = json.loads(text or '""').replace("\\", "/")
+        is_whole = path.startswith("/") or PureWindowsPath(path).is_absolute()
+        return json.dumps(id) if is_whole and path.endswith(f"/{id}") else text
+
+    return replace(table, given={**table.given, "image": objects(map(written, table.given["image"], ids.tolist()))})
 
 
 def _checked_source(value: object, folder: Path) -> str:

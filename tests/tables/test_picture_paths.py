@@ -21,6 +21,9 @@ class Length:
     def encode(self, values, state):
         return np.array([[1.0, len(value or "")] for value in values])
 
+    def thumbnails(self, values):
+        return ["data:image/png;base64,"] * len(values)
+
 
 @pytest.fixture
 def photos(tmp_path, monkeypatch, plug_in):
@@ -47,3 +50,19 @@ def test_every_way_to_add_a_picture_keeps_its_folder_out_of_replies(photos):
     client = TestClient(create_app(items))
     replies = [client.post("/select"), client.post("/search", json={"ids": ["row"]}), client.get("/items/a/1.png")]
     assert [(reply.status_code, "private" in reply.text) for reply in replies] == [(200, False)] * 3
+
+
+def test_a_filter_and_a_judged_query_know_only_the_written_path(photos):
+    items = Collection.build("first", learner="none")
+    assert [items.count({"image": {"contains": part}}) for part in ("private", "a/1")] == [0, 1]
+    items.feedback([{"id_a": "0", "id_b": "a/1.png", "label": 1}], queries=[{"image": "4444.png"}])
+    assert items.judgements().to_dicts()[0]["fields"] == {"image": "4444.png"}
+
+
+def test_a_folder_as_format_2_stored_it_shows_paths_within_it(photos):
+    names = ["a/1.png", "b/22.png"]
+    items = Collection.build([{"id": name, "image": str(photos / "first" / name)} for name in names])
+    assert cells(items) == names
+    assert [items.count({"image": test}) for test in ("a/1.png", {"contains": "private"})] == [1, 0]
+    items.update([items.get(["a/1.png"])[0] | {"note": "kept"}])
+    assert sorted(cells(items)) == names
