@@ -9,11 +9,12 @@ import functools
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, TypeVar
 
 import faiss
+
+from simsearch.process import Borrowed
 
 if TYPE_CHECKING:
     from threadpoolctl import ThreadpoolController
@@ -42,36 +43,11 @@ def run(work: Callable[[_Job], _Result], jobs: Iterable[_Job]) -> list[_Result]:
         return list(pool.map(lambda job: context.copy().run(work, job), jobs))
 
 
-@contextmanager
-def serial_blas() -> Iterator[None]:
+@Borrowed
+def serial_blas() -> Callable[[], object]:
     """Hold NumPy to one thread. On a busy machine, its waiting threads make small products many times slower."""
-    with _blas.limited():
-        yield
-
-
-class _BlasLimit:
-    """NumPy's thread count is process-wide, so the first caller in lowers it and the last one out restores it."""
-
-    def __init__(self) -> None:
-        self.reset()
-
-    def reset(self) -> None:
-        self._lock = threading.Lock()
-        self._users = 0
-
-    @contextmanager
-    def limited(self) -> Iterator[None]:
-        with self._lock:
-            if self._users == 0:
-                self._limit = _pools("scipy.linalg" in sys.modules).limit(limits=1)
-            self._users += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._users -= 1
-                if self._users == 0:
-                    self._limit.restore_original_limits()
+    restore: Callable[[], object] = _pools("scipy.linalg" in sys.modules).limit(limits=1).restore_original_limits
+    return restore
 
 
 @functools.cache
@@ -87,7 +63,6 @@ def _pools(with_scipy: bool) -> "ThreadpoolController":
 
 def _after_fork() -> None:
     faiss.omp_set_num_threads(1)  # the parent's OpenMP threads are gone, and FAISS would wait for them for ever
-    _blas.reset()
     if sys.version_info < (3, 12):
         _renew_property_locks()
 
@@ -102,6 +77,5 @@ def _renew_property_locks() -> None:
                 vars(member)["lock"] = threading.RLock()
 
 
-_blas = _BlasLimit()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)

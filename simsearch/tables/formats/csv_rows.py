@@ -5,12 +5,13 @@ import csv
 import itertools
 import re
 import statistics
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from simsearch.errors import SimsearchError
+from simsearch.process import Borrowed
 from simsearch.progress import note
 from simsearch.tables.cells import MAX_CELL
 from simsearch.tables.numerals import parse_number
@@ -30,6 +31,12 @@ class QuoteError(SimsearchError):
     """A quote opens a cell and does not close it."""
 
 
+@Borrowed
+def _long_cells() -> Callable[[], object]:
+    before = csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
+    return lambda: csv.field_size_limit(before)
+
+
 @dataclass(frozen=True)
 class DelimitedText:
     """A file's text, and how its cells are set apart."""
@@ -41,7 +48,10 @@ class DelimitedText:
 
     def rows(self) -> Iterator[Row]:
         """Every row that is not an empty line, less the spaces around its cells, and what `inert` added."""
-        csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
+        with _long_cells():
+            yield from self._rows()
+
+    def _rows(self) -> Iterator[Row]:
         taken: list[str] = []
 
         def lines() -> Iterator[str]:
@@ -146,9 +156,9 @@ def split_lines(text: str) -> Iterator[str]:
     return (found[0] for found in re.finditer(r".+\n?|\n", text))
 
 
+@_long_cells()
 def find_delimiter(text: str, path: Path) -> DelimitedText:
     """Settle the delimiter from the first lines."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
     if declared := _DECLARATION.match(text):
         return DelimitedText("\n" + text[declared.end() :], path, declared[1])
     sample = list(itertools.islice(split_lines(text), _SAMPLE_LINES))
