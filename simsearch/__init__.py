@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from simsearch.predictors.model import Model
     from simsearch.registry.lookup import register
     from simsearch.service import create_app
+    from simsearch.tables.formats.file import File
 
     dedupe = dedupe_table
 
@@ -34,6 +35,7 @@ __all__ = [
     "Collection",
     "Comparison",
     "Entry",
+    "File",
     "Hits",
     "Judgements",
     "Matches",
@@ -57,6 +59,7 @@ _HOMES = {
     "Classification": "collection.classify",
     "Collection": "collection",
     "Comparison": "collection.compare",
+    "File": "tables.formats.file",
     "Hits": "collection.hits",
     "Model": "predictors.model",
     "Prediction": "collection.predict",

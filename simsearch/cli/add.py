@@ -17,7 +17,7 @@ def add(
     file: Annotated[Path, Argument(metavar="FILE", help="Rows with the collection's columns.", show_default=False)],
     as_json: Json = False,
 ) -> None:
-    """Insert rows, or replace the items that have their ids."""
+    """Insert rows, or update the items that have their ids."""
     items = simsearch.Collection.open(folder)
     ids = items.add(file)
     facts = {"added": ids.added, "replaced": ids.replaced, "ids": ids}

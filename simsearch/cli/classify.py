@@ -8,6 +8,7 @@ import simsearch
 from simsearch.cli.options import Cluster, Csv, Folder, Json
 from simsearch.cli.output import print_result, show_table, stored_cell
 from simsearch.cli.queries import File, Row, Text, given_queries
+from simsearch.cli.reading import reads
 
 Voters = Annotated[int | None, Option("-k", metavar="N", help="How many neighbours count; training chose a default.")]
 Among = Annotated[
@@ -28,6 +29,7 @@ _Abstain = Annotated[
 ]
 
 
+@reads("file")
 def classify(
     folder: Folder,
     text: Text = None,

@@ -10,6 +10,7 @@ from simsearch.cli.classify import Among, Voters
 from simsearch.cli.info import holds_predictor
 from simsearch.cli.options import Cluster, Csv, Json
 from simsearch.cli.output import print_result, show_table
+from simsearch.cli.reading import reads
 from simsearch.errors import SimsearchError
 
 _Folder = Annotated[
@@ -18,6 +19,7 @@ _Folder = Annotated[
 _File = Annotated[Path, Argument(metavar="FILE", help="The rows to predict for.", show_default=False)]
 
 
+@reads("file")
 def predict(
     folder: _Folder,
     file: _File,

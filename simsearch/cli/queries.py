@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from simsearch.errors import SimsearchError, warn
+from simsearch.errors import SimsearchError
 
-_TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".parquet", ".gz")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".parquet", ".gz", ".xlsx", ".xls", ".ods", ".npy", ".txt")
 
 Text = Annotated[str | None, Argument(metavar="[TEXT]", help="A text, or a picture's path.", show_default=False)]
 Row = Annotated[str | None, Option(metavar="JSON", help="A row, such as '{\"width\": 3}', or a list of numbers.")]
@@ -24,7 +24,10 @@ def given_queries(text: str | None, ids: list[str] | None, row: str | None, file
         raise SimsearchError("Give exactly one of TEXT, --id, --row and --file.")
     if text is not None:
         if text.lower().endswith(_TABLE_SUFFIXES) and os.path.isfile(text):  # noqa: PTH113 (a long text is no error)
-            warn(f"The query is the text {text!r}. To ask about the rows of that file, put --file before it.")
+            raise SimsearchError(
+                f"{text!r} could be a text or a file. To ask about the rows of the file, put --file before it; "
+                "for the text, give it as a cell of --row."
+            )
         return [text]
     if row is None:
         return file

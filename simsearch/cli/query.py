@@ -8,6 +8,7 @@ import simsearch
 from simsearch.cli.options import Cluster, Csv, Folder, Json
 from simsearch.cli.output import cell, emit, print_result, say, show_table, stored_cell, strongest
 from simsearch.cli.queries import File, Row, Text, given_queries
+from simsearch.cli.reading import reads
 from simsearch.errors import SimsearchError
 
 Ids = Annotated[
@@ -25,6 +26,7 @@ _MOST_NEAR_BY = 3
 _MOST_FAR_BY = 2
 
 
+@reads("file")
 def query(
     folder: Folder,
     text: Text = None,

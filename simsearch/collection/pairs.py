@@ -14,6 +14,7 @@ from simsearch.tables import PairList, Schema, Table, query_names, read_named_qu
 from simsearch.tables.cells import shown
 from simsearch.tables.ids import id_array
 from simsearch.tables.pairs import respell_ids
+from simsearch.tables.queries import as_source
 
 
 class Findable(Protocol):
@@ -75,7 +76,7 @@ def resolve_queries(
     pairs: PairList, queries: Any, schema: Schema, *, partial: bool
 ) -> tuple[Table, Array, Array | None]:
     """(the queries, the row of each pair's id_a, the rows' ids if they have any)."""
-    table, given_names = read_named_queries(queries, schema, partial=partial)
+    table, given_names = read_named_queries(as_source(queries), schema, partial=partial)
     if not len(table):
         raise SimsearchError("The table of queries has no rows.")
     named = Items.of(id_array(query_names(given_names, len(table))), None)

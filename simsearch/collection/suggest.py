@@ -10,6 +10,7 @@ from simsearch.collection.results import Result, dicts_of
 from simsearch.numeric.arrays import Array, objects, sample
 from simsearch.storage.state import State
 from simsearch.tables import Table, query_names, read_named_queries, records
+from simsearch.tables.queries import as_source
 
 if TYPE_CHECKING:
     from simsearch.collection.api import Collection
@@ -64,7 +65,7 @@ def suggest(self: "Collection", n: int = 10, *, queries: Any = None) -> Suggesti
         schema = state.ranker.schema
         table = names = None
         if queries is not None:
-            table, names = read_named_queries(queries, schema, partial=True)
+            table, names = read_named_queries(as_source(queries), schema, partial=True)
         first, second, probabilities = _unjudged_pairs(self, state, table, count)
         chosen = _most_doubtful(first, second, probabilities, count, table is None)
         if not len(chosen):

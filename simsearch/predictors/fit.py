@@ -15,6 +15,7 @@ from simsearch.predictors.request import EncodedData, FitRequest, read_labelled
 from simsearch.predictors.selection import choose
 from simsearch.registry.settings import settings_of
 from simsearch.tables import read_queries
+from simsearch.tables.queries import as_source
 
 
 def fit(
@@ -74,7 +75,7 @@ def fit(
 
 
 def _read_pool(data: object, encoded: EncodedData) -> Features:
-    table = read_queries(data, encoded.schema)
+    table = read_queries(as_source(data), encoded.schema)
     if not len(table):
         raise SimsearchError("The table of landmarks has no rows. Give at least one.")
     return encoded.view.encode(table)

@@ -3,7 +3,6 @@
 import dataclasses
 import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -82,7 +81,7 @@ def _open(data: Any) -> Sheet:
     if isinstance(data, str | os.PathLike):
         from simsearch.tables.formats.qrels import read_pairs_file
 
-        sheet = read_pairs_file(Path(data))
+        sheet = read_pairs_file(data)
     else:
         if isinstance(data, np.ndarray):
             data = data.tolist()

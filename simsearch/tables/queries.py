@@ -1,20 +1,27 @@
 """Reads queries. Arrays and tidy dicts take short cuts, since a search may cost only microseconds itself."""
 
+import contextlib
 import numbers
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from simsearch.errors import SimsearchError
 from simsearch.numeric.arrays import Array, objects
+from simsearch.registry.lookup import registry
 from simsearch.tables.alignment import align, as_dicts, check_positional
-from simsearch.tables.cells import MAX_CELL, Cells, text_of
+from simsearch.tables.cells import MAX_CELL, Cells, shown, text_of
 from simsearch.tables.conversion import string_reader
 from simsearch.tables.numerals import LARGEST
+from simsearch.tables.paths import refusing_paths
 from simsearch.tables.sheet import Sheet, finite_matrix, match
 from simsearch.tables.sources import as_list, open_sheet
 from simsearch.tables.table import Schema, Table
 
+_ENDS_IN_SUFFIX = re.compile(r"\.\w+$")  # other texts need no reader loaded
 _TIDY_NUMBERS = {int, float, type(None)}
 
 
@@ -33,8 +40,12 @@ def query_names(names: list[str] | None, count: int) -> list[str]:
 def read_named_queries(data: Any, schema: Schema, partial: bool = False) -> tuple[Table, list[str] | None]:
     """The queries' features, and their names: each row's id, or else its position. None means all are positions.
 
-    With `partial`, features may be left out, and become empty cells.
+    With `partial`, features may be left out, and become empty cells. A string is a text, and never opens a file.
     """
+    if isinstance(data, str):
+        _refuse_file_name(data)
+        with refusing_paths():
+            return read_named_queries([data], schema, partial)
     if isinstance(data, Table):  # already read
         return data, None
     if not isinstance(data, np.ndarray):
@@ -51,6 +62,29 @@ def read_named_queries(data: Any, schema: Schema, partial: bool = False) -> tupl
         if not has_stored_columns and (table := _from_matrix(data, schema)) is not None:
             return table, None
     return _from_sheet(open_sheet(data, schema=schema), schema, partial)
+
+
+def as_source(data: Any) -> Any:
+    """For the calls in which a string is the path of a whole table."""
+    return Path(data) if isinstance(data, str) else data
+
+
+def _refuse_file_name(text: str) -> None:
+    """Whether there is such a file makes no difference, so that a caller's text cannot find that out."""
+    name = text.lower().removesuffix(".gz")
+    if _ENDS_IN_SUFFIX.search(name) and name.endswith(_reader_suffixes()):
+        raise SimsearchError(
+            f"{shown(text)} could be a text or a file. For the text, give [{shown(text)}]; "
+            f"for the file, give Path({shown(text)})."
+        )
+
+
+def _reader_suffixes() -> tuple[str, ...]:
+    suffixes = []
+    for offer in registry().offers_of("reader"):
+        with contextlib.suppress(SimsearchError):  # a broken reader is reported when a file is read
+            suffixes += registry().load(offer.kind, offer.name, offer.distribution).suffixes
+    return tuple(suffix.lower() for suffix in suffixes)
 
 
 def _as_rows(data: Any, schema: Schema) -> Any:

@@ -238,9 +238,9 @@ def test_a_collection_lends_its_similarity_and_not_its_way_to_read_labels():
     assert model.evaluate(named)["accuracy"] == 1
 
 
-def test_a_collection_that_compares_the_label_is_warned_of():
+def test_a_collection_that_compares_the_label_is_refused():
     items = simsearch.Collection.build(sided_rows())
-    with pytest.warns(simsearch.SimsearchWarning, match="compares the column 'side'"):
+    with pytest.raises(simsearch.SimsearchError, match="compares the column 'side'"):
         fit(sided_rows(), task="classify", label="side", method="nearest", similarity=items)
 
 

@@ -129,7 +129,7 @@ def test_where_paths_are_refused_only_content_is_read(encoder, photos):
     file = photos / "red/0.png"
     ENCODED.clear()
     with refusing_paths():
-        for query in (str(file), [str(file)], [{"IMAGE": str(file)}], [{"image": {"bytes": None, "path": str(file)}}]):
+        for query in (file, [str(file)], [{"IMAGE": str(file)}], [{"image": {"bytes": None, "path": str(file)}}]):
             with pytest.raises(SimsearchError, match="no file is opened here"):
                 items.search(query)
         with pytest.raises(SimsearchError, match="no file is opened here"):

@@ -1,5 +1,6 @@
 """Relevance judgements as TREC writes them: query, iteration, document and grade, with no header."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,7 +8,6 @@ from pathlib import Path
 from simsearch.errors import SimsearchError
 from simsearch.tables.cells import Cells
 from simsearch.tables.formats.delimited import Delimited
-from simsearch.tables.formats.file import File
 from simsearch.tables.formats.header import NoHeaderError
 from simsearch.tables.formats.opening import read_file
 from simsearch.tables.sheet import Sheet
@@ -15,7 +15,7 @@ from simsearch.tables.sheet import Sheet
 _JUDGEMENT = re.compile(r"\s*([^\s,;]+)[ \t]+(?:Q?0|[\d.]+)[ \t]+(\S+)[ \t]+(-?\d+(?:\.\d+)?)[ \t]*(?:\n|$)")
 
 
-def read_pairs_file(source: Path | File) -> Sheet:
+def read_pairs_file(source: str | os.PathLike[str]) -> Sheet:
     """Judgements in TREC's form, whatever the file is called, or else any table."""
     return read_file(source, known_names=("id_a", "id_b"), text_reader=_Pairs)
 
