@@ -30,8 +30,6 @@ __all__ = [
     "SimilarityTransformer",
 ]
 
-_NO_TAG = -1  # the tag of a row of zeros, which would otherwise be unlabelled and have no vote
-
 
 class _Estimator(BaseEstimator):  # type: ignore[misc]
     """Checks input as scikit-learn expects, and leaves all that is not an array of numbers to our own reader."""
@@ -204,7 +202,7 @@ class SimilarityClassifier(ClassifierMixin, _Neighbors):  # type: ignore[misc]
         indicators = _as_indicators(y)
         if indicators is None:
             return super()._labels(y)
-        return objects(np.flatnonzero(row).tolist() or [_NO_TAG] for row in indicators)
+        return objects(np.flatnonzero(row).tolist() for row in indicators)
 
 
 class SimilarityRegressor(RegressorMixin, _Neighbors):  # type: ignore[misc]

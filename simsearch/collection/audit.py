@@ -1,6 +1,6 @@
 """`Collection.audit`: the labels that are probably wrong."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from simsearch.collection.arguments import whole_number
@@ -70,7 +70,8 @@ def audit(self: "Collection", n: int | None = 20, *, where: Where = None) -> Aud
         known = Supervision(Labels.of(labels), Pairs(), len(positions))
         if state.trained.label_kind != "regress" and known.labels.sizes.max() == 1:
             raise SimsearchError("No two items share a label, so none can speak for or against another's.")
-        doubts = find_doubts(Split.as_trained(state.table(positions), known, state.trained), state.trained)
+        trained = replace(state.trained, copies=None)  # a near copy with another label is the best evidence of a slip
+        doubts = find_doubts(Split.as_trained(state.table(positions), known, trained), trained)
         rows = doubts.rows[:n]
         return Audit(
             state.ids(positions[rows]),

@@ -2,19 +2,21 @@
 
 import functools
 import numbers
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from simsearch.collection.results import Result, dicts_of
-from simsearch.collection.voters import Question, Voters, depth_of
-from simsearch.errors import SimsearchError, option, warn
+from simsearch.collection.voters import Question, Voters, depth_of, gather, in_order
+from simsearch.errors import SimsearchError, option
+from simsearch.model.neighbors import Neighbors
 from simsearch.model.probabilities import ClassChances, TagChances
-from simsearch.model.tags import TagVote, label_key
+from simsearch.model.tags import label_key
+from simsearch.model.trained import Calibration
 from simsearch.model.vote import MOST_VOTERS, winning_places
-from simsearch.numeric.arrays import Array
+from simsearch.numeric.arrays import Array, objects
 from simsearch.search.where import Where
 from simsearch.storage.state import State
 from simsearch.tables import query_names
@@ -22,6 +24,8 @@ from simsearch.tables.blanks import blank_rows
 
 if TYPE_CHECKING:
     from simsearch.collection.api import Collection
+
+Chances = ClassChances | TagChances
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +39,8 @@ class Classification(Result):
     neighbors: Array
     """The ids of the items that voted, of shape (queries, k), nearest first."""
     _names: list[str] | None = field(repr=False)
-    _chances: ClassChances | TagChances = field(repr=False)
+    _chances: tuple[tuple[Array, Chances], ...] = field(repr=False)
+    """For each part of the queries, with its rows."""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -43,14 +48,17 @@ class Classification(Result):
     @functools.cached_property
     def probabilities(self) -> list[dict[Hashable, float]]:
         """For each query, the leading classes or tags with their chances, likeliest first. Empty where unknown."""
-        leading = zip(self.labels, self._chances.leading(), strict=True)
-        return [{} if label is None else chances for label, chances in leading]
+        leading = self._joined(lambda chances: objects(chances.leading()))
+        return [{} if label is None else chances for label, chances in zip(self.labels, leading, strict=True)]
 
     def probabilities_of(self, labels: Sequence[Hashable]) -> Array:
         """The chances of the given classes or tags, leading or not, of shape (queries, labels)."""
         if isinstance(labels, str):
             raise SimsearchError(f"Give a list of labels, such as [{labels!r}].")
-        return self._chances.of(labels)
+        return self._joined(lambda chances: chances.of(labels))
+
+    def _joined(self, read: Callable[[Chances], Array]) -> Array:
+        return in_order([rows for rows, _ in self._chances], [[read(chances)] for _, chances in self._chances])[0]
 
     def to_dicts(self) -> list[dict[str, Any]]:
         """One dict for each query, as `simsearch classify --json` prints it."""
@@ -59,7 +67,7 @@ class Classification(Result):
             "label": self.labels.tolist(),
             "confidence": self.confidence.tolist(),
             "probabilities": [{label_key(key): each[key] for key in each} for each in self.probabilities],
-            "neighbors": self.neighbors.tolist(),
+            "neighbors": [row.tolist() for row in self.neighbors],
         }
         return dicts_of(columns)
 
@@ -85,21 +93,36 @@ def classify(
     def run(state: State) -> Classification:
         calibration = state.trained.calibration.suiting(state.trained.label_kind)
         if state.trained.label_kind == "regress":
-            warn(
-                "The label is a quantity, and classify treats each value as a class. "
+            raise SimsearchError(
+                "classify chooses among classes, and this collection's label is a quantity. "
                 f"Use predict, or build with {option('--task', 'classify')}."
             )
-        voters = Voters.gather(state, question, depth_of(calibration), self._fan_out)
-        nearest = voters
-        if abstain is not None and voters.filtered:  # under a narrow filter, every query would seem unfamiliar
-            unfiltered = replace(question, queries=voters.queries, where=None)
-            nearest = Voters.gather(state, unfiltered, calibration.vote.depth, self._fan_out)
-        unknown = _unknown(nearest, abstain)
-        if calibration.tags is not None:
-            return _decide_tags(voters, calibration.tags, question.k, unknown)
-        return _decide_classes(voters, question.k, unknown)
+        names, parts = gather(state, question, depth_of(calibration), self._fan_out)
+        rows = [rows for rows, _ in parts]
+        answers, chances = zip(*(_answer(voters, calibration, question.k, abstain) for _, voters in parts), strict=True)
+        labels, confidence, neighbors = in_order(rows, answers)
+        return Classification(labels, confidence, neighbors, names, tuple(zip(rows, chances, strict=True)))
 
     return self._read(run)
+
+
+def _answer(
+    voters: Voters, calibration: Calibration, k: int | None, abstain: float | None
+) -> tuple[tuple[Array, Array, Array], Chances]:
+    """((labels, confidence, the ids of the voters), chances)."""
+    state = voters.state
+    neighbors = voters.neighbors(calibration, state.ranker, k)
+    chances: Chances
+    if calibration.tags is None:
+        labels, confidence, chances = _decide_classes(state, neighbors, k)
+    else:
+        answers = calibration.tags.decide(neighbors)
+        labels, confidence, chances = answers.labels(), answers.confidence, TagChances(answers)
+    unknown = _unknown(voters.unfiltered or voters, abstain)
+    labels[unknown] = None
+    confidence[unknown] = 0
+    usual_count = calibration.vote.k if calibration.tags is None else MOST_VOTERS
+    return (labels, confidence, state.ids(voters.positions[:, : k or usual_count])), chances
 
 
 def _unknown(voters: Voters, abstain: float | None) -> Array:
@@ -109,31 +132,19 @@ def _unknown(voters: Voters, abstain: float | None) -> Array:
     if abstain is None:
         return blank
     vectors = ranker.embed(voters.queries).vectors if vote.longest else None
-    return np.asarray(blank | vote.unfamiliar(voters.scores, vectors, abstain))
+    unfamiliar = vote.unfamiliar(voters.scores, vectors, abstain)
+    if abstain and voters.imputed is not None:  # its completions are familiar, but a new category is not
+        unfamiliar |= voters.imputed[0].replace_values
+    return np.asarray(blank | unfamiliar)
 
 
-def _decide_classes(voters: Voters, k: int | None, unknown: Array) -> Classification:
-    state = voters.state
+def _decide_classes(state: State, neighbors: Neighbors, k: int | None) -> tuple[Array, Array, ClassChances]:
     vote = state.trained.calibration.vote
-    neighbors = voters.neighbors()
     sizes = neighbors.sizes if k is None else None  # the caller's own k is taken at its word
     k = k or vote.k
     codes = neighbors.codes[:, :k]
     shares = vote.shares(neighbors.scores, codes, k, sizes)
     winners = codes[np.arange(len(codes)), winning_places(shares)]
-
-    labels = neighbors.labels[winners]
-    confidence = vote.confidence(neighbors.scores, neighbors.codes, winners, neighbors.sizes)
-    labels[unknown] = None
-    confidence[unknown] = 0
+    confidence = vote.confidence(neighbors, winners)
     chances = ClassChances(vote, shares, codes, confidence, neighbors.labels, state.live_classes)
-    return Classification(labels, confidence, state.ids(voters.positions[:, :k]), voters.names, chances)
-
-
-def _decide_tags(voters: Voters, vote: TagVote, k: int | None, unknown: Array) -> Classification:
-    answers = vote.decide(voters.tagged_neighbors(voters.state.ranker, k))
-    labels = answers.labels()
-    labels[unknown] = None
-    confidence = np.where(unknown, 0, answers.confidence)
-    ids = voters.state.ids(voters.positions[:, : k or MOST_VOTERS])
-    return Classification(labels, confidence, ids, voters.names, TagChances(answers))
+    return neighbors.labels[winners], confidence, chances

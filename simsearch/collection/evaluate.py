@@ -42,11 +42,12 @@ def evaluate(
         if not state.live:
             raise SimsearchError("The collection is empty, so there is nothing to evaluate. Add items first.")
         schema = state.ranker.schema
-        if data is not None:
-            return on_labels(state, read_like(data, schema, labels=label, stored=False), k, self._fan_out)
         if pairs is not None:
             return on_pairs(self, state, resolve(pairs, queries, schema, state, partial=True), k)
-        return on_held_out(state, self._store.feedback(), k, self._fan_out)
+        found = None
+        if data is not None:
+            found = on_labels(state, read_like(data, schema, labels=label, stored=False), k, self._fan_out)
+        return found or on_held_out(state, self._store.feedback(), k, self._fan_out)
 
     found = self._read(judge)
     if html is not None:

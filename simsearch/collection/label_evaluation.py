@@ -1,5 +1,6 @@
 """Judging a collection beside the plain distance: on labelled rows, or on what training held out."""
 
+import functools
 from dataclasses import replace
 
 import numpy as np
@@ -9,40 +10,44 @@ from simsearch.collection import examples
 from simsearch.collection.baseline import index_recall, plain_ranker, search_exactly
 from simsearch.collection.pair_evaluation import PairReport, on_held_out_pairs
 from simsearch.collection.voters import Voters, depth_of
-from simsearch.errors import SimsearchError, option, warn
+from simsearch.errors import SimsearchError, option
 from simsearch.model.ranker import Ranker
 from simsearch.model.trained import Calibration
 from simsearch.model.vote import MOST_VOTERS
 from simsearch.numeric.arrays import Array, factorize, not_none
 from simsearch.search.filters import LABELLED
 from simsearch.search.pipeline import FanOut, Request, find_hits
+from simsearch.search.unknown import warn_of_unknown_categories
 from simsearch.storage.state import Feedback, State
 from simsearch.tables import Dataset, Table
 from simsearch.training.draws import row_draws
 from simsearch.training.evidence import Evidence, Side
-from simsearch.training.measures import warn_of_untagged_rows
 from simsearch.training.plan import resolve
 from simsearch.training.split import Judged, Split
 from simsearch.training.transfer import on_served_scale
 
 
-def on_labels(state: State, dataset: Dataset, k: int, fan_out: FanOut | None) -> Evidence:
+def on_labels(state: State, dataset: Dataset, k: int, fan_out: FanOut | None) -> Evidence | None:
+    """None if all the rows are items of the collection."""
     trained = state.trained
     rows, truth = _labelled_rows(state, dataset)
     queries = state.ranker.view.with_costly_features(dataset.table.take(rows))
+    is_new = ~_are_items(state, queries, fan_out)
+    if not is_new.any():
+        progress.note("These rows are in the collection, so those that training held out are judged instead.")
+        return None
+    if not is_new.all():
+        progress.note(f"{np.count_nonzero(~is_new):,} of these rows are in the collection, and are left out.")
+        rows, truth, queries = rows[is_new], truth[is_new], queries.take(np.flatnonzero(is_new))
     calibration = trained.calibration.suiting(trained.label_kind)
     plain_calibration = trained.plain_calibration.suiting(trained.label_kind)
     request = Request(max(k, depth_of(calibration), depth_of(plain_calibration)), (LABELLED,))
 
-    found = Voters(state, queries, None, *find_hits(state, queries, request, fan_out))
-    if not found.positions.shape[1]:
-        raise SimsearchError(
-            f"No item has a label to compare with. Build with {option('--label')}, or give {option('--pairs')}."
-        )
+    warn_of_unknown_categories(state, queries)
+    found = Voters.find(state, queries, request, functools.partial(find_hits, state, fan_out=fan_out))
     with progress.step("Searching with the plain distance"):
         plain = plain_ranker(state)
-        plain_found = Voters(state, queries, None, *search_exactly(plain, state, queries, request))
-    _warn_if_among_items(state, queries, plain_found.positions[:, 0])
+        plain_found = Voters.find(state, queries, request, functools.partial(search_exactly, plain, state))
 
     learned = _side(state.ranker, calibration, found)
     if state.ranker.retrieval is not None and state.ranker.retrieval.fused:
@@ -66,21 +71,23 @@ def _labelled_rows(state: State, dataset: Dataset) -> tuple[Array, Array]:
             f"The rows to evaluate on have no labels. Give them a column {column!r}, or give {option('--pairs')}."
         )
     rows = np.flatnonzero(not_none(truth))
-    if state.trained.label_kind == "tags":
-        warn_of_untagged_rows(len(rows), len(truth))
     return rows, truth[rows]
 
 
-def _warn_if_among_items(state: State, queries: Table, nearest: Array) -> None:
+def _are_items(state: State, queries: Table, fan_out: FanOut | None) -> Array:
+    """Marks the rows that would find themselves, if most are items.
+
+    A few copies are as in any new data. So are many where the items repeat each other too.
+    """
     features = state.ranker.schema.features
-    share = np.mean(row_draws(queries, features, 0) == row_draws(state.table(nearest), features, 0))
-    if share > 0.5:
-        warn(f"{share:.0%} of these rows are in the collection and find themselves, so the figures are too good.")
+    own = row_draws(queries, features, 0)
+    nearest = find_hits(state, queries, Request(2), fan_out)[1]
+    copies = np.sum([own == row_draws(state.table(column), features, 0) for column in nearest.T], axis=0)
+    return np.asarray((copies > 0) & (np.mean(copies == 1) > 0.5))
 
 
 def _side(ranker: Ranker, calibration: Calibration, found: Voters) -> Side:
-    neighbors = found.neighbors() if calibration.tags is None else found.tagged_neighbors(ranker)
-    return Side(ranker, calibration, neighbors, found.positions)
+    return Side(ranker, calibration, found.neighbors(calibration, ranker), found.positions)
 
 
 def on_held_out(state: State, feedback: list[Feedback], k: int, fan_out: FanOut | None) -> Evidence | PairReport:
@@ -91,7 +98,8 @@ def on_held_out(state: State, feedback: list[Feedback], k: int, fan_out: FanOut 
     holdout = split.holdout
     if not holdout.usable():
         raise SimsearchError(
-            f"No labelled rows or pairs were held out of training. Give labelled rows, or {option('--pairs')}."
+            "No labelled rows or pairs were held out of training. "
+            f"Give labelled rows that are not in the collection, or {option('--pairs')}."
         )
     shadow = state.current.unbiased
     plain = resolve(trained.options).plain(table.take(holdout.training), shadow.schema, shadow.view)

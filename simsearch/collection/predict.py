@@ -7,9 +7,9 @@ import numpy as np
 
 from simsearch import progress
 from simsearch.collection.results import Result, dicts_of, with_none_for_nan
-from simsearch.collection.voters import Question, Voters
+from simsearch.collection.voters import Question, Voters, gather, in_order
 from simsearch.errors import SimsearchError, option, warn
-from simsearch.model.neighbors import as_values
+from simsearch.model.trained import Calibration
 from simsearch.numeric.arrays import Array
 from simsearch.search.where import Where
 from simsearch.storage.state import State
@@ -18,6 +18,8 @@ from simsearch.tables.blanks import blank_rows
 
 if TYPE_CHECKING:
     from simsearch.collection.api import Collection
+
+_FAR = 5.0  # a novelty that is more likely a slip than a rare item
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,13 +42,13 @@ class Prediction(Result):
 
     def to_dicts(self) -> list[dict[str, Any]]:
         """One dict for each query, as `simsearch predict --json` prints it."""
-        columns = {
+        columns: dict[str, list[Any]] = {
             "query": query_names(self._names, len(self)),
             "prediction": with_none_for_nan(self.predictions),
             "low": with_none_for_nan(self.low),
             "high": with_none_for_nan(self.high),
-            "neighbors": self.neighbors.tolist(),
-            "neighbor_values": self.neighbor_values.tolist(),
+            "neighbors": [row.tolist() for row in self.neighbors],
+            "neighbor_values": [row.tolist() for row in self.neighbor_values],
         }
         return dicts_of(columns)
 
@@ -61,32 +63,41 @@ def predict(
     question = Question.of(queries, ids, k, where)
 
     def run(state: State) -> Prediction:
-        estimate = state.trained.calibration.suiting(state.trained.label_kind).estimate
+        calibration = state.trained.calibration.suiting(state.trained.label_kind)
+        estimate = calibration.estimate
         if estimate is None:
             raise SimsearchError(
                 "predict estimates a quantity, and this collection's label is not one. "
                 f"Use classify, or build with {option('--task', 'regress')}."
             )
-        voters = Voters.gather(state, question, estimate.depth, self._fan_out)
         if not estimate.calibrated:
             progress.note("Too few rows were held out of training to calibrate the interval, so it is a rough guess.")
-        values = as_values(state.labels(voters.positions))
-        estimates = estimate.decide(voters.scores, values, question.k)
-        blank = blank_rows(voters.queries, state.ranker.schema.features)
-        if not voters.filtered:  # a filter may leave only distant items, as its user knows
-            _warn_of_far_queries(state.trained.calibration.vote.far_out(voters.scores) & ~blank)
-        for array in estimates:
-            array[blank] = np.nan
-        comparables = slice(question.k or estimate.k)
-        ids = state.ids(voters.positions[:, comparables])
-        return Prediction(*estimates, ids, values[:, comparables], voters.names)
+        names, parts = gather(state, question, estimate.depth, self._fan_out)
+        answers = [_answer(voters, calibration, question.k) for _, voters in parts]
+        predictions, low, high, neighbors, values, novelty = in_order([rows for rows, _ in parts], answers)
+        _warn_of_far_queries(novelty > _FAR)
+        return Prediction(predictions, low, high, neighbors, values, names)
 
     return self._read(run)
+
+
+def _answer(voters: Voters, calibration: Calibration, k: int | None) -> tuple[Array, ...]:
+    """The arrays of a `Prediction`, and then the queries' novelty."""
+    assert calibration.estimate is not None
+    state = voters.state
+    neighbors = voters.neighbors(calibration, state.ranker)
+    estimates = calibration.estimate.decide(neighbors, k)
+    blank = blank_rows(voters.queries, state.ranker.schema.features)
+    for array in estimates:
+        array[blank] = np.nan
+    comparables = slice(k or calibration.estimate.k)
+    ids = state.ids(voters.positions[:, comparables])
+    return *estimates, ids, neighbors.values[:, comparables], np.where(blank, 0, neighbors.novelty)
 
 
 def _warn_of_far_queries(far: Array) -> None:
     if far.any():
         warn(
-            f"{far.sum():,} of {len(far):,} queries are far from every item; the first is row {far.argmax()}. "
-            "An estimate from neighbours cannot reach past their values, so do not trust those, or their intervals."
+            f"{far.sum():,} of {len(far):,} queries are far from every item, so their intervals are wide. "
+            f"The first is row {far.argmax()}: check the units of its numbers."
         )

@@ -4,16 +4,20 @@ import math
 import numbers
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from simsearch.collection.arguments import as_ids, whole_number
 from simsearch.collection.hits import Hits, Recommendations
-from simsearch.errors import SimsearchError, listed, option
+from simsearch.errors import SimsearchError, listed, option, warn
 from simsearch.numeric.arrays import Array
 from simsearch.search.filters import parse_where
 from simsearch.search.pipeline import Request, find_hits, search_each_around
 from simsearch.search.recommend import recommend_items, weigh_examples
+from simsearch.search.unknown import warn_of_unknown_categories
 from simsearch.search.where import Where
 from simsearch.storage.state import State
-from simsearch.tables import read_named_queries, read_queries
+from simsearch.tables import Table, read_named_queries, read_queries
+from simsearch.tables.blanks import blank_rows
 
 if TYPE_CHECKING:
     from simsearch.collection.api import Collection
@@ -36,9 +40,12 @@ def search(
     def run(state: State) -> Hits:
         request = _request(state, k, where, exact, min_score)
         table, names = read_named_queries(queries, state.ranker.schema, partial=True)
+        warn_of_unknown_categories(state, table)
         table = state.ranker.view.with_costly_features(table)
         scores, positions = find_hits(state, table, request, self._fan_out)
-        return Hits(state, table, scores, positions, names, min_score)
+        is_matrix = isinstance(queries, np.ndarray) and queries.dtype.kind == "f"  # which has no empty cell
+        counts = None if is_matrix else _unless_blank(state, table, positions.shape[1])
+        return Hits(state, table, scores, positions, names, min_score, counts)
 
     return self._read(run)
 
@@ -60,7 +67,7 @@ def similar_to(
     def run(state: State) -> Hits:
         request = _request(state, k, where, exact, min_score)
         table, scores, positions, counts = search_each_around(state, state.require(wanted), request, self._fan_out)
-        return Hits(state, table, scores, positions, wanted.tolist(), min_score, counts)
+        return Hits(state, table, scores, positions, wanted.tolist(), min_score, _unless_blank(state, table, counts))
 
     return self._read(run)
 
@@ -99,6 +106,15 @@ def transform(self: "Collection", queries: Any) -> Array:
     """The float32 vectors that the index is searched with."""
     ranker = self._state().ranker
     return ranker.embed(read_queries(queries, ranker.schema)).vectors
+
+
+def _unless_blank(state: State, queries: Table, counts: Array | int) -> Array | None:
+    """How many hits each query keeps, or None for all. One that says nothing has none."""
+    blank = blank_rows(queries, state.ranker.schema.features)
+    if not blank.any():
+        return counts if isinstance(counts, np.ndarray) else None
+    warn(f"Query {blank.argmax()} has only empty cells, so it has no hits.")
+    return np.where(blank, 0, counts)
 
 
 def _request(state: State, k: int, where: Where, exact: bool, min_score: float | None) -> Request:

@@ -1,5 +1,6 @@
 """Encoders for numbers, categories, dates and vectors."""
 
+import functools
 import weakref
 from collections import Counter
 from collections.abc import Mapping
@@ -14,7 +15,7 @@ from simsearch.tables.respelling import known_spelling
 
 MOST_DENSE_CATEGORIES = 256  # a dense row then takes 1 kB; learners do better on dense features, so no fewer
 
-_places: dict[int, dict[str | None, int]] = {}
+_lookups: dict[int, "_Lookup"] = {}
 
 
 @dataclass(frozen=True)
@@ -75,21 +76,40 @@ class Categories:
 
 
 def codes_among(known: Array, values: Array) -> Array:
-    """Each value's place among the known ones, or -1. "7.0" finds "7" if it is not known itself, and the reverse.
-
-    The map is made once for each `known` array, or a lone query would cost as much as the column has values.
-    """
-    places = _places.get(id(known))
-    if places is None:
-        places = _places[id(known)] = {value: place for place, value in enumerate(known)}
-        weakref.finalize(known, _places.pop, id(known), None)
+    """Each value's place among the known ones, or -1. One that is not known itself finds another spelling of it."""
+    lookup = _lookups.get(id(known))
+    if lookup is None:  # it is made once for each array, or a lone query would cost as much as the column has values
+        lookup = _lookups[id(known)] = _Lookup({value: place for place, value in enumerate(known)})
+        weakref.finalize(known, _lookups.pop, id(known), None)
+    places = lookup.places
     codes = np.fromiter((places.get(value, -1) for value in values), np.int32, len(values))
     unseen = np.flatnonzero(codes < 0)
     if len(unseen):
         distinct, which = factorize(values[unseen])
-        respelt = [places.get(known_spelling(value, places), -1) if value else -1 for value in distinct]
-        codes[unseen] = np.array(respelt)[which]
+        codes[unseen] = np.array([lookup.respelt(value) if value else -1 for value in distinct])[which]
     return codes
+
+
+@dataclass(frozen=True)
+class _Lookup:
+    places: dict[str | None, int]
+
+    def respelt(self, value: str) -> int:
+        """The place of "7" for "7.0", or of "NEAR BAY" for "near  bay", unless "Near Bay" is known too. Else -1."""
+        return self.places.get(known_spelling(value, self.places), self._folded_places.get(_folded(value), -1))
+
+    @functools.cached_property
+    def _folded_places(self) -> dict[str, int]:
+        places: dict[str, int] = {}
+        for value, place in self.places.items():
+            if value:
+                key = _folded(value)
+                places[key] = -1 if key in places else place
+        return places
+
+
+def _folded(value: str) -> str:
+    return "".join(value.casefold().split())
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 from simsearch.model.tags import tags_in
 from simsearch.numeric.arrays import Array, Features, dense, factorize, objects
 
-_NO_OTHER_TAG = object()  # the rows that have only the common tags are alike too
+_NO_TAG = object()  # stands in for an empty list, so that the rows to which no tag applies are alike too
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +20,7 @@ class Labels:
     @classmethod
     def of(cls, labels: Array) -> "Labels":
         values, codes = factorize(labels)
-        missing = np.array([value is None or value == () for value in values], dtype=bool)
+        missing = np.array([value is None for value in values], dtype=bool)
         return cls(np.where(missing[codes], -1, codes), values)
 
     @classmethod
@@ -44,7 +44,7 @@ class Labels:
         if len(sets) < 2 or not (common := set(sets[0]).intersection(*sets)):
             return self
         others = (tuple(tag for tag in tags_in(value) if tag not in common) for value in self.values)
-        return Labels(self.codes, objects(tags or (_NO_OTHER_TAG,) for tags in others))
+        return Labels(self.codes, objects(others))
 
     @functools.cached_property
     def rows(self) -> Array:
@@ -60,7 +60,8 @@ class Labels:
         """A sparse (rows, classes) matrix of ones, over the classes that some row has."""
         from scipy import sparse
 
-        sets = [*map(tags_in, self.values), ()]  # the last is for the code -1
+        sets = [tags_in(value) or (_NO_TAG,) for value in self.values]
+        sets.append(())  # for the code -1
         classes, members = factorize(label for labels in sets for label in labels)
         starts = np.cumsum([0, *map(len, sets)])
         by_code = sparse.csr_array((np.ones(len(members), np.float32), members, starts), (len(sets), len(classes)))

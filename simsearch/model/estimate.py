@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simsearch.model.neighbors import Neighbors
 from simsearch.model.vote import USUAL_VOTERS, vote_weights
 from simsearch.numeric.arrays import Array
 
@@ -50,13 +51,28 @@ class Estimate:
         deviations = values[:, : self.depth] - means[:, None]
         return np.asarray(np.sqrt(np.square(deviations).mean(axis=1)) + self.least_spread)
 
-    def decide(self, scores: Array, values: Array, k: int | None = None) -> Estimates:
-        """Another k moves the estimate, but not the interval, which was calibrated for our own."""
-        centres = self.means(scores, values)
-        spreads = self.spreads(values, centres)
-        low = centres - self.below * spreads
-        high = centres + self.above * spreads
+    def decide(self, neighbors: Neighbors, k: int | None = None) -> Estimates:
+        """Another k moves the estimate, but not the interval, which was calibrated for our own.
+
+        The interval of a novel query grows with its distance, as the error of any extrapolation does.
+        """
+        estimates, centres, below, above = self._reaches(neighbors, k)
+        low = centres - below * (1 + neighbors.novelty)
+        high = centres + above * (1 + neighbors.novelty)
         if self.never_negative:
             low = low.clip(min=0)
-        estimates = self.means(scores, values, k)
         return Estimates(estimates, np.minimum(low, estimates), np.maximum(high, estimates))
+
+    def _reaches(self, neighbors: Neighbors, k: int | None) -> Array:
+        """Four rows: the estimates, the intervals' centres, and how far those reach below and above."""
+        centres = self.means(neighbors.scores, neighbors.values)
+        spreads = self.spreads(neighbors.values, centres)
+        estimates = self.means(neighbors.scores, neighbors.values, k)
+        reaches = np.array([estimates, centres, self.below * spreads, self.above * spreads])
+        if (imputed := neighbors.imputed) is not None:
+            completed = self._reaches(imputed.neighbors, k).reshape(4, -1, imputed.completions)
+            # Rubin's rule: the variance between the completions adds to that within each.
+            between = _NORMAL_REACH**2 * completed[1].var(axis=1) * (1 + 1 / imputed.completions)
+            reaches[:2, imputed.rows] = completed[:2].mean(axis=2)
+            reaches[2:, imputed.rows] = np.sqrt(np.square(completed[2:]).mean(axis=2) + between)
+        return reaches

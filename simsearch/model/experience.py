@@ -2,7 +2,23 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from simsearch.numeric.arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Copies:
+    """Groups of near copies, which every split keeps together."""
+
+    draws: Array
+    """Of the labelled rows, ascending."""
+    group_draws: Array
+
+    def regrouped(self, draws: Array) -> Array:
+        """Each row's group's draw. A row that was not among them keeps its own."""
+        places = np.searchsorted(self.draws, draws).clip(max=len(self.draws) - 1)
+        return np.where(self.draws[places] == draws, self.group_draws[places], draws)
 
 
 @dataclass(frozen=True, eq=False)

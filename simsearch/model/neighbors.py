@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,9 @@ class Neighbors:
     """How many items have each of `labels`."""
     local_weights: Array | None = None
     """Only tags need these. See `local_linear_weights`."""
+    imputed: "Imputed | None" = None
+    novelty: Array | float = 0.0
+    """Of each query. See `Vote.novelty`."""
 
     @classmethod
     def joined(cls, parts: Sequence["Neighbors"]) -> "Neighbors":
@@ -50,6 +53,19 @@ class Neighbors:
     def values(self) -> Array:
         """The neighbours' labels, where those are quantities."""
         return as_values(self.labels[self.codes])
+
+
+class Imputed(NamedTuple):
+    """The queries that left cells empty, and the neighbours of their completions. See `search/imputation.py`."""
+
+    rows: Array
+    neighbors: Neighbors
+    """Each query's completions follow one another."""
+
+    @property
+    def completions(self) -> int:
+        """How many each query has."""
+        return len(self.neighbors.codes) // len(self.rows)
 
 
 def as_values(labels: Array) -> Array:

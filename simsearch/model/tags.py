@@ -34,12 +34,10 @@ def label_key(label: Hashable) -> str:
 
 @dataclass(frozen=True, eq=False)
 class TagCandidates:
-    """An entry for each query and each tag that one of its neighbours has, in order of query."""
+    """An entry for each query and each tag that one of its neighbours has."""
 
     queries: Array
     tags: Array
-    evidence: Array
-    """A constant, and the log odds of the tag's share under two weighings of the neighbours."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,16 +74,34 @@ class TagVote:
     """From the chance of the whole set, if tags were independent, to the real one."""
 
     def decide(self, neighbors: Neighbors) -> TagAnswers:
-        candidates = self.candidates(neighbors)
-        chances = sigmoid(candidates.evidence @ self.weights)
+        candidates, chances = self._chances(neighbors)
         count = len(neighbors.codes)
         log_chances = np.log(np.maximum(chances, 1 - chances))
         if_independent = np.exp(np.bincount(candidates.queries, log_chances, count))
         set_evidence = np.column_stack([np.ones(count), logit(if_independent, _SET_SOFTENING)])
-        return TagAnswers(candidates, chances, set_evidence, sigmoid(set_evidence @ self.set_weights))
+        confidence = sigmoid(set_evidence @ self.set_weights) * np.exp(-neighbors.novelty)
+        return TagAnswers(candidates, chances, set_evidence, confidence)
 
-    def candidates(self, neighbors: Neighbors) -> TagCandidates:
-        """The neighbours that vote are those with a local weight."""
+    def _chances(self, neighbors: Neighbors) -> tuple[TagCandidates, Array]:
+        """Where cells were imputed, a tag has its mean chance over the completions."""
+        candidates, evidence = self.evidence(neighbors)
+        chances = sigmoid(evidence @ self.weights)
+        if (imputed := neighbors.imputed) is None:
+            return candidates, chances
+        completed, completed_chances = self._chances(imputed.neighbors)
+        whole = ~np.isin(candidates.queries, imputed.rows)
+        queries = np.concatenate([candidates.queries[whole], imputed.rows[completed.queries // imputed.completions]])
+        tags, codes = factorize(np.concatenate([candidates.tags[whole], completed.tags]))
+        terms = np.concatenate([chances[whole], completed_chances / imputed.completions])
+        width = max(len(tags), 1)
+        entries, entry_of_term = np.unique(queries * width + codes, return_inverse=True)
+        return TagCandidates(entries // width, tags[entries % width]), np.bincount(entry_of_term, terms)
+
+    def evidence(self, neighbors: Neighbors) -> tuple[TagCandidates, Array]:
+        """For each candidate a constant, and the log odds of the tag's share under two weighings of the neighbours.
+
+        The neighbours that vote are those with a local weight.
+        """
         assert neighbors.local_weights is not None
         count = neighbors.local_weights.shape[1]
         tags, voters, voted = _votes(neighbors.codes[:, :count].ravel(), neighbors.labels)
@@ -102,7 +118,7 @@ class TagVote:
             logit(share(neighbors.local_weights), _LOCAL_SOFTENING),
             logit(share(by_score), _WEIGHTED_SOFTENING),
         ]
-        return TagCandidates(entries // width, tags[entries % width], np.column_stack(columns))
+        return TagCandidates(entries // width, tags[entries % width]), np.column_stack(columns)
 
 
 def _votes(codes: Array, labels: Array) -> tuple[Array, Array, Array]:

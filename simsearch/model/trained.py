@@ -1,20 +1,23 @@
 """A collection's model as it is stored. Nothing here trains, so opening one is quick."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from simsearch.model.estimate import Estimate
-from simsearch.model.experience import Experience
+from simsearch.model.experience import Copies, Experience
 from simsearch.model.ranker import Ranker
 from simsearch.model.score_map import ScoreMap
 from simsearch.model.tags import TagVote
 from simsearch.model.vote import Vote
+from simsearch.numeric.arrays import Array
 
 if TYPE_CHECKING:
     from simsearch.model.scorer import Scorer
 
 LABEL_KINDS = ("classify", "tags", "regress")
+_OUTGROWING_SHARE = 0.5  # growth by a constant factor keeps the cost of all refits in step with the rows added
 
 
 @dataclass(frozen=True)
@@ -90,9 +93,25 @@ class Trained:
     number: int = 1
     """Counts a collection's models: a build makes the first, and each retrain that switches makes the next."""
     scorer: "Scorer | None" = None
-    """Decides on pairs. None until pairs are given or a verdict is first wanted."""
+    """Decides on pairs. None unless it was trained with pairs; a question then fits one in memory."""
     experience: Experience | None = None
     """Models of stored format 1 have none."""
+    copies: Copies | None = None
+    """The near copies that the split kept together, if it had to."""
+    judgements: Array | None = None
+    """A fingerprint of each judged pair that it was trained with. Stored formats 1 and 2 have none."""
+    refit_at: int | None = None
+    """The collection's `next_id`, which counts the rows ever added, at which it has outgrown this model."""
+    refits: int = 0
+    """How often that has happened."""
+
+    def fitted_to(self, items: int, next_id: int) -> "Trained":
+        return replace(self, refit_at=next_id + math.ceil(_OUTGROWING_SHARE * items))
+
+    def is_outgrown(self, next_id: int) -> bool:
+        if self.refit_at is not None:
+            return next_id >= self.refit_at
+        return self.experience is not None and next_id >= (1 + _OUTGROWING_SHARE) * self.experience.items
 
     @property
     def label_kind(self) -> str:

@@ -3,12 +3,14 @@
 `training/calibration.py` settles all of it on held-out rows. Stored models depend on the constants here.
 """
 
+import functools
 import math
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from simsearch.errors import SimsearchError, warn
+from simsearch.model.neighbors import Neighbors
 from simsearch.numeric.arrays import Array, blocks
 from simsearch.numeric.chances import logit, sigmoid
 
@@ -18,6 +20,8 @@ MOST_VOTERS = 50
 _LEAST_LEAD = 1e-6  # by which the winner's chance passes an even share, so that it is the likeliest
 _NEAR_SHARE = 0.25  # of a class: no more of its items can be counted on to lie near a query of its own
 _FAMILIAR_HITS = 3
+_NOVEL_RATE = 0.01  # of known queries: so few count as novel that their calibration hardly suffers
+_LEAST_SPREAD = 1e-6  # where every held-out row had an exact copy
 _LONGEST_FACTOR = 1.5  # a query may be this much longer than any held-out one, and still be known
 _MOST_CELLS = 4_000_000  # of the (queries, k, k) array that is held at once
 _NEAREST_RUNNER_UP = 0.99  # how far a loser's chance may go from an even share towards the winner's
@@ -89,8 +93,30 @@ class Vote:
         places = winning_places(self.shares(scores, codes, k or self.k, sizes))
         return np.asarray(codes[np.arange(len(codes)), places])
 
-    def confidence(self, scores: Array, codes: Array, winners: Array, sizes: Array) -> Array:
-        """The chance that each winner is right."""
+    def confidence(self, neighbors: Neighbors, winners: Array) -> Array:
+        """The chance that each winner is right. For a novel query, it falls towards an even share.
+
+        Where cells were imputed, it is the mean over the completions.
+        """
+        confidence = self._confidence(neighbors.scores, neighbors.codes, winners, neighbors.sizes)
+        even = min(1 / np.count_nonzero(neighbors.sizes) + _LEAST_LEAD, 1)
+        if (imputed := neighbors.imputed) is not None:
+            chances = self._chances_of(imputed.neighbors, winners[imputed.rows].repeat(imputed.completions))
+            means = chances.reshape(-1, imputed.completions).mean(axis=1)
+            confidence[imputed.rows] = means.clip(min=even)
+        return np.asarray(confidence - (confidence - even).clip(min=0) * (1 - np.exp(-neighbors.novelty)))
+
+    def _chances_of(self, neighbors: Neighbors, wanted: Array) -> Array:
+        """For each query, the chance of one class, which need not win."""
+        codes = neighbors.codes[:, : self.k]
+        queries = np.arange(len(codes))
+        shares = self.shares(neighbors.scores, codes, self.k, neighbors.sizes)
+        confidence = self.confidence(neighbors, codes[queries, winning_places(shares)])
+        voted, unvoted = self.chances(shares, codes, confidence, int(np.count_nonzero(neighbors.sizes)))
+        is_wanted = codes == wanted[:, None]
+        return np.where(is_wanted.any(axis=1), voted[queries, is_wanted.argmax(axis=1)], unvoted)
+
+    def _confidence(self, scores: Array, codes: Array, winners: Array, sizes: Array) -> Array:
         log_odds = self.evidence(scores, codes, winners, sizes) @ self.weights
         confidence = self.floor + (1 - self.floor) * sigmoid(log_odds)
         classes = np.count_nonzero(sizes)
@@ -151,29 +177,37 @@ class Vote:
             )
         if rate == 0:
             return np.zeros(len(scores), bool)
+        if rate < (finest := 1 / (len(self.familiarities) + 1)):
+            warn(f"Only {len(self.familiarities)} rows were held out, so a rate under {finest:.2g} is a rough guess.")
         unfamiliar = familiarity(scores) < self._least_familiarity(rate)
         if self.longest and vectors is not None:
             unfamiliar |= np.linalg.norm(vectors, axis=1) > _LONGEST_FACTOR * self.longest
         return np.asarray(unfamiliar)
 
-    def far_out(self, scores: Array) -> Array:
-        """Marks the queries that are much less familiar than any held-out item was."""
-        known = self.familiarities
-        if not len(known):
-            return np.zeros(len(scores), bool)
-        return np.asarray(familiarity(scores) < known[0] - (np.median(known) - known[0]))
+    def novelty(self, scores: Array) -> Array:
+        """How far each query is less familiar than nearly all held-out items, in their standard deviations, or 0.
+
+        Nothing was calibrated on such a query, however well its neighbours agree.
+        """
+        if not len(self.familiarities):
+            return np.zeros(len(scores))
+        return np.asarray((self._novel_below - familiarity(scores)).clip(min=0) / self._spread)
+
+    @functools.cached_property
+    def _novel_below(self) -> float:
+        return self._least_familiarity(_NOVEL_RATE)
+
+    @functools.cached_property
+    def _spread(self) -> float:
+        return float(max(self.familiarities.std(), 0.1 * abs(self.familiarities[0]), _LEAST_SPREAD))
 
     def _least_familiarity(self, rate: float) -> float:
         known = self.familiarities
         place = rate * (len(known) + 1)
-        if place >= 1:
-            place = max(1, place - self.caution * math.sqrt(place * (1 - rate)))
-            return float(known[min(int(place), len(known)) - 1])
-        finest = 1 / (len(known) + 1)
-        warn(f"Only {len(known)} rows were held out, so a rate under {finest:.2g} is a rough guess.")
-        # Beyond the least familiar of them, assume an exponential tail.
-        scale = max(known.std(), 0.1 * abs(known[0]))
-        return float(known[0] + math.log(place) * scale)
+        if place < 1:  # beyond the least familiar of them, assume an exponential tail
+            return float(known[0] + math.log(place) * self._spread)
+        place = max(1, place - self.caution * math.sqrt(place * (1 - rate)))
+        return float(known[min(int(place), len(known)) - 1])
 
 
 def vote_weights(scores: Array, temperature: float | None) -> Array:

@@ -10,6 +10,7 @@ import numpy as np
 
 from simsearch.collection.results import Result
 from simsearch.encoders import View
+from simsearch.encoders.unknown import unknown_to, warn_of_unknown
 from simsearch.errors import DamagedFileError, SimsearchError, listed, warn
 from simsearch.numeric.arrays import Array
 from simsearch.predictors import folder
@@ -118,6 +119,7 @@ class Model:
             features = self._view.encode(table.take(rows))
             return self._expansion(self._scale(features))
 
+        warn_of_unknown(table, unknown_to(self._view, table))
         if not len(table):
             outputs = len(self._task.classes) if isinstance(self._task, Classify) else 1
             return np.zeros((0, outputs))

@@ -8,8 +8,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from simsearch.encoders.costly import thumbnail_column
 from simsearch.errors import SimsearchError
-from simsearch.numeric.arrays import Array, factorize
+from simsearch.numeric.arrays import Array, factorize, not_none
 from simsearch.storage.shard import Shard
 from simsearch.tables import Table, parse_date, parse_number
 from simsearch.tables.cells import category_of, is_long, is_missing, shown, text_cell, text_of
@@ -17,6 +18,7 @@ from simsearch.tables.floats import equal_to_any, rows_equal_to_any
 from simsearch.tables.given import is_code
 from simsearch.tables.ids import id_array
 from simsearch.tables.output import AS_FLOATS, from_json
+from simsearch.tables.pictures import within_their_folder
 
 ID = "\0id"
 LABEL = "\0label"
@@ -32,7 +34,7 @@ ORDERS: dict[str, Callable[[Any, Any], Any]] = {
 class Condition:
     column: str
     operator: str
-    """One of = != < <= > >= and contains."""
+    """One of = != < <= > >= and contains. Or "given", for a label: an empty list of tags is one, and None is not."""
     values: tuple[Any, ...]
     """A cell equals any of them, or differs from all. None stands for an empty cell."""
     spellings: tuple[str, ...] = ()
@@ -67,6 +69,8 @@ def meets(shard: Shard, conditions: Conditions) -> Array:
 def _holds(shard: Shard, condition: Condition) -> Array:
     """As the condition says, but with != taken for =."""
     column = condition.column
+    if condition.operator == "given":
+        return np.asarray(not_none(shard.items.value.labels)[shard.items.value.codes])
     if column == ID and condition.operator != "contains":
         rows = shard.items.value.find(id_array(condition.values))
         mask = np.zeros(shard.count, bool)
@@ -252,6 +256,8 @@ def _index(shard: Shard, column: str) -> Words:
     if column not in table.given:
         distinct, codes = factorize(table.others[column])
         return Words([_keys(cell, None) for cell in distinct], codes)
+    if column == "image" and thumbnail_column(column) in table.others:
+        table = within_their_folder(table, shard.items.value.ids)
     distinct, codes = factorize(zip(table.others[column], table.given[column], strict=True))
     return Words([_keys(cell, _given_cell(text)) for cell, text in distinct], codes)
 
@@ -268,8 +274,8 @@ def _keys(cell: str | tuple[str | None, ...] | None, given: object) -> Sequence[
         if cell:
             return (*cell, cell)
         return (None,)
-    if isinstance(given, str):  # a picture is held by its full path, and found by the written one too
-        return cell, text_cell(given), given  # `contains` sees the spaces at its ends
+    if isinstance(given, str):  # not `cell`, which for a picture is a path on this machine
+        return category_of(given), text_cell(given), given  # `contains` sees the spaces at its ends
     if isinstance(given, list):
         if given:
             return (cell, *map(category_of, given))

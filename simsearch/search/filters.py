@@ -29,7 +29,7 @@ from simsearch.tables.numerals import EXACT, LOOKS_LIKE_CODE, loses_digits
 from simsearch.tables.roles import MAX_ID, label_parts
 from simsearch.tables.vector_columns import parse_vector
 
-LABELLED = Condition(LABEL, "!=", (None,))
+LABELLED = Condition(LABEL, "given", ())
 
 _EXAMPLES = {"number": "1234.5", "date": "2024-12-31"}
 _JOINED = re.compile(r"(\s(and|or)\s|[;&|]).*([=<>]|\s(in|contains|on|through)\s)", re.IGNORECASE)  # a=1 and b>2

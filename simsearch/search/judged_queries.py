@@ -10,7 +10,6 @@ import numpy as np
 
 from simsearch import progress
 from simsearch.encoders.words import WordSettings
-from simsearch.index.kinds import Flat
 from simsearch.index.nearest import nearest
 from simsearch.model.ranker import Ranker
 from simsearch.model.retrieval import JudgedQueries, Retrieval
@@ -19,13 +18,12 @@ from simsearch.numeric.arrays import Array, sample
 from simsearch.search import fusion
 from simsearch.search.fit_retrieval import fit_retrieval
 from simsearch.search.pipeline import search_shard
-from simsearch.search.query_ways import Way, route, ways_of
+from simsearch.search.query_ways import Way, column_state, route, ways_of
 from simsearch.search.request import Request
 from simsearch.search.reranking import Candidates, merge_candidates
 from simsearch.storage.items import Items
-from simsearch.storage.parts import Part
-from simsearch.storage.shard import Batch, Indexing, Shard
-from simsearch.storage.state import Feedback, State, Version
+from simsearch.storage.shard import Batch
+from simsearch.storage.state import Feedback
 from simsearch.tables import Table
 from simsearch.training.draws import row_draws
 from simsearch.training.relevance import Relevance
@@ -106,7 +104,7 @@ def _set_up(trained: Trained, retrieval: Retrieval, items: Batch, judged: Feedba
     item_rows = np.union1d(sample(len(items.ids), _MOST_ITEMS, rng), rows[relevant])
     ids = items.ids[item_rows]
     table = items.table.take(item_rows)
-    state = _state_of(
+    state = column_state(
         replace(trained, ranker=replace(trained.ranker, retrieval=replace(retrieval, fused=True))), ids, table
     )
 
@@ -132,13 +130,6 @@ def _set_up(trained: Trained, retrieval: Retrieval, items: Batch, judged: Feedba
         numbers[judged.first[relevant]], np.searchsorted(item_rows, rows[relevant]), grades[relevant]
     )
     return _Trial(ids, table, queries, relevance, merge_candidates(found, axis=0))
-
-
-def _state_of(trained: Trained, ids: Array, table: Table) -> State:
-    """A collection in memory that can be searched by column only."""
-    no_vectors = np.zeros((len(ids), 0), np.float32)
-    shard = Shard(len(ids), Part.of(Items.of(ids, None)), Part.of(table), Part.of((no_vectors, None)))
-    return State(Version(Part.of(trained), None), None, Indexing(Flat(), 1.0, 0), (shard,), 0)
 
 
 def _smooth_rule(trial: _Trial, word_weight: float) -> tuple[JudgedQueries, Array]:

@@ -13,7 +13,7 @@ from simsearch.numeric import parallel
 from simsearch.numeric.arrays import Array, blocks
 from simsearch.search import filtered
 from simsearch.search.candidate_sources import Source, VectorSource
-from simsearch.search.query_ways import Route, Way, note_ways, route, warn_of_blank_queries, ways_of
+from simsearch.search.query_ways import Route, Way, note_ways, route, ways_of
 from simsearch.search.request import Request
 from simsearch.search.reranking import Candidates, merge_candidates, rerank
 from simsearch.storage.shard import Shard
@@ -92,10 +92,8 @@ def _search_block(
     if vectors is not None:  # whole rows of numbers, for which routing would be a tenth of a lone query's time
         return search_by(Route(VectorSource(vectors)), state, queries, request, fan_out)
     ways = None if request.model_only or request.text_only else ways_of(state, queries)
-    if ways is not None:
-        warn_of_blank_queries(state, queries, ways)
-        if not first_row:
-            note_ways(state, ways)
+    if ways is not None and not first_row:
+        note_ways(state, ways)
     if ways is None or (ways == ways[0]).all():
         way = Way.MODEL if ways is None else ways[0]
         return search_by(route(state, queries, way, request, first_row), state, queries, request, fan_out)

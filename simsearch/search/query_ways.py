@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from simsearch import progress
-from simsearch.errors import warn
+from simsearch.index.kinds import Flat
 from simsearch.index.vector_index import TUNED_K
 from simsearch.model.ranker import Ranker
+from simsearch.model.trained import Trained
 from simsearch.numeric.arrays import Array, is_sparse
 from simsearch.search.by_column import ColumnSource, Combine
 from simsearch.search.candidate_sources import (
@@ -28,7 +29,10 @@ from simsearch.search.near_copies import NearCopySource
 from simsearch.search.request import Request
 from simsearch.search.reranking import Reranker
 from simsearch.similarities.landmarks import is_costly
-from simsearch.storage.state import State
+from simsearch.storage.items import Items
+from simsearch.storage.parts import Part
+from simsearch.storage.shard import Indexing, Shard
+from simsearch.storage.state import State, Version
 from simsearch.tables import Table
 
 _WHOLE_SHARE = 2 / 3  # of a typical item's cells: a query that gives as many is a whole row with a few gaps
@@ -101,13 +105,6 @@ def _has_unseen_category(state: State, queries: Table) -> Array | None:
     return np.asarray(np.logical_or.reduce(marks)) if any(mark.any() for mark in marks) else None
 
 
-def warn_of_blank_queries(state: State, queries: Table, ways: Array) -> None:
-    if (ways == Way.TEXT).all() and state.trained.learner == "none":
-        return
-    if not given_cells(queries, state.ranker.schema.features).any(axis=1).all():
-        warn("A query has only empty cells. It says nothing, so its hits are in no meaningful order.")
-
-
 def note_ways(state: State, ways: Array) -> None:
     retrieval = state.ranker.retrieval
     if state.trained.learner != "none" and (ways != Way.MODEL).any() and not (retrieval and retrieval.fused):
@@ -133,6 +130,13 @@ def with_columns(state: State) -> Ranker:
         cache["with columns"] = replace(state.ranker, retrieval=fit_columns(state.trained, rows))
     ranker: Ranker = cache["with columns"]
     return ranker
+
+
+def column_state(trained: Trained, ids: Array, table: Table) -> State:
+    """A collection in memory that can be searched by column only."""
+    no_vectors = np.zeros((len(ids), 0), np.float32)
+    shard = Shard(len(ids), Part.of(Items.of(ids, None)), Part.of(table), Part.of((no_vectors, None)))
+    return State(Version(Part.of(trained), None), None, Indexing(Flat(), 1.0, 0), (shard,), 0)
 
 
 def route(state: State, queries: Table, way: int, request: Request, first_row: int = 0) -> Route:

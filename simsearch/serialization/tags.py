@@ -29,6 +29,7 @@ CLASSES = {
     "scorer": "model.scorer:Scorer",
     "estimate": "model.estimate:Estimate",
     "experience": "model.experience:Experience",
+    "copies": "model.experience:Copies",
     "score-map": "model.score_map:ScoreMap",
     "tag-vote": "model.tags:TagVote",
     "options": "model.trained:Options",

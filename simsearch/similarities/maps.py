@@ -167,7 +167,8 @@ class Sketch:
         weights = np.where(hashes >> np.uint64(63), -1.0, 1.0) * (features.indices >= self.start)
         rows = np.repeat(np.arange(count), np.diff(features.indptr))
         cells = rows * self.width + (hashes % np.uint64(self.width)).astype(np.int64)
-        return np.bincount(cells, features.data * weights, count * self.width).reshape(count, -1).astype(np.float32)
+        sums = np.bincount(cells, features.data * weights, count * self.width)
+        return sums.reshape(count, self.width).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)

@@ -161,10 +161,10 @@ def _settle_unvoted(vote: Vote, neighbors: Neighbors, truth: Array, wrong: Array
 
 
 def _calibrate_tags(prior: TagVote, neighbors: Neighbors, truth: Array) -> TagVote:
-    candidates = prior.candidates(neighbors)
+    candidates, evidence = prior.evidence(neighbors)
     true_tags = [tags_in(label) for label in truth]
     present = [tag in true_tags[query] for query, tag in zip(candidates.queries.tolist(), candidates.tags, strict=True)]
-    vote = replace(prior, weights=fit_logistic(candidates.evidence, np.array(present, float), prior.weights))
+    vote = replace(prior, weights=fit_logistic(evidence, np.array(present, float), prior.weights))
     answers = vote.decide(neighbors)
     right = exactly_right(answers.labels(), truth)
     return replace(vote, set_weights=fit_logistic(answers.set_evidence, right, prior.set_weights))

@@ -1,5 +1,6 @@
 """Compares two rankers on held-out rows: a new one with the plain distance, or with the one that it would replace."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Literal, TypedDict
 
@@ -17,6 +18,9 @@ from simsearch.training.split import Split
 from simsearch.training.uncertainty import margin
 
 FEWEST_JUDGED = 5  # on fewer rows or pairs, a figure says nothing
+# A margin allows for the choice of test rows. It leaves out the luck of training, and that each retrain tries again
+# on the same rows with up to two measures. So a gain is clear only at about three standard errors.
+_CLEAR_MARGINS = 1.5
 
 Contender = tuple[Trained, Ranker]
 """A model, and its shadow."""
@@ -41,7 +45,7 @@ class Comparison:
     @property
     def no_worse(self) -> bool:
         if self.outcome == "level":
-            return sum(change["new"] - change["old"] for change in self.figures) >= 0
+            return sum(map(_gain, self.figures)) >= 0
         return self.outcome == "better"
 
 
@@ -73,11 +77,17 @@ def compare_models(table: Table, known: Supervision, old: Contender, new: Conten
     figures = tuple(change for each in splits if (change := _change(each, old, new)) is not None)
     if not figures:
         return Comparison("too few")
-    if any(change["old"] - change["new"] > change["margin"] for change in figures):
+    if any(_gain(change) < -change["margin"] for change in figures):
         return Comparison("worse", figures)
-    if any(change["new"] - change["old"] > change["margin"] for change in figures):
+    if any(_gain(change) > _CLEAR_MARGINS * change["margin"] for change in figures):
         return Comparison("better", figures)
     return Comparison("level", figures)
+
+
+def _gain(change: Change) -> float:
+    """A model that orders pairs worse than a coin does has learned nothing from them, however far it has come."""
+    chance = 0.5 if change["metric"] == "auc" else -math.inf
+    return max(change["new"], chance) - max(change["old"], chance)
 
 
 def _change(split: Split, old: Contender, new: Contender) -> Change | None:

@@ -169,7 +169,7 @@ def _judge_classes(calibration: Calibration, fold: _JudgedRows, truth: Array) ->
     neighbors = fold.neighbors
     winners = vote.winners(neighbors.scores, neighbors.codes, sizes=neighbors.sizes)
     suggested = neighbors.labels[winners]
-    confidence = vote.confidence(neighbors.scores, neighbors.codes, winners, neighbors.sizes)
+    confidence = vote.confidence(neighbors, winners)
     gaps = neighbors.scores[:, :_COMPARED].mean(axis=1) - fold.own_scores
     return _Verdicts(~exactly_right(suggested, truth), gaps, suggested, confidence)
 
@@ -191,7 +191,7 @@ def _judge_tags(calibration: Calibration, fold: _JudgedRows, truth: Array) -> _V
 def _judge_quantities(calibration: Calibration, fold: _JudgedRows, truth: Array) -> _Verdicts:
     """A value is doubted by how many widths it lies outside its interval."""
     assert calibration.estimate is not None
-    estimates = calibration.estimate.decide(fold.neighbors.scores, fold.neighbors.values)
+    estimates = calibration.estimate.decide(fold.neighbors)
     values = as_values(truth)
     outside = np.maximum(estimates.low - values, values - estimates.high)
     widths = (estimates.high - estimates.low).clip(min=1e-12)

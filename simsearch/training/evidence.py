@@ -67,7 +67,7 @@ class Side:
     @functools.cached_property
     def estimates(self) -> Estimates:
         assert self.calibration.estimate is not None
-        return self.calibration.estimate.decide(self.scores, self.neighbors.values)
+        return self.calibration.estimate.decide(self.neighbors)
 
     @property
     def answers(self) -> Array:
@@ -83,7 +83,7 @@ class Side:
         if self.calibration.tags is not None:
             decided = self.calibration.tags.decide(self.neighbors)
             return decided.labels(), decided.confidence
-        confidence = self.vote.confidence(self.scores, self.codes, self.winners, self.neighbors.sizes)
+        confidence = self.vote.confidence(self.neighbors, self.winners)
         return self.neighbors.labels[self.winners], confidence
 
 

@@ -14,7 +14,6 @@ _BINS = 10
 _COVERAGES = (1.0, 0.95, 0.9, 0.8, 0.7, 0.5)
 _RARE = 1 / 3  # of the size of the average row's class
 _FEWEST_TO_JUDGE_A_CLASS = 4
-_MANY_UNTAGGED = 0.02  # fewer rows than this move a figure by less than its margin
 
 Terms = dict[str, Array]
 """By name, the measures that are means, with a value for each query or pair."""
@@ -92,16 +91,6 @@ def warn_of_missed_classes(answers: Array, truth: Array) -> None:
     )
 
 
-def warn_of_untagged_rows(tagged: int, rows: int) -> None:
-    """An empty list cannot be told from a missing label, though it often means that no tag applies."""
-    if tagged and rows - tagged >= _MANY_UNTAGGED * rows:
-        warn(
-            f"{1 - tagged / rows:.0%} of the rows have no tag, so they count as unlabelled: they neither vote nor "
-            "enter the figures, and queries like them will be given tags. If no tag applies to them, give them one "
-            "that says so, such as 'none'."
-        )
-
-
 def _recalls(right: Array, truth: Array) -> tuple[Array, Array, Array]:
     """(the true classes, their sizes, the share of each that was answered rightly)."""
     classes, codes = factorize(truth)
@@ -117,8 +106,8 @@ def tag_figures(answers: Array, truth: Array) -> TagFigures:
     f1 = {label_key(tag): 2 * both[tag] / count for tag, count in (given + true).items()}
     exact = float(exactly_right(answers, truth).mean())
     return {
-        "micro_f1": 2 * both.total() / (given.total() + true.total()),
-        "macro_f1": sum(f1.values()) / len(f1),
+        "micro_f1": 2 * both.total() / (given.total() + true.total()) if f1 else 1.0,
+        "macro_f1": sum(f1.values()) / len(f1) if f1 else 1.0,
         "exact_match": exact,
         "accuracy": exact,
         "tag_f1": dict(sorted(f1.items())),

@@ -29,6 +29,7 @@ class BuildSettings:
     )
     balanced: bool = setting(False, "weigh every class alike when pairs are drawn")
     holdout: bool = setting(True, "compare with plain on held-out rows, and calibrate on them")
+    near_copies: bool = setting(True, "keep near copies of a row on one side of every split")
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import numpy as np
 from simsearch.index.nearest import embed
 from simsearch.learners.labels import Labels
 from simsearch.learners.supervision import Supervision
+from simsearch.model.experience import Copies
 from simsearch.model.neighbors import Neighbors, as_values, local_linear_weights
 from simsearch.model.ranker import Ranker
 from simsearch.model.trained import Options, Trained
@@ -59,7 +60,14 @@ class Split:
     def as_trained(cls, table: Table, known: Supervision, trained: Trained) -> "Split":
         """A model's own split, of rows that may have changed since."""
         split = cls.of(table, trained.ranker.schema, known, trained.options, trained.split_columns)
+        if trained.copies is not None:
+            split = split.keeping_together(trained.copies)
         return replace(split, limit=trained.split_at)
+
+    def keeping_together(self, copies: Copies) -> "Split":
+        """With nothing held out yet."""
+        keys = copies.regrouped(self.draws.keys)
+        return replace(self, draws=Draws(keys, keys, grouped=True), limit=0.0)
 
     def holding_out(self, most: int) -> "Split":
         """With about a fifth of the rows held out, if both sides are then of use."""
@@ -105,9 +113,11 @@ class Split:
             return self.draws.groups(self.holdout.pairs.first)
         return self.draws.groups(self.holdout.queries)
 
-    def answerable(self, neighbors: Neighbors) -> Array:
+    @property
+    def answerable(self) -> Array:
         """Marks the held-out rows whose class is among the training rows."""
-        return np.asarray(neighbors.sizes[self.labels.codes[self.holdout.queries]] > 0)
+        codes = self.known.labels.codes
+        return np.isin(codes[self.holdout.queries], codes[self.holdout.gallery])
 
     def judge(self, ranker: Ranker, depth: int = MOST_VOTERS) -> Judged:
         return self.judge_fold(self.holdout, ranker, ranker.view.encode(self.table), depth)

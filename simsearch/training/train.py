@@ -15,6 +15,7 @@ from simsearch.index.nearest import paired
 from simsearch.learners.plain import Unlearned
 from simsearch.learners.supervision import Pairs, Supervision
 from simsearch.learners.task import Task
+from simsearch.model.experience import Copies
 from simsearch.model.ranker import Ranker
 from simsearch.model.trained import Calibration, Trained
 from simsearch.numeric import parallel
@@ -22,13 +23,13 @@ from simsearch.numeric.arrays import Array
 from simsearch.registry.lookup import name_of
 from simsearch.similarities.landmarks import is_costly
 from simsearch.tables import Schema, Table
-from simsearch.training import leaks, novelty, transfer
-from simsearch.training.calibration import calibrate, uncalibrated
+from simsearch.training import leaks, near_copies, novelty, transfer
+from simsearch.training.calibration import LEAST_ANSWERABLE, calibrate, uncalibrated
 from simsearch.training.choice import choose_recipe, chosen_settings
 from simsearch.training.comparison import compare_with_plain
 from simsearch.training.draws import varying_columns
 from simsearch.training.label_kind import with_task
-from simsearch.training.measures import warn_of_missed_classes, warn_of_untagged_rows
+from simsearch.training.measures import warn_of_missed_classes
 from simsearch.training.plan import Plan
 from simsearch.training.recipe import Recipe
 from simsearch.training.split import Judged, Split
@@ -58,8 +59,19 @@ def train(
     split_columns = split_columns or varying_columns(table, schema.features)
     split = _split(table, schema, known, plan, split_columns)
     leaks.warn_of_give_aways(split, schema)
-    if split.kind == "tags":
-        warn_of_untagged_rows(len(split.labels.rows), known.items)
+
+    def train_plain(turn: Split) -> Ranker:
+        return plan.plain(table.take(turn.holdout.training), schema, view)
+
+    copies = None
+    if split.limit:
+        plain = train_plain(split)
+        plain_judged = split.judge(plain)
+        if plan.general.near_copies and near_copies.flatter(split, plain, plain_judged):
+            split, copies = _with_copies_together(split, plain, plan)
+        if copies is not None:
+            plain = train_plain(split)
+            plain_judged = split.judge(plain)
 
     recipe, shadow, served = _choose_and_train(split, schema, plan, view)
     learned = not isinstance(recipe.learner, Unlearned)
@@ -71,6 +83,7 @@ def train(
         split_columns=split_columns,
         split_at=split.limit,
         experience=novelty.record(split, split_columns, items or known.items, learned),
+        copies=copies,
     )
     if not split.limit:
         usual = _usual_calibration(split, served)
@@ -80,21 +93,15 @@ def train(
         task = task_of(turn, turn.holdout.training, schema, plan, view)
         return Ranker(schema, task.view, recipe.train(task))
 
-    def train_plain(turn: Split) -> Ranker:
-        return plan.plain(table.take(turn.holdout.training), schema, view)
-
     is_plain = recipe.learner == Unlearned()
     with progress.step("Comparing with plain on held-out rows", quiet=is_plain):
-        judged = split.judge(shadow)
-        plain = shadow if is_plain else train_plain(split)
-        plain_judged = judged if is_plain else split.judge(plain)
+        judged = plain_judged if is_plain else split.judge(shadow)
         heldout = compare_with_plain(split, plain_judged.outcome, judged.outcome)
         calibration = _calibrate(split, judged, shadow, served, train_shadow, learned)
         plain_calibration = calibration
         if not is_plain:
             plain_calibration = _calibrate(split, plain_judged, plain, plain, train_plain, learned=False)
 
-    leaks.warn_of_near_copies(split, plain, plain_judged)
     _warn_of_missed_classes(split, judged, calibration)
     return replace(trained, heldout=heldout, calibration=calibration, plain_calibration=plain_calibration), shadow
 
@@ -110,12 +117,30 @@ def _split(table: Table, schema: Schema, known: Supervision, plan: Plan, columns
     split = Split.of(table, schema, replace(known, balanced=plan.general.balanced), plan.options, columns)
     if not plan.general.holdout:
         return split
-    costly = plan.similarity is not None and is_costly(plan.similarity)
-    split = split.holding_out(_MOST_HELD_IF_COSTLY if costly else _MOST_HELD)
+    split = split.holding_out(_most_held(plan))
     if not split.limit and len(split.labels.rows) and (split.draws.grouped or split.draws.timed):
         flag = option("--time" if split.draws.timed else "--group")
         warn(f"No rows could be held out under {flag}, so nothing is measured or calibrated. It needs more values.")
     return split
+
+
+def _most_held(plan: Plan) -> int:
+    costly = plan.similarity is not None and is_costly(plan.similarity)
+    return _MOST_HELD_IF_COSTLY if costly else _MOST_HELD
+
+
+def _with_copies_together(split: Split, plain: Ranker, plan: Plan) -> tuple[Split, Copies | None]:
+    """The split stays as it is where the groups are the classes themselves, as when each label names one thing."""
+    with progress.step("Finding near copies"):
+        copies = near_copies.find(split, plain)
+    grouped = split.keeping_together(copies).holding_out(_most_held(plan))
+    if not grouped.limit or grouped.answerable.mean() < LEAST_ANSWERABLE:
+        return split, None
+    progress.note(
+        f"The {len(split.labels.rows):,} labelled rows come in {len(np.unique(copies.group_draws)):,} groups of near "
+        "copies. Each is held out whole, so that figures and confidence hold for rows that have no copy."
+    )
+    return grouped, copies
 
 
 def _choose_and_train(split: Split, schema: Schema, plan: Plan, view: View | None) -> tuple[Recipe, Ranker, Ranker]:
@@ -187,6 +212,6 @@ def _warn_of_missed_classes(split: Split, judged: Judged, calibration: Calibrati
         return
     neighbors = transfer.on_served_scale(judged.neighbors, calibration.score_map)
     winners = calibration.vote.winners(neighbors.scores, neighbors.codes, sizes=neighbors.sizes)
-    answerable = split.answerable(neighbors)
+    answerable = split.answerable
     if answerable.any():
         warn_of_missed_classes(neighbors.labels[winners[answerable]], split.truth[answerable])

@@ -33,7 +33,7 @@ class Unseen(NamedTuple):
 def with_other_turns(held: Unseen, split: Split, served: Ranker, train_shadow: TrainShadow) -> Unseen:
     if split.kind != "classify" or len(held.truth) >= _ENOUGH_HELD or is_costly(served.similarity):
         return held
-    if split.answerable(held.neighbors).mean() < LEAST_ANSWERABLE:
+    if split.answerable.mean() < LEAST_ANSWERABLE:
         return held  # once turns are joined, a row that took its whole class with it would pass for a miss
 
     def take_turn(turn: Split) -> Unseen:

@@ -79,7 +79,7 @@ def test_a_cluster_answers_as_one_collection_does(client, table, write, tmp_path
         for where in (None, {"region": "east", "a": {"<": 0}}, {"kind": "k3"}, {"a": {">": 99}}):
             same_hits(*(items.search(table[::40], 15, where=where, exact=True) for items in (sharded, whole)))
         same_hits(*(items.similar_to(["row 7"], exact=True) for items in (sharded, whole)))
-        assert sharded.evaluate(table[::10])["index_recall"] > 0.9
+        assert sharded.evaluate()["index_recall"] > 0.9
         assert len(pickle.loads(pickle.dumps(sharded))) == 1199
 
 

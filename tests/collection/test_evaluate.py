@@ -127,10 +127,12 @@ def test_a_wide_vote_does_not_drown_a_small_class_that_fills_the_first_places():
     assert vote.winners(scores, codes, sizes=np.array([1000, 1000])).tolist() == [0]
 
 
-def test_evaluating_on_the_items_themselves_is_warned_of(overlapping):
+def test_the_items_themselves_are_not_evaluated_on(overlapping):
     collection, rows, labels = overlapping
-    with pytest.warns(SimsearchWarning, match="find themselves"):
-        collection.evaluate(rows[:50], label=labels[:50])
+    assert collection.evaluate(rows[:50], label=labels[:50]) == collection.evaluate()
+    new = rows[:20] + 0.1
+    mixed = collection.evaluate(np.concatenate([rows[:50], new]), label=[*labels[:50], *labels[:20]])
+    assert mixed == collection.evaluate(new, label=labels[:20])
 
 
 def test_graded_pairs_get_the_ndcg_of_what_search_returns():

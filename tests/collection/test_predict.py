@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_error
 
-from simsearch import Collection, SimsearchError, SimsearchWarning
+from simsearch import Collection, SimsearchError
 
 
 def houses(count, seed):
@@ -95,7 +95,7 @@ def test_the_wrong_verb_points_to_the_right_one(priced):
     rows, _ = houses(20, 0)
     with pytest.raises(SimsearchError, match="Use classify"):
         Collection.build(rows, label=[0, 1] * 10, learner="none").predict(rows)
-    with pytest.warns(SimsearchWarning, match="Use predict"):
+    with pytest.raises(SimsearchError, match="Use predict"):
         priced.classify(rows)
     with pytest.raises(SimsearchError, match="needs labels"):
         Collection.build(rows, task="regress")

@@ -98,7 +98,7 @@ def test_stored_text_stays_text(out):
     labels, column, id = ["<script>a()</script>", r"$\frac{$ 返金 {{ 7*7 }}"], "<img src=x>", '"><iframe>'
     rows = [{column: f"</td><a href=x>{'ab'[i % 2] * 5} &amp; {i}", "n": i % 2} for i in range(12)]
     items = Collection.build(rows, label=labels * 6, ids=[f"{id}{i}" for i in range(12)], learner="none")
-    items.evaluate(rows, label=labels[::-1] * 6, html=out)
+    items.evaluate([row | {"n": row["n"] + 0.1} for row in rows], label=labels[::-1] * 6, html=out)
     page = Page(out)
     assert len(page.figures) == 4
     assert all(text in page.text for text in [*labels, column, id, "</td><a href=x>", "&amp;"])
@@ -115,8 +115,8 @@ def test_many_classes_make_a_page_of_bounded_size(planted, out):
 @pytest.mark.parametrize(
     ("queries", "truth", "figures"),
     [
-        ([[0.0, 0.0]], ["a"], 2),  # too few for a map, and no errors
-        ([[0.0, 0.0]] * 6, ["new"] * 6, 4),  # all the same, and of a class that no item has
+        ([[0.0, 0.1]], ["a"], 2),  # too few for a map, and no errors
+        ([[0.0, 0.1]] * 6, ["new"] * 6, 4),  # all the same, and of a class that no item has
         ([[0.0, 0.1 * i] for i in range(6)], [["a", "b"], ["b"]] * 3, 4),
     ],
 )

@@ -77,15 +77,12 @@ def test_a_mixed_batch_is_answered_as_each_query_alone_through_changes_and_filte
     assert collection.search(queries, k=1).ids[1, 0] == "210"
 
 
-def test_a_whole_row_with_a_gap_and_a_vote_stay_with_the_learned_model():
+def test_a_whole_row_with_a_gap_stays_with_the_learned_model():
     frame = shop().drop(columns="title")
     collection = Collection.build(frame, label="kind", learner="neighbors", settings=QUICK | {"steps": 30})
     row = frame.drop(columns="kind").to_dict("records")[0]
     filled = collection.search([row | {"depth": frame["depth"].mean()}])
     np.testing.assert_allclose(collection.search([row | {"depth": None}]).scores, filled.scores, atol=1e-4)
-    means = {name: frame[name].mean() for name in ("price", "depth", "rating")}
-    voters = collection.classify([row | dict.fromkeys(means)], k=5).neighbors
-    assert voters.tolist() == collection.search([row | means], k=5).ids.tolist()
     with pytest.raises(SimsearchError, match="price"):
         collection.classify([{"weight": 3.0}])
 
@@ -176,13 +173,14 @@ def test_a_collection_of_the_first_release_takes_a_single_column(name, tmp_path)
     assert gaps == sorted(gaps)
 
 
-def test_a_query_with_no_cells_draws_a_warning():
+def test_a_query_with_no_cells_has_no_hits():
     with pytest.warns(SimsearchWarning, match="only empty cells"):
         hits = Collection.build(np.eye(3)).search([{"0": None}])
-    assert not hits.scores.any()
+    assert hits.ids.shape == (1, 0)
 
 
-def test_an_empty_query_is_warned_of_late_in_a_long_batch():
+def test_an_empty_query_leaves_the_others_of_its_batch_their_hits():
     items = Collection.build([{"a": a, "b": -a} for a in range(20)])
-    with pytest.warns(SimsearchWarning, match="only empty cells"):
-        items.search([{"a": 1, "b": 2}] * 5000 + [{"a": None, "b": None}])
+    with pytest.warns(SimsearchWarning, match="Query 5000 has only empty cells"):
+        hits = items.search([{"a": 1, "b": 2}] * 5000 + [{"a": None, "b": None}])
+    assert list(map(len, hits.ids)) == [10] * 5000 + [0]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from simsearch import Collection
+from simsearch.training.comparison import Comparison
 
 QUICK = {"learner": "neighbors", "settings": {"steps": 30}}
 
@@ -44,7 +45,7 @@ def test_no_retrain_is_due_until_enough_has_changed(planted):
     ("change", "reason"),
     [
         (lambda items, rows: items.add(rows[:1], label=["moss"]), "new labels (moss)"),
-        (lambda items, rows: items.add(rows[:150], ids=range(150), label=[0] * 150), "added or changed"),
+        (lambda items, rows: items.add(rows[:140], ids=range(140), label=[0] * 140), "added or changed"),
         (lambda items, rows: items.feedback([(i, i + 1) for i in range(30)]), "30 more pairs"),
     ],
 )
@@ -53,3 +54,27 @@ def test_info_says_why_a_retrain_is_due(change, reason, planted, cli, tmp_path):
     change(Collection.build(rows, label=labels, learner="none", path=tmp_path / "c"), rows)
     said = cli("info", tmp_path / "c").out
     assert "A retrain is due" in said and reason in said
+
+
+def figure(metric, old, new, margin):
+    return {"metric": metric, "old": old, "new": new, "margin": margin, "count": 100}
+
+
+def test_pairs_that_stay_worse_than_a_coin_are_no_gain():
+    assert not Comparison("level", (figure("p@10", 0.8, 0.79, 0.04), figure("auc", 0.1, 0.3, 0.05))).no_worse
+    assert Comparison("level", (figure("p@10", 0.8, 0.79, 0.04), figure("auc", 0.6, 0.63, 0.05))).no_worse
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["random", "inverted"])
+def test_useless_feedback_is_seldom_called_clearly_better(kind, planted):
+    verdicts = []
+    for seed in range(10):
+        rows, labels = planted(200, width=4, seed=seed)
+        rng = np.random.default_rng(seed)
+        collection = Collection.build(rows, label=labels, **QUICK)
+        pairs = [(a, b) for a, b in rng.integers(200, size=(300, 2)).tolist() if a != b]
+        marks = [rng.random() < 0.5 if kind == "random" else labels[a] != labels[b] for a, b in pairs]
+        collection.feedback([(*pair, bool(mark)) for pair, mark in zip(pairs, marks, strict=True)])
+        verdicts.append("clearly better" in collection.retrain()["reason"])
+    assert not any(verdicts)

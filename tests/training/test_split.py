@@ -1,4 +1,4 @@
-"""Groups, time, and the warnings that stand in for them."""
+"""Groups, time, near copies, and columns that give the label away."""
 
 import warnings
 
@@ -103,27 +103,51 @@ def test_one_group_cannot_be_split():
 
 
 @pytest.mark.parametrize(("count", "size"), [(150, 3), (15, 90)])
-def test_near_copies_are_warned_of_unless_grouped(count, size):
+def test_near_copies_stay_on_one_side(count, size, tmp_path):
     rows, labels, groups = coin_flips(count, size, 0)
-    assert "near copies" in warnings_of(rows, labels)
-    assert not warnings_of(rows, labels, group=groups)
+    Collection.build(rows, label=labels, learner="none", path=tmp_path / "items")
+    collection = Collection.open(tmp_path / "items")
+    state = collection._state()
+    known = Supervision(Labels.of(labels), Pairs(), len(rows))
+    held = Split.as_trained(state.table(np.arange(len(rows))), known, state.trained).holdout.held
+    assert held.any() and len(set(groups[held]) & set(groups[~held])) <= 0.02 * count
+    assert collection.classify(coin_flips(count, size, 1)[0]).confidence.mean() == pytest.approx(0.5, abs=0.1)
 
 
-def test_near_copies_of_a_quantity_are_warned_of():
-    rows, _, groups = coin_flips(150, 3, 0)
-    assert "near copies" in warnings_of(rows, np.random.default_rng(1).lognormal(size=150)[groups], task="regress")
+def test_near_copies_of_a_quantity_do_not_narrow_its_interval():
+    rows, _, groups = coin_flips(300, 3, 0)
+    values = np.random.default_rng(1).normal(size=300)[groups]
+    collection = Collection.build(rows[:600], label=values[:600], task="regress", learner="none")
+    found = collection.predict(rows[600:])
+    assert np.mean((found.low <= values[600:]) & (values[600:] <= found.high)) > 0.8
 
 
 @pytest.mark.parametrize("group", [[None] * 450, range(450)], ids=["empty", "distinct"])
 def test_a_group_column_that_joins_no_rows_hides_no_near_copies(group):
     rows, labels, _ = coin_flips(150, 3, 0)
-    assert "near copies" in warnings_of(rows, labels, group=list(group))
+    assert (
+        Collection.build(rows, label=labels, group=list(group), learner="none").evaluate()["learned"]["accuracy"] < 0.7
+    )
+
+
+def test_copies_may_be_split_where_queries_will_have_copies_too():
+    rows, labels, _ = coin_flips(150, 5, 0)
+    collection = Collection.build(rows, label=labels, learner="none", settings={"near_copies": False})
+    assert collection.evaluate()["learned"]["accuracy"] > 0.95
+
+
+def test_classes_that_are_each_one_thing_are_not_taken_for_copies():
+    rows, _, things = coin_flips(100, 6, 0)
+    collection = Collection.build(rows, label=things, learner="none")
+    assert collection.evaluate()["learned"]["accuracy"] > 0.95
+    assert collection.classify(rows + 0.02).confidence.mean() > 0.9
 
 
 def test_rows_that_categories_bunch_together_are_no_copies():
     rng = np.random.default_rng(0)
     rows = np.column_stack([rng.normal(size=400), rng.integers(2, size=(400, 4))])
-    assert not warnings_of(rows, rows[:, 0] + 2 * rng.normal(size=400) > 0)
+    labels = rows[:, 0] + 2 * rng.normal(size=400) > 0
+    assert Collection.build(rows, label=labels, learner="none")._state().trained.copies is None
 
 
 def test_evaluated_rows_with_no_group_each_count_as_one(planted):
@@ -136,20 +160,13 @@ def test_evaluated_rows_with_no_group_each_count_as_one(planted):
     assert alone == pytest.approx(collection.evaluate(table, label=truth)["margins"])
 
 
-def test_rows_with_no_tag_are_warned_of():
-    rows = np.random.default_rng(0).normal(size=(40, 2))
-    tags = [["a"], ["a", "b"], ["b"], []] * 10
-    with pytest.warns(SimsearchWarning, match="25% of the rows have no tag"):
-        collection = Collection.build(rows, label=tags, learner="none")
-    with pytest.warns(SimsearchWarning, match="25% of the rows have no tag"):
-        assert collection.evaluate(rows + 1, label=tags)["queries"] == 30
-
-
 @pytest.mark.parametrize("width", [1, 2, 10])
-def test_evenly_spread_rows_draw_no_warning(width):
+def test_evenly_spread_rows_are_no_copies_and_give_nothing_away(width):
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(800, width))
-    assert not warnings_of(rows, rows[:, 0] + rng.normal(size=800) > 0)
+    with warnings.catch_warnings(action="error"):
+        collection = Collection.build(rows, label=rows[:, 0] + rng.normal(size=800) > 0, learner="none")
+    assert collection._state().trained.copies is None
 
 
 @pytest.mark.parametrize("leak", [lambda y: f"closed as {y}", lambda y: 10.0 * y], ids=["category", "number"])
