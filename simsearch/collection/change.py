@@ -61,7 +61,8 @@ def add(self: "Collection", rows: Any, ids: Any = None, *, label: Any = None) ->
         batches = []
         places = []
         if edits is not None:
-            _refuse_other_rows(edits, given, new_ids[edits.rows])
+            if ids is None:  # ids that are named in the call are the user's own choice
+                _refuse_other_rows(edits, given, new_ids[edits.rows])
             batches.append(edits.items(np.ones(len(edits.rows), bool), edits.pictures_at_hand()))
             places.append(edits.rows)
             if given.are_files:
@@ -142,7 +143,11 @@ def commit(store: Store, state: State, change: Change, schema: Schema) -> None:
     """One transaction: either the change is logged, or the shards and the model that hold it become current."""
     version = folding.with_added_columns(state.current, schema, store.write_part)
     changed = state.changed([change])
-    if version is state.current and not folding.due(changed):
+    if change.next_id > state.next_id and state.trained.is_outgrown(change.next_id):
+        from simsearch.collection.refitting import refitted
+
+        store.switch(refitted(store, replace(changed, current=version)))
+    elif version is state.current and not folding.due(changed):
         store.append(change, changed)
     else:
         store.switch(folding.fold(replace(changed, current=version), store.write_part))

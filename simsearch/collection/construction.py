@@ -11,6 +11,7 @@ from simsearch.collection import examples
 from simsearch.collection.arguments import numbered
 from simsearch.collection.judged import has_classes
 from simsearch.collection.pairs import resolve, with_costly_features
+from simsearch.collection.taught import taught_with
 from simsearch.encoders import View, encode_costly
 from simsearch.errors import SimsearchError, listed
 from simsearch.index.building import FEWEST_INDEXED, check_metric
@@ -88,6 +89,7 @@ def build(store: Store, rows: Rows, pairs: Any, queries: Any, plan: Plan) -> Non
         feedback = [with_costly_features(each, view) for each in feedback]
     trained, shadow = _train(sample, dataset.schema, feedback, plan, view, len(rows))
     trained, shadow = with_retrieval(trained, shadow, plan.words, sample, feedback)
+    trained = taught_with(trained, feedback).fitted_to(len(rows), next_id=len(rows))
 
     check_metric(plan.index, trained.ranker.space.metric)
     indexing = Indexing(plan.index, plan.general.recall, plan.options.seed, rows.most_in_shard)

@@ -9,6 +9,7 @@ import numpy as np
 from simsearch import progress
 from simsearch.collection import examples
 from simsearch.collection.pairs import with_costly_features
+from simsearch.collection.taught import taught_with
 from simsearch.encoders import Encoding, View
 from simsearch.encoders.fitting import fit_encoding
 from simsearch.encoders.views import values_for
@@ -79,7 +80,8 @@ def _train(state: State, feedback: list[Feedback], view: View) -> tuple[Trained,
         table, known, _ = examples.of_batch(items, schema, [], plan.options.seed)
     trained, shadow = train(table, schema, known, plan, view, items=state.live)
     last = max(version.trained.value.number for version in filter(None, (state.current, state.previous)))
-    return with_retrieval(replace(trained, number=last + 1), shadow, plan.words, items, feedback)
+    trained = taught_with(replace(trained, number=last + 1), feedback).fitted_to(state.live, state.next_id)
+    return with_retrieval(trained, shadow, plan.words, items, feedback)
 
 
 def _blank_row(state: State) -> Table:

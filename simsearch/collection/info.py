@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
+from simsearch.collection.taught import withdrawn
 from simsearch.index.vector_index import Tuning
 from simsearch.model.trained import HeldOutFigures
 from simsearch.registry.lookup import name_of
@@ -116,4 +117,7 @@ def _reasons_to_retrain(state: State, feedback: Sequence[Feedback], pairs: int) 
         from simsearch.collection.judged import between_items, with_stored_queries
 
         pairs = len(between_items(state, feedback)) + len(with_stored_queries(state, feedback))
-    return [*state.cache["changes to the items"], *novelty.new_pairs(trained, pairs)]
+    reasons = [*state.cache["changes to the items"], *novelty.new_pairs(trained, pairs)]
+    if count := withdrawn(trained, feedback):
+        reasons.append(f"{count:,} of the pairs that it was trained with were withdrawn or reversed")
+    return reasons

@@ -10,7 +10,9 @@ from typing import Any
 
 from simsearch.collection import examples
 from simsearch.collection.construction import stored_version
+from simsearch.collection.judged import has_classes
 from simsearch.collection.scorer_fitting import refit_scorer
+from simsearch.collection.taught import taught_with, withdrawn
 from simsearch.errors import SimsearchError
 from simsearch.model.scorer import Scorer
 from simsearch.model.trained import Trained
@@ -28,7 +30,7 @@ from simsearch.training.train import train
 _TEACH_MORE = "Add labels, or judge some dozens of pairs that involve many different items, and retrain again."
 _CONCLUSIONS = {
     "better": "The new model is clearly better.",
-    "level": "The two are too close to tell apart.",
+    "level": "The difference could be luck.",
     "worse": "The new model is clearly worse. Look for wrong labels or judgements among the latest.",
     "too few": f"There are too few new examples to test the new model against the old. {_TEACH_MORE}",
     "no holdout": "The setting holdout is false, so no examples are set aside to test the new model against the old.",
@@ -52,16 +54,18 @@ def retrain(store: Store, force: bool) -> dict[str, Any]:
     contender, on_ranker = _learn_ranker(state, feedback)
     scorer, on_scorer = _learn_scorer(state, feedback)
     decisions = [on_scorer, on_ranker] if on_scorer else [on_ranker]
+    reason = on_ranker.reason if on_scorer is None else f"Matching: {on_scorer.reason} Search: {on_ranker.reason}"
+    if count := withdrawn(state.trained, feedback):
+        force = True
+        reason = f"The old model rested on {count:,} judged pairs that no longer stand, so it was replaced."
+    elif force and not on_ranker.switch:
+        reason += " The switch was forced."
 
-    if on_scorer and not (on_scorer.switch or force):
-        scorer = state.trained.scorer
+    if scorer and on_scorer and not (on_scorer.switch or force):
+        scorer = state.trained.scorer or Scorer(scorer.profiler)  # or the next question would fit the same again
     switch = force or any(decision.switch for decision in decisions)
     if switch:
-        _switch(store, state, contender if force or on_ranker.switch else None, scorer)
-
-    reason = on_ranker.reason if on_scorer is None else f"Matching: {on_scorer.reason} Search: {on_ranker.reason}"
-    if force and not on_ranker.switch:
-        reason += " The switch was forced."
+        _switch(store, state, contender if force or on_ranker.switch else None, scorer, feedback)
     return {
         "switched": switch,
         "reason": reason,
@@ -71,12 +75,12 @@ def retrain(store: Store, force: bool) -> dict[str, Any]:
 
 
 def _learn_scorer(state: State, feedback: list[Feedback]) -> tuple[Scorer | None, Decision | None]:
-    """With no decision where no verdict has been wanted yet, or where verdicts come from the ranker."""
+    """With no decision where no pair was judged, or where verdicts come from the ranker."""
     old = state.trained.scorer
-    if old is None:
+    if old is None and (not feedback or has_classes(state)):
         return None, None
     new, verdicts = refit_scorer(state, feedback)
-    if old.same_kind and new.same_kind:
+    if new.same_kind and (old is None or old.same_kind):
         return new, None
     if verdicts is None:
         if _fingerprint(new) == _fingerprint(old):
@@ -100,6 +104,7 @@ def _learn_ranker(state: State, feedback: list[Feedback]) -> tuple[Contender, De
     new = train(table, old.ranker.schema, known, plan, old.ranker.view, split_columns, items=state.live)
     items = Batch(state.ids(positions), None, table.take(slice(len(positions))))
     new = with_retrieval(*new, plan.words, items, feedback)
+    new = new[0].fitted_to(state.live, state.next_id), new[1]
     trained = new[0]
 
     comparison = compare_models(table, known, (old, state.current.unbiased), new)
@@ -148,20 +153,32 @@ def _fingerprint(value: object) -> bytes:
     return dumps(loads(dumps(value)))
 
 
-def _switch(store: Store, trained_on: State, contender: Contender | None, scorer: Scorer | None) -> None:
+def _switch(
+    store: Store, trained_on: State, contender: Contender | None, scorer: Scorer | None, feedback: list[Feedback]
+) -> None:
     """With no `contender`, the ranker stays, and so do the items' vectors."""
     with store.writing():
         latest = store.state()
-        if not latest.current.same_ranker(trained_on.current):
+        if not _is_same_model(latest, trained_on):
             raise SimsearchError("Another writer changed the model while this one was training. Retrain again.")
         trained = latest.trained if contender is None else contender[0]
-        trained = replace(trained, number=_next_number(latest), scorer=scorer)
+        trained = replace(taught_with(trained, feedback), number=_next_number(latest), scorer=scorer)
         if contender is None:
+            if trained.experience is not None:  # the scorer has learned from them, so no retrain is due for them
+                pairs = sum(len(each.second) for each in feedback)
+                trained = replace(trained, experience=replace(trained.experience, pairs=pairs))
             version = replace(latest.current, trained=store.write_part("model", trained))
             store.switch(folding.fold(replace(latest, current=version, previous=latest.current), store.write_part))
         else:
             version = stored_version(store, trained, contender[1])
             store.switch(folding.switch_model(latest, version, store.write_part))
+
+
+def _is_same_model(latest: State, earlier: State) -> bool:
+    """It may have been fitted again meanwhile, since adds go on during a retrain."""
+    if latest.trained.number != earlier.trained.number:
+        return False
+    return latest.trained.refits > earlier.trained.refits or latest.current.same_ranker(earlier.current)
 
 
 def _next_number(state: State) -> int:

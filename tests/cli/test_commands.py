@@ -10,6 +10,7 @@ import pytest
 from typer.core import TyperGroup
 
 from simsearch.cli import app, main
+from simsearch.serialization import FORMAT
 
 
 @pytest.fixture
@@ -39,7 +40,12 @@ def test_build_reports_what_it_read_and_gained(cli, table, monkeypatch):
     run = cli("build", table, "--label", "kind", "--set", "effort=low", "--json")
     (facts,) = run.lines
     assert facts["columns"] == {"a": "number", "b": "number", "c": "number"} and "number: a, b, c" in run.err
-    assert (facts["items"], facts["index"], facts["format"], facts["heldout"]["metric"]) == (120, "flat", 2, "p@10")
+    assert (facts["items"], facts["index"], facts["format"], facts["heldout"]["metric"]) == (
+        120,
+        "flat",
+        FORMAT,
+        "p@10",
+    )
     (again,) = cli("info", "indexes/birds", "--json").lines
     assert all(again[key] == facts[key] for key in ("items", "learner", "dimensions", "heldout"))
 
@@ -114,7 +120,7 @@ def test_every_command_prints_for_people_and_for_programs(cli, built, table):
         f"feedback {pairs}": "2 pairs",
         "retrain --force": "Switched",
         "rollback": "neighbors",
-        f"export --format vectors --out {table.with_name('v.npz')}": "120",
+        f"export --format vectors --force --out {table.with_name('v.npz')}": "120",
     }
     for command, expected in commands.items():
         name, *rest = command.split()

@@ -12,7 +12,7 @@ def test_with_nothing_to_learn_nothing_switches(cli, tmp_path):
     assert "nothing to learn from" in outcome["reason"]
     assert "Kept model 1." in cli("retrain", items.path).out
 
-    items.add(rows * 5)
+    items.add(rows[:30] * 5)
     outcome = items.retrain()
     assert (outcome["switched"], outcome["model"]) == (True, 2)
     assert "up to date with the present items" in outcome["reason"]

@@ -112,9 +112,9 @@ def test_a_write_whose_report_cannot_be_printed_does_not_fail(tmp_path):
     if not os.path.exists("/dev/full"):  # noqa: PTH110
         pytest.skip("needs /dev/full")
     np.save(tmp_path / "rows.npy", ROWS[:3])
-    items = Collection.build(ROWS[:3], learner="none", path=tmp_path / "items")
+    items = Collection.build(ROWS[:9], learner="none", path=tmp_path / "items")
     command = [sys.executable, "-m", "simsearch", "add", items.path, tmp_path / "rows.npy"]
     with open("/dev/full", "w") as full:  # noqa: PTH123
         done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
-    assert (done.returncode, len(items)) == (0, 6)
+    assert (done.returncode, len(items)) == (0, 12)
     assert done.stderr.startswith("warning: The change is stored")

@@ -81,7 +81,7 @@ def add_to(routes: Routes) -> None:
         return {"removed": 1, "items": len(items)}
 
     def put_items(body: Items) -> dict[str, Any]:
-        """Insert rows, or replace the items that have their ids, all or none."""
+        """Insert rows, or update the items that have their ids, all or none."""
         ids = items.add(body.items, body.ids, label=body.labels)
         return {"added": ids.added, "replaced": ids.replaced, "items": len(items), "ids": list(ids)}
 
