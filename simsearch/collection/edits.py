@@ -97,7 +97,7 @@ def read_changes(
 
 def _for_reading(schema: Schema, state: State, rows: LaterRows) -> Schema:
     """Lists of labels print as JSON, though the first table may have had none."""
-    if rows.sheet.delimiter and any(isinstance(label, tuple) for label in state.classes):
+    if rows.sheet.delimiter and not schema.numeric_label and any(isinstance(label, tuple) for label in state.classes):
         return replace(schema, spellings={schema.label_column or "": lists.BRACKETS, **schema.spellings})
     return schema
 

@@ -30,7 +30,7 @@ from simsearch.storage.writer import Writer, file_names, locked
 from simsearch.tables import Dataset
 
 LOCK_SECONDS = 120
-_MOST_VERIFIED_BYTES = 2**30  # a process reads these once, before its first write
+_MOST_VERIFIED_BYTES = 2**27  # a process reads these once, before its first write, in under a tenth of a second
 
 
 class _Turn(threading.local):

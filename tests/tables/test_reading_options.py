@@ -166,3 +166,12 @@ def test_each_command_takes_the_option_that_it_advises(write, cli, tmp_path):
         assert "give --encoding windows-1252." in cli(*command).err
         assert cli(*command, "--encoding", "windows-1252").status == 0
     assert "--encoding" not in cli("evaluate", items, "--pairs", pairs).err
+
+
+def test_short_rows_are_filled_up_once_the_table_is_placed(tmp_path):
+    path = tmp_path / "statement.csv"
+    body = "".join(f"2018-04-{day},CARD PURCHASE,{day}.5\n,shop number {day}\n" for day in range(14, 18))
+    path.write_text(f"Account:,Current\n\nDate,Details,Out\n{body}")
+    with pytest.raises(SimsearchError, match=r"line 5.*skip="):
+        Collection.build(path)
+    assert Collection.build(path, skip=2).get("1") == [{"Date": None, "Details": "shop number 14", "Out": None}]

@@ -31,7 +31,15 @@ def read_grid(rows: Iterable[Row], path: str, layout: Layout, delimiter: str | N
     (first_line, first_cells), body_start = find_header(texts, path, layout)
     has_header = body_start > first_line
     unit = "line" if delimiter else "row"
-    grid = _Grid(path, unit, first_line, first_cells, has_header, only_items=layout.footer_rows == 0)
+    grid = _Grid(
+        path,
+        unit,
+        first_line,
+        first_cells,
+        has_header,
+        only_items=layout.footer_rows == 0,
+        is_placed=layout.skip is not None,
+    )
     body = [row for row in head if row[0] >= body_start]
     checked = grid.checked(itertools.chain(body, rows))
 
@@ -71,6 +79,8 @@ class _Grid:
     has_header: bool
     only_items: bool
     """Whether a row that repeats the header is an item too."""
+    is_placed: bool
+    """Whether the user said where the table starts. Otherwise a short row may mean that the header is another line."""
 
     def place(self, line: int) -> str:
         return f"{self.path}, {self.unit} {line}"
@@ -93,7 +103,7 @@ class _Grid:
                     "Give the files one at a time.",
                     EVERY_ROW,
                 )
-            if len(cells) < needed or filled > width:
+            if (len(cells) < needed and not self.is_placed) or filled > width:
                 raise self._misfit(line, len(cells))
             if len(cells) != width:
                 cells = cells[:width] + [""] * (width - len(cells))
@@ -105,7 +115,7 @@ class _Grid:
             f"{self.place(line)} does not have the {len(self.first_cells)} cells of the {first} on "
             f"{self.unit} {self.first_line}, but {count}. Give each row one cell per column, "
             "and put quotes around a cell that holds the delimiter.",
-            WayOut("skip", None, "say how many lines stand above the table"),
+            WayOut("skip", None, "say how many lines stand above the table, and have short rows filled up"),
             WayOut("footer_rows", None, "say how many stand under it"),
             WayOut("delimiter", None, "cut the rows at another mark"),
         )
