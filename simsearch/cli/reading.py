@@ -30,6 +30,7 @@ def _file(
         str | None, Option(metavar="NAME", help="The worksheet to read. Of a folder: text or pictures.")
     ] = None,
     encoding: Annotated[str | None, Option(metavar="NAME", help="Such as windows-1252; by default, Unicode.")] = None,
+    decimal: Annotated[str | None, Option(metavar="MARK", help="A point or a comma, where 1.234 is in doubt.")] = None,
 ) -> "File":
     from simsearch.tables.formats.file import File
 
@@ -42,6 +43,7 @@ def _file(
         delimiter=delimiter,
         sheet=sheet,
         encoding=encoding,
+        decimal=decimal,
     )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from simsearch.collection.arguments import numbered
 from simsearch.collection.edits import Edits, in_any, in_order, read_changes
 from simsearch.encoders.costly import features_column
-from simsearch.errors import SimsearchError, listed
+from simsearch.errors import SimsearchError, listed, option
 from simsearch.numeric.arrays import Array, not_none, objects
 from simsearch.storage import folding
 from simsearch.storage.shard import Batch
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _UNLIKE_FIRST_IDS = f"{HIDDEN}id"
 """In `Table.given`: marks the items whose ids were generated while the first table's were not, or the reverse."""
+_OUTGROWN_SHARE = 1 / 3  # of the items; a constant share keeps the cost of all refits in step with the rows written
 _SAME_ENCODING = 1e-3  # a network's output varies with the batch
 
 
@@ -71,7 +72,8 @@ def add(self: "Collection", rows: Any, ids: Any = None, *, label: Any = None) ->
             batches.append(_new_items(dataset, new_ids, positions < 0).embedded(state.ranker))
             places.append(np.flatnonzero(positions < 0))
         replaced = positions[positions >= 0]
-        commit(store, state, Change(replaced, in_order(batches, places), next_id), dataset.schema)
+        unfitted = count - len(replaced) + (edits.with_new_features if edits else 0)
+        commit(store, state, Change(replaced, in_order(batches, places), next_id, unfitted), dataset.schema)
     added = Added(new_ids.tolist())
     added.replaced = len(replaced)
     return added
@@ -106,7 +108,7 @@ def _refuse_other_rows(edits: Edits, given: LaterRows, ids: Array) -> None:
     if clashes:
         raise SimsearchError(
             f"These ids in {given.sheet.name} are numbers that were generated for other rows: "
-            f"{listed(map(shown, clashes), 5)}. To change those items, use `update`. "
+            f"{listed(map(shown, clashes), 5)}. To change those items, give {option('--id', 'id')}. "
             "To keep both, give the new rows other ids, or none."
         )
 
@@ -143,7 +145,7 @@ def commit(store: Store, state: State, change: Change, schema: Schema) -> None:
     """One transaction: either the change is logged, or the shards and the model that hold it become current."""
     version = folding.with_added_columns(state.current, schema, store.write_part)
     changed = state.changed([change])
-    if change.next_id > state.next_id and state.trained.is_outgrown(change.next_id):
+    if change.unfitted and changed.unfitted >= _OUTGROWN_SHARE * changed.live:
         from simsearch.collection.refitting import refitted
 
         store.switch(refitted(store, replace(changed, current=version)))

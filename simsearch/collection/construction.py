@@ -89,7 +89,7 @@ def build(store: Store, rows: Rows, pairs: Any, queries: Any, plan: Plan) -> Non
         feedback = [with_costly_features(each, view) for each in feedback]
     trained, shadow = _train(sample, dataset.schema, feedback, plan, view, len(rows))
     trained, shadow = with_retrieval(trained, shadow, plan.words, sample, feedback)
-    trained = taught_with(trained, feedback).fitted_to(len(rows), next_id=len(rows))
+    trained = taught_with(trained, feedback)
 
     check_metric(plan.index, trained.ranker.space.metric)
     indexing = Indexing(plan.index, plan.general.recall, plan.options.seed, rows.most_in_shard)

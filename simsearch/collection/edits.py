@@ -40,6 +40,10 @@ class Edits:
     def touched(self) -> Array:
         return np.asarray(np.logical_or.reduce([self.relabelled, *self.changed.values()]))
 
+    @property
+    def with_new_features(self) -> int:
+        return int(np.count_nonzero(in_any(self.changed, self.state.ranker.schema.features, len(self.rows))))
+
     def pictures_at_hand(self) -> dict[str, Array]:
         """For each picture column that was given, the rows whose file can be opened again, in case it has changed."""
         names = self.changed.keys() & self.state.ranker.schema.features_of("picture") if paths_allowed() else ()

@@ -80,7 +80,7 @@ def _train(state: State, feedback: list[Feedback], view: View) -> tuple[Trained,
         table, known, _ = examples.of_batch(items, schema, [], plan.options.seed)
     trained, shadow = train(table, schema, known, plan, view, items=state.live)
     last = max(version.trained.value.number for version in filter(None, (state.current, state.previous)))
-    trained = taught_with(replace(trained, number=last + 1), feedback).fitted_to(state.live, state.next_id)
+    trained = taught_with(replace(trained, number=last + 1), feedback)
     return with_retrieval(trained, shadow, plan.words, items, feedback)
 
 

@@ -107,6 +107,8 @@ def _reasons_to_retrain(state: State, feedback: Sequence[Feedback], pairs: int) 
     trained = state.trained
     if "changes to the items" not in state.cache:
         changes = []
+        if not trained.refits and not _has_labels(state):  # as after a rollback, or growth under an earlier release
+            changes += novelty.outgrown(trained, state.live)
         if _has_labels(state):
             some = state.sample(_SAMPLED_ITEMS)
             if trained.label_kind != "regress":

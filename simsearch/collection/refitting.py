@@ -21,12 +21,12 @@ from simsearch.training.train import train
 
 def refitted(store: Store, state: State) -> State:
     """The same items, indexed again. The model keeps its number, and the previous one stays for a rollback."""
-    progress.note(f"The collection has grown, so its scales and words are fitted again to all {state.live:,} items.")
+    progress.note(f"A third of the items are new or changed, so scales and words are fitted to all {state.live:,}.")
     old = state.trained
     new, shadow = _plain_model(store, state) if old.learner == "none" else (old, state.current.unbiased)
     ranker = _with_new_retrieval(state, new)
     shadow = ranker if shadow is new.ranker else shadow
-    new = replace(new, ranker=ranker, refits=old.refits + 1).fitted_to(state.live, state.next_id)
+    new = replace(new, ranker=ranker, refits=old.refits + 1)
     switched = folding.switch_model(state, stored_version(store, new, shadow), store.write_part)
     return replace(switched, previous=state.previous)
 

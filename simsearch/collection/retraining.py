@@ -104,7 +104,6 @@ def _learn_ranker(state: State, feedback: list[Feedback]) -> tuple[Contender, De
     new = train(table, old.ranker.schema, known, plan, old.ranker.view, split_columns, items=state.live)
     items = Batch(state.ids(positions), None, table.take(slice(len(positions))))
     new = with_retrieval(*new, plan.words, items, feedback)
-    new = new[0].fitted_to(state.live, state.next_id), new[1]
     trained = new[0]
 
     comparison = compare_models(table, known, (old, state.current.unbiased), new)

@@ -34,5 +34,6 @@ def update(self: "Collection", rows: Any, ids: Any = None, *, label: Any = None)
         touched = edits.touched | bool(reopened)
         if touched.any() or dataset.schema is not state.ranker.schema:
             items = edits.items(touched, reopened) if touched.any() else None
-            commit(store, state, Change(edits.positions[touched], items, state.next_id), dataset.schema)
+            change = Change(edits.positions[touched], items, state.next_id, edits.with_new_features)
+            commit(store, state, change, dataset.schema)
     return len(given.ids)

@@ -10,6 +10,7 @@ import numpy as np
 
 from simsearch.collection.arguments import as_ids, whole_number
 from simsearch.encoders import Encoding
+from simsearch.encoders.unknown import vocabulary_shares
 from simsearch.errors import SimsearchError, option
 from simsearch.index import ranking
 from simsearch.index.ranking import Found
@@ -98,11 +99,15 @@ class Voters:
         novelty = calibration.vote.novelty(self.scores)
         trained = self.state.trained
         view = trained.ranker.view
-        is_embedding = isinstance(view, Encoding) and view.unit and not view.sparse and len(view.parts) == 1
-        if not is_embedding or trained.learner == "none" or not len(novelty):
+        if trained.learner == "none" or not len(novelty) or not isinstance(view, Encoding):
             return novelty
-        # A learned map drops the directions in which no class differs, and those are where a new kind of thing shows.
-        return np.asarray(np.maximum(novelty, trained.plain_calibration.vote.novelty(self._cosines())))
+        # A learned map drops what tells no class from another, and that is where a new kind of thing shows.
+        if calibration.vocabulary is not None:
+            shares = vocabulary_shares(view, self.queries)
+            return np.asarray(np.maximum(novelty, calibration.vocabulary.novelty(shares[:, None])))
+        if view.unit and not view.sparse and len(view.parts) == 1:
+            return np.asarray(np.maximum(novelty, trained.plain_calibration.vote.novelty(self._cosines())))
+        return novelty
 
     def _cosines(self) -> Array:
         """The plain scores of the first voters, descending."""

@@ -1,5 +1,6 @@
 """TF-IDF over hashed n-grams and tokens. Stored models depend on these constants."""
 
+import itertools
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -52,6 +53,11 @@ class Ngrams:
     def encode(self, values: Array, state: Mapping[str, Any]) -> Features:
         return concatenate([self._encode_batch(batch, state) for batch in grams.batches(values)])
 
+    def vocabulary(self, state: Mapping[str, Any]) -> list[slice]:
+        """The features that stand for grams of the fitted texts."""
+        starts = itertools.accumulate(self.sections(state), initial=0)
+        return [slice(start, start + len(state[kind]["hashes"])) for kind, start in zip(_WEIGHTS, starts, strict=False)]
+
     def _encode_batch(self, texts: list[str], state: Mapping[str, Any]) -> Features:
         parts = []
         start = 0
@@ -77,6 +83,9 @@ class Tokens:
 
     def encode(self, values: Array, state: Mapping[str, Any]) -> Features:
         return _unit_matrix(_tf_idf(_hash_tokens(values), state), (len(values), len(state["idf"])))
+
+    def vocabulary(self, state: Mapping[str, Any]) -> list[slice]:
+        return [slice(len(state["hashes"]))]
 
 
 def _version(state: Mapping[str, Any]) -> int:

@@ -1,12 +1,16 @@
-"""Categories in a query that a view was not fitted on."""
+"""Categories and words in a query that a view was not fitted on."""
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from simsearch.encoders.basic import Categories, codes_among
+from simsearch.encoders.ngrams import Ngrams, Tokens
 from simsearch.encoders.views import Encoding, View
 from simsearch.errors import listed, warn
 from simsearch.numeric.arrays import Array
 from simsearch.tables import Table
+from simsearch.tables.blanks import blank_rows
 from simsearch.tables.cells import shown
 
 _MOST_NAMED = 5
@@ -22,6 +26,19 @@ def unknown_to(view: View, queries: Table) -> dict[str, Array]:
             if unknown.any():
                 found[part.columns[0]] = unknown
     return found
+
+
+def vocabulary_shares(view: View, rows: Table) -> Array:
+    """How much of each row's text, by weight, is in the vocabulary. Of several columns, the least counts."""
+    shares = np.ones(len(rows))
+    for part in view.parts if isinstance(view, Encoding) else ():
+        if isinstance(part.encoder, Ngrams | Tokens):
+            is_known = np.zeros(part.width, np.float32)
+            for span in part.encoder.vocabulary(part.state):
+                is_known[span] = 1
+            given = ~blank_rows(rows, part.columns)
+            shares[given] = np.minimum(shares, part.encode(rows).power(2) @ is_known)[given]
+    return shares
 
 
 def warn_of_unknown(queries: Table, unknown: Mapping[str, Array]) -> None:

@@ -1,6 +1,5 @@
 """A collection's model as it is stored. Nothing here trains, so opening one is quick."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypedDict
@@ -17,7 +16,6 @@ if TYPE_CHECKING:
     from simsearch.model.scorer import Scorer
 
 LABEL_KINDS = ("classify", "tags", "regress")
-_OUTGROWING_SHARE = 0.5  # growth by a constant factor keeps the cost of all refits in step with the rows added
 
 
 @dataclass(frozen=True)
@@ -66,6 +64,8 @@ class Calibration:
     estimate: Estimate | None = None
     score_map: ScoreMap | None = None
     """From the shadow's scores to those that the rest was settled on. None where they are the same."""
+    vocabulary: Vote | None = None
+    """Its familiarities are the held-out rows' `vocabulary_shares`. Only a learned model on words has it."""
 
     def suiting(self, label_kind: str) -> "Calibration":
         """With the usual rule for tags or a quantity, where training had no labels to settle one on."""
@@ -100,18 +100,8 @@ class Trained:
     """The near copies that the split kept together, if it had to."""
     judgements: Array | None = None
     """A fingerprint of each judged pair that it was trained with. Stored formats 1 and 2 have none."""
-    refit_at: int | None = None
-    """The collection's `next_id`, which counts the rows ever added, at which it has outgrown this model."""
     refits: int = 0
-    """How often that has happened."""
-
-    def fitted_to(self, items: int, next_id: int) -> "Trained":
-        return replace(self, refit_at=next_id + math.ceil(_OUTGROWING_SHARE * items))
-
-    def is_outgrown(self, next_id: int) -> bool:
-        if self.refit_at is not None:
-            return next_id >= self.refit_at
-        return self.experience is not None and next_id >= (1 + _OUTGROWING_SHARE) * self.experience.items
+    """How often it has been fitted again to a collection that had outgrown it."""
 
     @property
     def label_kind(self) -> str:

@@ -13,7 +13,8 @@ import numpy as np
 
 from simsearch.encoders.costly import features_column
 from simsearch.index.ranking import Found
-from simsearch.numeric.arrays import Array, blocks, concatenate
+from simsearch.model.neighbors import as_values
+from simsearch.numeric.arrays import Array, blocks, concatenate, factorize, not_none
 from simsearch.search.gaps import given_cells, has_gaps
 from simsearch.search.pipeline import Request, search_by
 from simsearch.search.query_ways import Way, column_state, route
@@ -24,14 +25,17 @@ from simsearch.tables import Schema, Table
 _DONORS = 5000  # items sampled to lend their cells
 _COMPLETIONS = 20
 _BLOCK_QUERIES = 200
-_USUAL_SHARE = 0.05  # of the items: a gap as common as this is a value, which the model and its calibration have seen
+_USUAL_SHARE = 0.05  # of the items: a gap or a new value as common as this is one that the model has met
+_MOSTLY = 0.5
+_TELLING = 3.3  # standard errors, which chance passes once in a thousand
+_LEADING_LABELS = 20
 
 
 @dataclass(frozen=True, eq=False)
 class _Donors:
     items: State
-    often_empty: Array
-    """For each feature."""
+    gap_is_value: Array
+    """For each feature, whether an empty cell says something, so that it is not to be filled."""
     often_new: frozenset[str]
     """The categories in which a new value is usual, such as names."""
 
@@ -44,7 +48,7 @@ def missing_cells(state: State, queries: Table) -> Array | None:
         return None
     donors = _donors(state)
     given = given_cells(queries, schema.features)
-    missing = ~given & ~donors.often_empty
+    missing = ~given & ~donors.gap_is_value
     for name in unknown.keys() - donors.often_new:
         missing[:, schema.features.index(name)] |= unknown[name]
     missing[~given.any(axis=1)] = False  # an empty query gets no answer
@@ -119,13 +123,31 @@ def _donors(state: State) -> _Donors:
         schema = state.ranker.schema
         positions = np.random.default_rng(0).permutation(state.sample(_DONORS))  # ties must not follow a sorted file
         table = state.table(positions)
-        empty_shares = 1 - given_cells(table, schema.features).mean(axis=0)
+        gap_is_value = _gaps_that_tell(~given_cells(table, schema.features), state.labels(positions), schema)
         categories = schema.features_of("category")
         often_new = frozenset(name for name in categories if _chance_of_new_value(table.column(name)) >= _USUAL_SHARE)
         items = column_state(state.trained, state.ids(positions), table)
-        state.cache["donors"] = _Donors(items, empty_shares >= _USUAL_SHARE, often_new)
+        state.cache["donors"] = _Donors(items, gap_is_value, often_new)
     donors: _Donors = state.cache["donors"]
     return donors
+
+
+def _gaps_that_tell(empty: Array, labels: Array, schema: Schema) -> Array:
+    """The columns that are mostly empty, or often so and then with other labels, as an income that is withheld."""
+    mostly_empty = empty.mean(axis=0) > _MOSTLY
+    labelled = not_none(labels)
+    if not labelled.any():
+        return np.asarray(mostly_empty)
+    if schema.numeric_label:
+        outcomes = as_values(labels[labelled])[:, None]
+    else:
+        codes = factorize(labels[labelled])[1]
+        outcomes = codes[:, None] == np.argsort(-np.bincount(codes))[:_LEADING_LABELS]
+    shares = empty[labelled].mean(axis=0)
+    covariances = np.abs((empty[labelled] - shares).T @ outcomes) / labelled.sum()
+    errors = np.outer(np.sqrt(shares * (1 - shares) / labelled.sum()), outcomes.std(axis=0))
+    tells = (covariances > _TELLING * errors + 1e-9).any(axis=1)
+    return np.asarray(mostly_empty | ((shares >= _USUAL_SHARE) & tells))
 
 
 def _chance_of_new_value(cells: Array) -> float:

@@ -77,7 +77,7 @@ def _largest_merge(state: State) -> float:
 def switch_model(state: State, version: Version, write_part: WritePart) -> State:
     """The same items under another model. The one before stays, for a rollback."""
     version = _with_columns_of(version, state.ranker.schema, write_part)
-    switched = replace(state, current=version, previous=state.current)
+    switched = replace(state, current=version, previous=state.current, unfitted=0)
     shards = []
     with progress.step("Indexing", state.live) as advance:
         for group in _runs(state.shards, state.indexing.most_rows or state.live):

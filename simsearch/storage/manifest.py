@@ -37,6 +37,7 @@ def to_manifest(state: State, put: Put) -> dict[str, Any]:
         "indexing": state.indexing,
         "shards": tuple(shard_entry(shard, put) for shard in state.shards),
         "next_id": state.next_id,
+        "unfitted": state.unfitted,
     }
 
 
@@ -52,6 +53,7 @@ def from_manifest(manifest: dict[str, Any], get: Get, generation: str = "") -> S
         tuple(shard_from(entry, get) for entry in manifest["shards"]),
         manifest["next_id"],
         generation=generation,
+        unfitted=manifest.get("unfitted", 0),
     )
 
 

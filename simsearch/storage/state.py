@@ -61,6 +61,8 @@ class Change:
     removed: Array
     added: Batch | None
     next_id: int
+    unfitted: int = 0
+    """How many of the added rows are new, or have new features."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +105,8 @@ class State:
     """How many were made since the shards were last switched."""
     generation: str = ""
     """The checksum of the stored history that led here. Empty in memory."""
+    unfitted: int = 0
+    """How many rows have been written with new features since the model was fitted."""
     folded: "State | None" = None
     """The state before those changes, if there are any."""
     cache: dict[Any, Any] = field(default_factory=dict, init=False)
@@ -140,7 +144,10 @@ class State:
         grown = self._with_added([change.added for change in changes if change.added])
         masked = grown._with_removed(np.concatenate([change.removed for change in changes]))
         count = self.changes + len(changes)
-        return replace(masked, next_id=changes[-1].next_id, changes=count, folded=self.folded or self)
+        unfitted = self.unfitted + sum(change.unfitted for change in changes)
+        return replace(
+            masked, next_id=changes[-1].next_id, changes=count, unfitted=unfitted, folded=self.folded or self
+        )
 
     def _with_added(self, batches: list[Batch]) -> "State":
         if not batches:

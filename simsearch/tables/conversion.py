@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from simsearch.errors import listed, option, warn
+from simsearch.errors import in_shell, listed, option, warn
 from simsearch.numeric.arrays import Array, Features, blocks, objects
 from simsearch.progress import note
 from simsearch.tables import digits, lists, marks, vector_columns
@@ -156,7 +156,9 @@ class Converter:
         readings = list(map(_number, cells.coded[0]))
         column = marks.Column(cells, readings, self.spellings.get(name))
         chosen = marks.decimal_marks(column, self.sheet, lambda: self.precedents(name))
-        self._settle(column, name, chosen, "could have a mark for decimals or for thousands. Write 1234.5 or 1234.")
+        way = "--decimal" if in_shell.get() else "simsearch.File(path, decimal=...)"
+        problem = f"could have a mark for decimals or for thousands. Write 1234.5 or 1234, or name the mark with {way}."
+        self._settle(column, name, chosen, problem)
         numbers = [_chosen(each, chosen.get(position), np.nan) for position, each in enumerate(readings)]
         return _by_row(cells, np.array(numbers, np.float64))
 

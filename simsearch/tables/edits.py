@@ -1,6 +1,8 @@
 """Tells the edited cells of a later table from those that only repeat how a stored item prints."""
 
+import contextlib
 import dataclasses
+import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -87,6 +89,9 @@ def _as_printed(text: str, types: set[type], has_points: bool) -> object:
     """An edited cell of a column that holds values of these types."""
     if types == {bool} and text.lower() in ("true", "false"):
         return text.lower() == "true"
+    if types & {list, dict} and text.startswith(("[", "{")):
+        with contextlib.suppress(ValueError, RecursionError):
+            return json.loads(text)
     if has_points and types & {int, float} and _POINT_NUMERAL.fullmatch(text):
         return float(text)
     return text

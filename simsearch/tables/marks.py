@@ -68,15 +68,19 @@ def decimal_marks(column: Column, sheet: Sheet, precedents: Callable[[], Mapping
     has_whole = any(each and not re.search("[.,]", text) for text, each in zip(texts, column.readings, strict=True))
 
     def mark_of(text: str) -> str | None:
+        if sheet.decimal_is_stated:
+            return sheet.decimal
         alike = proven[shape(text)]
         if alike:
             return min(alike) if len(alike) == 1 else column.proven
         if shape(text) in by_shape:
             return by_shape[shape(text)]
-        if column.known != POINT and _has_points_in_money(text, has_whole):
+        if column.known != POINT and _has_decimal_commas(text, has_whole):
             return COMMA
         if column.proofs:
             return column.proven
+        if column.known and sheet.delimiter == "," and unit_of(text):  # --csv prints these as they were first given
+            return column.known
         return sheet.decimal or column.known or _usual_mark(text, sheet.delimiter, has_whole)
 
     return {position: mark_of(texts[position]) for position in column.open_cases}
@@ -103,9 +107,11 @@ def _is_money(text: str) -> bool:
     return unit_of(text) not in ("", "%") and not re.search(r"(?i)\d ?(k|m|bn?)\b", text)
 
 
-def _has_points_in_money(text: str, has_whole: bool) -> bool:
-    """Those who write the euro sign last group with points, and no list of prices has both 900 and three decimals."""
-    return POINT in text and _is_money(text) and (has_whole or text.endswith("€"))
+def _has_decimal_commas(text: str, has_whole: bool) -> bool:
+    """Those who write the euro sign last do, and no list of prices has both 900 and three decimals."""
+    if POINT in text:
+        return _is_money(text) and (has_whole or text.endswith("€"))
+    return text.endswith("%") and not has_whole  # a column of shares is not all in thousands
 
 
 def _usual_mark(text: str, delimiter: str | None, has_whole: bool) -> str | None:

@@ -36,6 +36,8 @@ class Sheet:
     """Set for a CSV file, whose cells are all text as written, less any spaces outside their quotes."""
     decimal: str | None = None
     """The decimal mark that the file as a whole suggests."""
+    decimal_is_stated: bool = False
+    """Whether the user named it."""
     types: Mapping[str, ColumnType] = field(default_factory=dict)
     """The types that the source itself states. Such a column is the content of a folder's files."""
     label: str | None = None

@@ -88,6 +88,13 @@ def changed_items(trained: Trained, items: int, some: Table, labels: Array) -> l
     return [f"about {changed:.0%} of the labelled items were added or changed"]
 
 
+def outgrown(trained: Trained, items: int) -> list[str]:
+    experience = trained.experience
+    if experience is None or items < 2 * experience.items:
+        return []
+    return [f"the items went from {experience.items:,} to {items:,}"]
+
+
 def _classes_in(labels: Array) -> list[object]:
     return list(dict.fromkeys(tag for label in labels for tag in tags_in(label)))
 

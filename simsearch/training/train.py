@@ -9,7 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from simsearch import progress
-from simsearch.encoders import View
+from simsearch.encoders import Encoding, View
+from simsearch.encoders.unknown import vocabulary_shares
 from simsearch.errors import option, warn
 from simsearch.index.nearest import paired
 from simsearch.learners.plain import Unlearned
@@ -18,6 +19,7 @@ from simsearch.learners.task import Task
 from simsearch.model.experience import Copies
 from simsearch.model.ranker import Ranker
 from simsearch.model.trained import Calibration, Trained
+from simsearch.model.vote import Vote
 from simsearch.numeric import parallel
 from simsearch.numeric.arrays import Array
 from simsearch.registry.lookup import name_of
@@ -171,6 +173,9 @@ def _calibrate(
         calibration = calibrate(split.kind, unseen.neighbors, unseen.truth, unseen.groups, learned)
         vote = replace(calibration.vote, longest=_longest_vector(split, served))
         calibration = replace(calibration, vote=vote, score_map=score_map)
+        if learned and isinstance(shadow.view, Encoding) and shadow.view.sparse:
+            shares = vocabulary_shares(shadow.view, split.table.take(split.holdout.queries))
+            calibration = replace(calibration, vocabulary=Vote(familiarities=np.sort(shares)))
 
     pairs = _held_out_pairs(split)
     if not len(pairs):

@@ -54,6 +54,26 @@ def test_words_that_became_common_lose_their_weight(learner):
     np.testing.assert_allclose(ours.encode_queries(query).weights.data, theirs.encode_queries(query).weights.data)
 
 
+def test_updates_refit_too_but_not_those_that_change_no_feature():
+    rows = flats(90)
+    items = Collection.build(rows * [1, 1, 0.01], ids=range(90))
+    items.add(rows * [1, 1, 0.01], ids=range(90))
+    items.update([{"note": "seen"}] * 90, ids=range(90))
+    assert items._state().trained.refits == 0
+    items.update(rows, ids=range(90))
+    assert shared_neighbors(items, Collection.build(rows), range(90)) == 1
+
+
+def test_small_writes_add_up_across_processes_and_folds(tmp_path):
+    rows = flats(900)
+    Collection.build(rows[:600], path=tmp_path / "items")
+    refits = []
+    for start in (600, 700, 800):
+        Collection.open(tmp_path / "items").add(rows[start : start + 100])
+        refits.append(Collection.open(tmp_path / "items")._state().trained.refits)
+    assert refits == [0, 0, 1]
+
+
 def test_growth_learns_nothing_and_leaves_a_retrain_due(planted):
     rows, labels = planted(400)
     items = Collection.build(rows[:6], label=labels[:6])

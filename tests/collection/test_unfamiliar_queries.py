@@ -68,7 +68,15 @@ def test_a_tag_that_rests_on_an_empty_cell_is_a_toss_up():
     assert answers.confidence.max() < 0.8
 
 
-def test_a_gap_that_many_items_have_is_a_value():
+def test_a_common_gap_that_says_nothing_of_the_label_is_still_allowed_for():
+    rows, values = priced(1500, 0)
+    items = Collection.build(without(rows[:150], 0) + without(rows[150:]), label=values, learner="none")
+    rows, values = priced(400, 1)
+    found = items.predict(without(rows, 0))
+    assert np.mean((found.low <= values) & (values <= found.high)) > 0.85
+
+
+def test_a_common_gap_that_goes_with_a_label_is_a_value():
     rows = normal_rows(600, 0)
     withheld = np.arange(600) % 5 == 0
     table = [{"x": row[0], "job": "ab"[int(row[1] > 0)] if n % 5 else None} for n, row in enumerate(rows)]
@@ -141,6 +149,15 @@ def test_a_new_kind_of_thing_gets_little_confidence(learner, where):
     items = Collection.build(rows[:400], label=labels[:400], learner=learner, types={"*": "vector"})
     confidence = items.classify(rows[400:], where=where).confidence[labels[400:] < 2]
     assert confidence[:10].mean() > 0.9 and confidence[10:].max() < 0.5
+
+
+def test_a_text_of_unknown_words_gets_little_confidence_from_a_learned_model():
+    rng = np.random.default_rng(0)
+    topics = [["card", "declined", "payment", "bank"], ["parcel", "late", "courier", "door"]]
+    texts = [" ".join(rng.choice([*topics[n % 2], "my", "the", "please"], 6)) for n in range(220)]
+    items = Collection.build(texts[:200], label=[0, 1] * 100, learner="neighbors", settings={"steps": 30})
+    assert items.classify(texts[200:]).confidence.mean() > 0.9
+    assert items.classify(["???", "zzzz qqqq", "卡片"]).confidence.max() < 0.55
 
 
 def test_items_get_the_same_voters_alone_and_together_under_a_narrow_filter():

@@ -175,3 +175,31 @@ def test_short_rows_are_filled_up_once_the_table_is_placed(tmp_path):
     with pytest.raises(SimsearchError, match=r"line 5.*skip="):
         Collection.build(path)
     assert Collection.build(path, skip=2).get("1") == [{"Date": None, "Details": "shop number 14", "Out": None}]
+
+
+def test_the_decimal_mark_can_be_named(cli, tmp_path):
+    path = tmp_path / "weights.csv"
+    path.write_text("name;kg\nbolt;1.125\nnut;2.375\n")
+    assert "--decimal" in cli("build", path, "--out", tmp_path / "none").err
+    for mark, heavy in [(".", 0), (",", 2)]:
+        assert cli("build", path, "--decimal", mark, "--force", "--out", tmp_path / "items").status == 0
+        assert Collection.open(tmp_path / "items").count("kg>1000") == heavy
+
+
+@pytest.mark.parametrize("written", ["1,{} €", "€1,{}", "$1.{}", "1,{}%"])
+def test_printed_rows_find_themselves_whatever_mark_they_were_given_with(written, cli, tmp_path):
+    rows = "".join(f"r{n};{written.format(251 + n)};{n % 2},5\n" for n in range(8))
+    (tmp_path / "first.csv").write_text(f"id;price;kg\n{rows}", "utf-8")
+    items = Collection.build(tmp_path / "first.csv", path=tmp_path / "items")
+    (tmp_path / "printed.csv").write_text(cli("select", items.path, "--csv").out, "utf-8", newline="")
+    assert items.search(tmp_path / "printed.csv", 1).ids.ravel().tolist() == [f"r{n}" for n in range(8)]
+
+
+def test_a_printed_list_in_an_added_column_can_be_edited_beside_a_new_row(cli, tmp_path):
+    items = Collection.build([{"x": 1}, {"x": 2}], path=tmp_path / "items")
+    items.update({"id": "0", "tags": ["a", "b"]})
+    printed = cli("select", items.path, "--csv").out.replace('"b"', '"c"').replace("0,1,", "0,5,")
+    (tmp_path / "edited.csv").write_text(f"{printed}9,3,\r\n", newline="")
+    assert "--id id" in cli("add", items.path, tmp_path / "edited.csv").err
+    assert cli("add", items.path, tmp_path / "edited.csv", "--id", "id").status == 0
+    assert items.get(["0", "9"]) == [{"x": 5, "tags": ["a", "c"]}, {"x": 3, "tags": None}]

@@ -26,6 +26,8 @@ class File:
     sheet: str | None = None
     """A worksheet's name. For a folder, "text" or "pictures"."""
     encoding: str | None = None
+    decimal: str | None = None
+    """A point or a comma, for numbers such as 1.234 that could be read with either."""
 
     def __post_init__(self) -> None:
         for name, value in options_of(self).items():
@@ -34,6 +36,8 @@ class File:
                 raise SimsearchError(f"{flag(name)} cannot be {value!r}: it takes a whole number, at least {least}.")
             if name in ("delimiter", "sheet", "encoding") and not isinstance(value, str):
                 raise SimsearchError(f"{flag(name)} cannot be {value!r}: it takes a string.")
+        if self.decimal not in (None, ".", ","):
+            raise SimsearchError(f"{flag('decimal')} cannot be {self.decimal!r}: it takes a point or a comma.")
 
     def __fspath__(self) -> str:
         return os.fspath(self.path)

@@ -43,15 +43,18 @@ def read_file(
         if reader in (Delimited, Lines) and (text_reader or options.get("delimiter", "none") != "none"):
             reader = text_reader or Delimited
         fields = {field.name for field in dataclasses.fields(reader)}
-        if unused := options.keys() - fields - {"header"}:
+        if unused := options.keys() - fields - {"header", "decimal"}:
             raise SimsearchError(f"{flag(min(unused))} does not apply to the format of {path}. Leave it out.")
         values = {"header": header, "known_names": known_names} | options
         try:
-            return read_with(reader(**{name: values[name] for name in fields & values.keys()}), file, path)
+            sheet = read_with(reader(**{name: values[name] for name in fields & values.keys()}), file, path)
         except UnclearFileError as error:
             takes_options = isinstance(source, File) or not in_shell.get()
             advice = [_advice(way) for way in error.ways if takes_options and way.name in fields]
             raise SimsearchError(" ".join([str(error), *advice])) from None
+    if "decimal" in options:
+        return dataclasses.replace(sheet, decimal=options["decimal"], decimal_is_stated=True)
+    return sheet
 
 
 def _advice(way: WayOut) -> str:
