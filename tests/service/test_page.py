@@ -144,12 +144,12 @@ def test_filters_narrow_an_items_search_and_its_vote(visit, items, rows):
     expect(page.locator(".tally span:nth-child(3n+1)")).to_have_text(list(vote["probabilities"]))
 
 
-def test_an_empty_item_has_no_estimate(visit):
+def test_an_empty_item_has_no_hits(visit):
     rows = [{"x": number, "y": number % 3, "price": number + 0.5} for number in range(30)]
     items = Collection.build([*rows, {"price": 3.25}], label="price", task="regress", learner="none")
     page = visit(create_app(items))
-    start_from(page, "30")
-    expect(page.locator(".answer")).to_contain_text("nothing to estimate from")
+    page.evaluate("import('./address.js').then(({ go }) => go('find', { id: '30' }))")
+    expect(page.locator("section")).to_contain_text("nothing to go by")
 
 
 def test_a_doubtful_vote_says_so(visit):
@@ -162,13 +162,12 @@ def test_a_doubtful_vote_says_so(visit):
 
 def test_a_retrain_says_what_happened_and_a_stale_rollback_is_refused(visit, rows):
     items = Collection.build(rows, columns=list("abcd"))
-    items.feedback([("n/0", f"n/{number}", number % 2 == 0) for number in range(1, 11)])
     page = visit(create_app(items, writable=True, token="secret", public=True))
     open_screen(page, "Model")
     click(page, "Retrain")
     page.get_by_label("Token").fill("secret")
     click(page, "Use token")
-    expect(page.get_by_role("status")).to_contain_text("Nothing has changed.The examples so far do not")
+    expect(page.get_by_role("status")).to_contain_text("Nothing has changed.There is nothing to learn from")
 
     items.retrain(force=True)
     page.reload()

@@ -143,7 +143,7 @@ def test_add_replaces_nothing_over_a_generated_number(items, tmp_path):
         (items, {"sku": generated, "x": 5, "title": "rug"}),
     ]:
         before = collection.select().to_dicts()
-        with pytest.raises(SimsearchError, match=r"generated for other rows.*`update`"):
+        with pytest.raises(SimsearchError, match=r"generated for other rows.*ids='id'"):
             reopened(collection).add(row)
         assert reopened(collection).select().to_dicts() == before
     numbered.add([{"id": 0, "x": 1.5, "note": "the same item"}, {"id": 2, "x": 8}])

@@ -27,7 +27,6 @@ export async function answerPanel(asked, where) {
 }
 
 function estimate({ prediction, low, high }) {
-  if (prediction === null) return [el("p", "quiet", "There is nothing to estimate from, since every field is empty.")];
   return [
     el("p", "", `Estimated ${info.label_column ?? "value"}: `, el("b", "", amount(prediction))),
     low !== null && el("p", "quiet", `Nine times in ten, it lies between ${amount(low)} and ${amount(high)}.`),

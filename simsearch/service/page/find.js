@@ -27,12 +27,16 @@ async function outcome(search, start) {
   const where = whereOf(search.where);
   const explain = Object.keys(info.columns).length > 1;
   const [{ hits }] = await results("search", { ...asked, where, k: search.k, explain });
-  if (!hits.length) {
-    return [heading("Nothing found"), el("p", "quiet", where ? "No item passes the filters. Remove one, or loosen it." : "There are no other items.")];
-  }
+  if (!hits.length) return [heading("Nothing found"), el("p", "quiet", whyNothing(where, start))];
   const [usual, answer, marks] = await Promise.all([usualScore(asked), answerPanel(asked, where), marksFor(asked)]);
   const cards = hitCards(await withPictures(hits), { query: start?.fields ?? search.row, options: { k: search.k, where: search.where }, usual, marks });
   return [heading(start ? `Most like ${start.id}` : "Most like your search"), answer, el("ol", "stack hits", ...cards)];
+}
+
+function whyNothing(where, start) {
+  if (where) return "No item passes the filters. Remove one, or loosen it.";
+  const others = info.items - (start ? 1 : 0);
+  return others ? "Every field that is compared is empty, so there is nothing to go by." : "There are no other items.";
 }
 
 /** What an item picked at random scores with this query. Closeness is measured from there. */
