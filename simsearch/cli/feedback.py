@@ -19,9 +19,7 @@ Pairs = Annotated[
 @reads("pairs")
 def feedback(folder: Folder, pairs: Pairs, queries: Queries = None, as_json: Json = False) -> None:
     """Store similar and different pairs for the next retrain."""
-    from simsearch.tables.formats.qrels import read_pairs_file
-
-    count = simsearch.Collection.open(folder).feedback(read_pairs_file(pairs), queries=queries)
+    count = simsearch.Collection.open(folder).feedback(pairs, queries=queries)
     with after_storing():
         if as_json:
             emit({"pairs": count})

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from simsearch import progress, serialization
-from simsearch.errors import SimsearchError, StorageError, in_shell, relayed_warnings
+from simsearch.errors import SimsearchError, StorageError, collecting_warnings, in_shell
 from simsearch.storage.parts import Record, open_part
 
 _Result = TypeVar("_Result")
@@ -42,10 +42,8 @@ class _Notes(logging.Handler):
 def run(task: Callable[..., _Result], shell: bool, *job: Any) -> Outcome[_Result]:
     """`shell` says whether messages are for the command line."""
     notes = _Notes()
-    warnings: list[str] = []
-    with contextlib.ExitStack() as undo:
+    with contextlib.ExitStack() as undo, collecting_warnings() as warnings:
         undo.callback(in_shell.reset, in_shell.set(shell))
-        undo.callback(relayed_warnings.reset, relayed_warnings.set(warnings))
         undo.callback(progress.logger.removeHandler, notes)
         progress.logger.addHandler(notes)
         progress.logger.setLevel(logging.INFO)

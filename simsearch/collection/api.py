@@ -100,10 +100,10 @@ class Collection:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A folder travels as its path. A cluster's connection cannot be copied."""
-        from simsearch.collection.erasure import for_a_copy
-
         if self.path is not None:
             return reduced(str(self.path), "Collection")
+        from simsearch.collection.erasure import for_a_copy
+
         return reduced(as_stored(*for_a_copy(self._state(), self._store.feedback(), in_memory)), "Collection")
 
     @classmethod

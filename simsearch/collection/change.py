@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from simsearch.collection.arguments import numbered
-from simsearch.collection.edits import Edits, in_any, in_order, read_changes
+from simsearch.collection.edits import Edits, in_any, interleaved, read_changes
 from simsearch.encoders.costly import features_column
 from simsearch.errors import SimsearchError, listed, option
 from simsearch.numeric.arrays import Array, not_none, objects
@@ -73,7 +73,7 @@ def add(self: "Collection", rows: Any, ids: Any = None, *, label: Any = None) ->
             places.append(np.flatnonzero(positions < 0))
         replaced = positions[positions >= 0]
         unfitted = count - len(replaced) + (edits.with_new_features if edits else 0)
-        commit(store, state, Change(replaced, in_order(batches, places), next_id, unfitted), dataset.schema)
+        commit(store, state, Change(replaced, interleaved(batches, places), next_id, unfitted), dataset.schema)
     added = Added(new_ids.tolist())
     added.replaced = len(replaced)
     return added

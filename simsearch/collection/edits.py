@@ -69,7 +69,7 @@ class Edits:
             table = stored.table.updated(self.new.take(rows), masks)
             batches.append(replace(stored, table=table, labels=self.labels[rows]).embedded(self.state.ranker))
             groups.append(rows)
-        return in_order(batches, groups)
+        return interleaved(batches, groups)
 
 
 def read_changes(
@@ -114,7 +114,7 @@ def in_any(masks: dict[str, Array], columns: tuple[str, ...], count: int) -> Arr
     return marked
 
 
-def in_order(batches: list[Batch], places: list[Array]) -> Batch:
+def interleaved(batches: list[Batch], places: list[Array]) -> Batch:
     """Embedded batches as one, in the order of their rows' places."""
     if len(batches) == 1 and (np.diff(places[0]) > 0).all():
         return batches[0]

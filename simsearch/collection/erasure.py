@@ -11,7 +11,7 @@ from simsearch.collection import examples
 from simsearch.collection.pairs import with_costly_features
 from simsearch.collection.taught import taught_with
 from simsearch.encoders import Encoding, View
-from simsearch.encoders.fitting import fit_encoding
+from simsearch.encoders.fitting import COSTLY_FIT_ROWS, fit_encoding
 from simsearch.encoders.views import values_for
 from simsearch.model.comparers import PluginComparer
 from simsearch.model.ranker import Ranker
@@ -34,8 +34,6 @@ from simsearch.training.train import train
 
 Contents = tuple[State, list[Feedback]]
 
-_COSTLY_FIT_ROWS = 10_000
-
 
 def for_a_copy(state: State, feedback: Sequence[Feedback], write_part: WritePart) -> Contents:
     """The live items and the feedback on them. The models stay, unless they quote a row that is gone."""
@@ -52,7 +50,7 @@ def erased(state: State, feedback: Sequence[Feedback], write_part: WritePart) ->
     """The live items and the feedback on them, under a model that has seen nothing else. There is no previous one."""
     feedback = _on_live_items(state, feedback)
     view = state.ranker.view
-    rows = state.table(state.sample(_COSTLY_FIT_ROWS)) if state.live else _blank_row(state)
+    rows = state.table(state.sample(COSTLY_FIT_ROWS)) if state.live else _blank_row(state)
     if _costly_encoders_remember(view, rows):
         schema = state.ranker.schema
         view = fit_encoding(_unencoded(rows), schema, resolve(state.trained.options).encoders_for(schema))
@@ -79,8 +77,7 @@ def _train(state: State, feedback: list[Feedback], view: View) -> tuple[Trained,
         items = Batch(np.array([""]), None, view.with_costly_features(_blank_row(state), items=True))
         table, known, _ = examples.of_batch(items, schema, [], plan.options.seed)
     trained, shadow = train(table, schema, known, plan, view, items=state.live)
-    last = max(version.trained.value.number for version in filter(None, (state.current, state.previous)))
-    trained = taught_with(replace(trained, number=last + 1), feedback)
+    trained = taught_with(replace(trained, number=state.next_model_number), feedback)
     return with_retrieval(trained, shadow, plan.words, items, feedback)
 
 

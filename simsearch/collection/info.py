@@ -107,13 +107,13 @@ def _reasons_to_retrain(state: State, feedback: Sequence[Feedback], pairs: int) 
     trained = state.trained
     if "changes to the items" not in state.cache:
         changes = []
-        if not trained.refits and not _has_labels(state):  # as after a rollback, or growth under an earlier release
-            changes += novelty.outgrown(trained, state.live)
         if _has_labels(state):
             some = state.sample(_SAMPLED_ITEMS)
             if trained.label_kind != "regress":
                 changes += novelty.new_labels(trained, state.classes, state.class_sizes)
             changes += novelty.changed_items(trained, state.live, state.table(some), state.labels(some))
+        elif not trained.refits:  # as after a rollback, or growth under an earlier release
+            changes += novelty.outgrown(trained, state.live)
         state.cache["changes to the items"] = changes
     if novelty.new_pairs(trained, pairs):  # only then is it worth finding out how many a retrain could use
         from simsearch.collection.judged import between_items, with_stored_queries

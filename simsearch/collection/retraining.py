@@ -161,7 +161,7 @@ def _switch(
         if not _is_same_model(latest, trained_on):
             raise SimsearchError("Another writer changed the model while this one was training. Retrain again.")
         trained = latest.trained if contender is None else contender[0]
-        trained = replace(taught_with(trained, feedback), number=_next_number(latest), scorer=scorer)
+        trained = replace(taught_with(trained, feedback), number=latest.next_model_number, scorer=scorer)
         if contender is None:
             if trained.experience is not None:  # the scorer has learned from them, so no retrain is due for them
                 pairs = sum(len(each.second) for each in feedback)
@@ -178,9 +178,3 @@ def _is_same_model(latest: State, earlier: State) -> bool:
     if latest.trained.number != earlier.trained.number:
         return False
     return latest.trained.refits > earlier.trained.refits or latest.current.same_ranker(earlier.current)
-
-
-def _next_number(state: State) -> int:
-    """After a rollback, the previous model is the newer one."""
-    versions = filter(None, (state.current, state.previous))
-    return 1 + max(version.trained.value.number for version in versions)

@@ -21,7 +21,7 @@ Encoders = Mapping[str, Encoder]
 
 _RAW_ENCODERS: dict[str, type[Encoder]] = {"vector": RawVectors, "sparse": RawSparseVectors}
 _ALWAYS_DENSE_CATEGORIES = 64
-_COSTLY_FIT_ROWS = 10_000
+COSTLY_FIT_ROWS = 10_000
 
 
 def choose_encoders(schema: Schema, chosen: Encoders, *, raw: bool = False) -> dict[tuple[str, ...], Encoder]:
@@ -74,7 +74,7 @@ def encode_costly(table: Table, schema: Schema, chosen: Encoders) -> tuple[Encod
     parts = []
     for columns, encoder in choose_encoders(schema, chosen).items():
         if is_costly(encoder):
-            rows = sample(len(table), _COSTLY_FIT_ROWS, np.random.default_rng(0))
+            rows = sample(len(table), COSTLY_FIT_ROWS, np.random.default_rng(0))
             part = _fit(encoder, table.take(rows), columns)
             features, hidden = part.encode_costly(table, items=True)
             parts.append(replace(part, width=features.shape[1], sparse=is_sparse(features)))

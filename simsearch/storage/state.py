@@ -132,6 +132,12 @@ class State:
     def live(self) -> int:
         return sum(shard.live for shard in self.shards)
 
+    @property
+    def next_model_number(self) -> int:
+        """After a rollback, the previous model is the newer one."""
+        versions = filter(None, (self.current, self.previous))
+        return 1 + max(version.trained.value.number for version in versions)
+
     # The states that follow
 
     def with_model(self, trained: Part[Trained]) -> "State":
