@@ -10,8 +10,9 @@ if TYPE_CHECKING:
     from simsearch.collection import Collection
     from simsearch.collection.audit import Audit
     from simsearch.collection.classify import Classification
+    from simsearch.collection.clusters import Clusters
     from simsearch.collection.compare import Comparison
-    from simsearch.collection.dedupe import Clusters, dedupe_table
+    from simsearch.collection.dedupe import dedupe_table
     from simsearch.collection.feedback import Judgements
     from simsearch.collection.hits import Hits
     from simsearch.collection.match import Matches
@@ -63,7 +64,7 @@ _HOMES = {
     "Hits": "collection.hits",
     "Model": "predictors.model",
     "Prediction": "collection.predict",
-    "Clusters": "collection.dedupe",
+    "Clusters": "collection.clusters",
     "Judgements": "collection.feedback",
     "Matches": "collection.match",
     "Page": "collection.select",

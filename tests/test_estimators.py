@@ -21,6 +21,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
 
 from simsearch import Collection, SimsearchError
+from simsearch.answers.vote import Vote
 from simsearch.estimators import (
     LandmarkClassifier,
     LandmarkRegressor,
@@ -28,7 +29,6 @@ from simsearch.estimators import (
     SimilarityRegressor,
     SimilarityTransformer,
 )
-from simsearch.model.vote import Vote
 
 # With these settled, there is no search for them, which is most of a fit's time.
 SHORT = {"steps": 15}

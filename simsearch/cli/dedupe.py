@@ -14,7 +14,7 @@ from simsearch.errors import SimsearchError
 from simsearch.registry.settings import parse_assignments
 
 if TYPE_CHECKING:
-    from simsearch.collection.dedupe import Clusters
+    from simsearch.collection.clusters import Clusters
 
 _SHOWN_CLUSTERS = 15
 _SHOWN_OF_EACH = 6

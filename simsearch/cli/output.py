@@ -1,5 +1,6 @@
 """What the commands print: JSON Lines for programs, aligned text for people. Stored text is always inert."""
 
+import io
 import json
 import re
 import shutil
@@ -35,10 +36,29 @@ def print_result(result: "Result", *, as_json: bool, as_csv: bool, **options: bo
         for line in result.to_dicts(**options):
             emit(line)
     if as_csv:
-        from simsearch.cli.csv_output import print_csv
-
-        print_csv(result, **options)
+        _print_csv(result, **options)
     return as_json or as_csv
+
+
+def _print_csv(result: "Result", **options: bool) -> None:
+    """A file or a pipe gets the exact cells, in UTF-8 with CRLF. A terminal gets its control characters spelled out."""
+    from simsearch.collection.results import columns_of
+    from simsearch.tables.formats.printed import printed_lines
+    from simsearch.tables.values.respelling import printed
+
+    def text(value: object) -> str:
+        return inert(printed(value)) if on_terminal else printed(value)
+
+    on_terminal = sys.stdout.isatty()
+    rows = result.rows(**options)
+    headers = columns_of(result, rows)
+    if not headers:
+        return
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
+    # A row leaves out fields.id where that is just its id.
+    cells = ([text(row.get(name, row.get(name.removeprefix("fields.")))) for name in headers] for row in rows)
+    sys.stdout.writelines(printed_lines(list(map(text, headers)), cells))
 
 
 def inert(text: str) -> str:

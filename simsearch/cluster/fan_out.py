@@ -11,9 +11,9 @@ from simsearch import serialization
 from simsearch.cluster import worker
 from simsearch.cluster.connection import Cluster
 from simsearch.errors import DamagedFileError
-from simsearch.search.candidate_sources import Source
 from simsearch.search.pipeline import Request, search_shard
 from simsearch.search.reranking import Candidates
+from simsearch.search.sources import Source
 from simsearch.storage.manifest import SHARD_PARTS, shard_entry, shard_from
 from simsearch.storage.parts import Record, open_part
 from simsearch.storage.shard import Shard

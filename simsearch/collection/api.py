@@ -1,11 +1,11 @@
 """`Collection`: its life from `open` to `close`, and the list of its verbs, which have files beside this one."""
 
 import functools
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
-from simsearch.collection.arguments import PathLike
 from simsearch.collection.audit import audit
 from simsearch.collection.build import build, connect
 from simsearch.collection.change import add
@@ -27,17 +27,81 @@ from simsearch.collection.thumbnails import thumbnails
 from simsearch.collection.update import update
 from simsearch.errors import DamagedFileError
 from simsearch.search.pipeline import FanOut
+from simsearch.search.session import Session
 from simsearch.serialization.pickling import reduced
 from simsearch.storage.memory_store import as_stored
 from simsearch.storage.parts import in_memory
 from simsearch.storage.state import State
 from simsearch.storage.stores import FolderStore, Store, store_from
+from simsearch.tables.arguments import PathLike
 
 if TYPE_CHECKING:
     from simsearch.cluster.connection import Cluster
 
+_Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 _REBUILDABLE = ("vectors-", "index-", "postings-")  # files that can be made again from the stored rows
+
+
+def question(
+    verb: Callable[Concatenate[Session, _Arguments], _Result],
+) -> Callable[Concatenate["Collection", _Arguments], _Result]:
+    """The verb as a method, on the current state. If it meets a damaged file, that is rebuilt in memory for a retry."""
+
+    def method(self: "Collection", /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+        session = Session(self._store.state(), self._store, self._fan_out)
+        try:
+            return verb(session, *args, **kwargs)
+        except DamagedFileError as error:
+            if not error.path.name.startswith(_REBUILDABLE):
+                raise
+            repaired = self._store.repair(session.state)
+            if any(isinstance(each, Iterator) for each in (*args, *kwargs.values())):
+                raise  # a retry would miss the rows that were already read
+        return verb(session._replace(state=repaired), *args, **kwargs)
+
+    _document_as(verb, method, skip=1)
+    return method
+
+
+def _write(
+    verb: Callable[Concatenate[Store, _Arguments], _Result],
+) -> Callable[Concatenate["Collection", _Arguments], _Result]:
+    """The verb as a method. It gets no state, since only the one that it reads under the writer's lock is current."""
+
+    def method(self: "Collection", /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+        return verb(self._store, *args, **kwargs)
+
+    _document_as(verb, method, skip=1)
+    return method
+
+
+def _constructor(
+    verb: Callable[_Arguments, "tuple[Store, Cluster | None]"],
+) -> Callable[Concatenate["type[Collection]", _Arguments], "Collection"]:
+    def method(cls: "type[Collection]", /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> "Collection":
+        return cls(*verb(*args, **kwargs))
+
+    _document_as(verb, method, skip=0)
+    return method
+
+
+def _document_as(verb: Callable[..., Any], method: Any, skip: int) -> None:
+    """So that `help` shows the verb's docstring and its parameters, less the first `skip`."""
+    own = inspect.signature(method)
+    signature = inspect.signature(verb)
+    receiver = inspect.Parameter(next(iter(own.parameters)), inspect.Parameter.POSITIONAL_OR_KEYWORD)
+    functools.update_wrapper(method, verb)
+    method.__signature__ = signature.replace(parameters=[receiver, *list(signature.parameters.values())[skip:]])
+    if not skip:
+        method.__signature__ = method.__signature__.replace(return_annotation=own.return_annotation)
+
+
+@question
+def _copy_to(session: Session, target: Store) -> None:
+    from simsearch.building.erasure import for_a_copy
+
+    target.switch(*for_a_copy(session.state, session.store.feedback(), target.write_part))
 
 
 class Collection:
@@ -47,34 +111,34 @@ class Collection:
     Threads and processes may share a collection: a call sees one whole state, with all writes that ended before it.
     """
 
-    build = classmethod(build)
-    search = search
-    similar_to = similar_to
-    recommend = recommend
-    transform = transform
-    classify = classify
-    predict = predict
-    audit = audit
-    compare = compare
-    match = match
-    dedupe = dedupe
-    suggest = suggest
-    get = get
-    select = select
-    count = count
-    __contains__ = contains
-    thumbnails = thumbnails
-    info = info
-    evaluate = evaluate
-    add = add
-    update = update
-    remove = remove
-    feedback = feedback
-    judgements = judgements
-    withdraw = withdraw
-    retrain = retrain
-    rollback = rollback
-    export = export
+    build = classmethod(_constructor(build))
+    search = question(search)
+    similar_to = question(similar_to)
+    recommend = question(recommend)
+    transform = question(transform)
+    classify = question(classify)
+    predict = question(predict)
+    audit = question(audit)
+    compare = question(compare)
+    match = question(match)
+    dedupe = question(dedupe)
+    suggest = question(suggest)
+    get = question(get)
+    select = question(select)
+    count = question(count)
+    __contains__ = question(contains)
+    thumbnails = question(thumbnails)
+    info = question(info)
+    evaluate = question(evaluate)
+    add = _write(add)
+    update = _write(update)
+    remove = _write(remove)
+    feedback = _write(feedback)
+    judgements = question(judgements)
+    withdraw = _write(withdraw)
+    retrain = _write(retrain)
+    rollback = _write(rollback)
+    export = question(export)
 
     def __init__(self, store: Store, cluster: "Cluster | None" = None) -> None:
         self._store, self._cluster = store, cluster
@@ -102,7 +166,7 @@ class Collection:
         """A folder travels as its path. A cluster's connection cannot be copied."""
         if self.path is not None:
             return reduced(str(self.path), "Collection")
-        from simsearch.collection.erasure import for_a_copy
+        from simsearch.building.erasure import for_a_copy
 
         return reduced(as_stored(*for_a_copy(self._state(), self._store.feedback(), in_memory)), "Collection")
 
@@ -112,12 +176,10 @@ class Collection:
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
         """Write a copy to a folder, without removed rows. This object stays what it was: `open` the copy to use it."""
-        from simsearch.collection.erasure import for_a_copy
-
         target = FolderStore(path)
         if self.path is None or target.path.resolve() != self.path.resolve():
             with target.creating(force):
-                self._read(lambda state: target.switch(*for_a_copy(state, self._store.feedback(), target.write_part)))
+                _copy_to(self, target)
 
     @property
     def path(self) -> Path | None:
@@ -142,13 +204,3 @@ class Collection:
 
     def _state(self) -> State:
         return self._store.state()
-
-    def _read(self, use: Callable[[State], _Result]) -> _Result:
-        """Run on the current state. If that meets a damaged file, rebuild it in memory, and run once more."""
-        state = self._store.state()
-        try:
-            return use(state)
-        except DamagedFileError as error:
-            if not error.path.name.startswith(_REBUILDABLE):
-                raise
-        return use(self._store.repair(state))

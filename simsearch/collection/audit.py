@@ -1,19 +1,17 @@
 """`Collection.audit`: the labels that are probably wrong."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from simsearch.collection.arguments import whole_number
 from simsearch.collection.results import Result, dicts_of, with_none_for_nan
 from simsearch.errors import SimsearchError, option
+from simsearch.filters import filtered
+from simsearch.filters.binding import LABELLED, parse_where
+from simsearch.filters.syntax import Where
 from simsearch.numeric.arrays import Array
-from simsearch.search import filtered
-from simsearch.search.filters import LABELLED, parse_where
-from simsearch.search.where import Where
+from simsearch.search.session import Session
 from simsearch.storage.state import State
-
-if TYPE_CHECKING:
-    from simsearch.collection.api import Collection
+from simsearch.tables.arguments import whole_number
 
 _FEWEST_ITEMS = 10
 _MOST_ITEMS = 250_000  # each is searched for exactly, among some tens of thousands
@@ -51,39 +49,36 @@ class Audit(Result):
         return dicts_of(columns)
 
 
-def audit(self: "Collection", n: int | None = 20, *, where: Where = None) -> Audit:
+def audit(session: Session, n: int | None = 20, *, where: Where = None) -> Audit:
     """The n items whose labels are most doubtful; with None, all that are doubted. `where` narrows it to some items.
 
     Each item is judged by a model that never saw it. Five are trained, so this takes longer than a build.
     """
+    from simsearch.evaluation.audit import find_doubts
     from simsearch.learners.labels import Labels
     from simsearch.learners.supervision import Pairs, Supervision
-    from simsearch.training.doubts import find_doubts
     from simsearch.training.split import Split
 
     if n is not None:
         n = whole_number("n", n, 1)
-
-    def run(state: State) -> Audit:
-        positions = _labelled_positions(state, where)
-        labels = state.labels(positions)
-        known = Supervision(Labels.of(labels), Pairs(), len(positions))
-        if state.trained.label_kind != "regress" and known.labels.sizes.max() == 1:
-            raise SimsearchError("No two items share a label, so none can speak for or against another's.")
-        trained = replace(state.trained, copies=None)  # a near copy with another label is the best evidence of a slip
-        doubts = find_doubts(Split.as_trained(state.table(positions), known, trained), trained)
-        rows = doubts.rows[:n]
-        return Audit(
-            state.ids(positions[rows]),
-            labels[rows],
-            doubts.suggested[:n],
-            doubts.confidence[:n],
-            state.ids(positions[doubts.neighbors[:n]]),
-            checked=len(positions),
-            doubted=len(doubts.rows),
-        )
-
-    return self._read(run)
+    state = session.state
+    positions = _labelled_positions(state, where)
+    labels = state.labels(positions)
+    known = Supervision(Labels.of(labels), Pairs(), len(positions))
+    if state.trained.label_kind != "regress" and known.labels.sizes.max() == 1:
+        raise SimsearchError("No two items share a label, so none can speak for or against another's.")
+    trained = replace(state.trained, copies=None)  # a near copy with another label is the best evidence of a slip
+    doubts = find_doubts(Split.as_trained(state.table(positions), known, trained), trained)
+    rows = doubts.rows[:n]
+    return Audit(
+        state.ids(positions[rows]),
+        labels[rows],
+        doubts.suggested[:n],
+        doubts.confidence[:n],
+        state.ids(positions[doubts.neighbors[:n]]),
+        checked=len(positions),
+        doubted=len(doubts.rows),
+    )
 
 
 def _labelled_positions(state: State, where: Where) -> Array:

@@ -1,24 +1,23 @@
-"""`Collection.build`: checks the arguments, and opens the store and the rows. construction.py does the work."""
+"""`Collection.build`: checks the arguments, and opens the store and the rows. `building` does the work."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from simsearch.collection.arguments import PathLike, whole_number
-from simsearch.collection.pairs import check_queries_have_pairs
-from simsearch.collection.reading import read_items
+from simsearch.answers.calibration import LABEL_KINDS
+from simsearch.building.reading import read_items
 from simsearch.errors import SimsearchError, unknown
-from simsearch.model.trained import LABEL_KINDS, Options
-from simsearch.storage.stores import FolderStore, MemoryStore
+from simsearch.model.trained import Options
+from simsearch.storage.pairs import check_queries_have_pairs
+from simsearch.storage.stores import FolderStore, MemoryStore, Store
+from simsearch.tables.arguments import PathLike, whole_number
 from simsearch.tables.formats.file import options_of, with_options
 
 if TYPE_CHECKING:
     from simsearch.cluster.connection import Cluster
-    from simsearch.collection.api import Collection
 
 
 def build(
-    cls: "type[Collection]",
     data: Any,
     *,
     label: Any = None,
@@ -47,7 +46,7 @@ def build(
     sheet: str | None = None,
     encoding: str | None = None,
     compare: Mapping[str, str] | None = None,
-) -> "Collection":
+) -> "tuple[Store, Cluster | None]":
     """Learn a similarity from labels or pairs, and index the rows under it. Without `path`, it lives in memory.
 
     `label`, `ids`, `group` and `time` are a column's name or a sequence. `settings` is the command line's --set.
@@ -57,7 +56,7 @@ def build(
     With `shards`, Parquet files are read a shard at a time. `cluster` is as in `open`, and builds them too.
     `header`, `skip`, `delimiter`, `sheet` and `encoding` say how to read a file, as in `File`.
     """
-    from simsearch.collection import construction
+    from simsearch.building import construction
     from simsearch.training.plan import resolve
 
     data = with_options(data, skip=skip, delimiter=delimiter, sheet=sheet, encoding=encoding)
@@ -96,20 +95,21 @@ def build(
     store = MemoryStore() if path is None else FolderStore(path)
 
     with store.creating(force):
-        collection = cls(store, connect(cluster, shards))
+        workers = connect(cluster, shards)
         try:
             rows: construction.Rows
             if shards is None and cluster is None:
                 rows = construction.WholeRows(store, store.own(read_items(data, reading)))
             else:
-                from simsearch.collection.sharding import ShardedRows
+                from simsearch.building.sharding import ShardedRows
 
-                rows = ShardedRows(store, collection._cluster, data, reading, shards, options.seed)
+                rows = ShardedRows(store, workers, data, reading, shards, options.seed)
             construction.build(store, rows, pairs, queries, plan)
         except BaseException:
-            collection.close()  # local workers must stop before their files are swept
+            if workers is not None:
+                workers.close()  # local ones must stop before their files are swept
             raise
-    return collection
+    return store, workers
 
 
 def connect(cluster: Any, most_workers: int | None) -> "Cluster | None":

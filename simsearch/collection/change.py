@@ -1,11 +1,10 @@
 """Adding items, and committing a change."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from simsearch.collection.arguments import numbered
 from simsearch.collection.edits import Edits, in_any, interleaved, read_changes
 from simsearch.encoders.costly import features_column
 from simsearch.errors import SimsearchError, listed, option
@@ -15,12 +14,10 @@ from simsearch.storage.shard import Batch
 from simsearch.storage.state import Change, State
 from simsearch.storage.stores import Store
 from simsearch.tables import Dataset, Schema, Table
-from simsearch.tables.cells import shown
+from simsearch.tables.arguments import numbered
 from simsearch.tables.later import LaterRows
 from simsearch.tables.table import HIDDEN
-
-if TYPE_CHECKING:
-    from simsearch.collection.api import Collection
+from simsearch.tables.values.cells import shown
 
 _UNLIKE_FIRST_IDS = f"{HIDDEN}id"
 """In `Table.given`: marks the items whose ids were generated while the first table's were not, or the reverse."""
@@ -43,13 +40,12 @@ class Added(list[str]):
         return list, (list(self),)  # a pickle must not name this class
 
 
-def add(self: "Collection", rows: Any, ids: Any = None, *, label: Any = None) -> Added:
+def add(store: Store, rows: Any, ids: Any = None, *, label: Any = None) -> Added:
     """Insert rows, and `update` the items that have their ids, all or none. New columns are stored too.
 
     A file's name or a generated row number may be the same by chance, so over such an id, other content is refused.
     Returns the list of the rows' ids, which also has the counts `added` and `replaced`.
     """
-    store = self._store
     given = LaterRows.open(rows, store.state().ranker.schema, ids, label)
     count = given.sheet.rows
     if not count:
@@ -146,7 +142,7 @@ def commit(store: Store, state: State, change: Change, schema: Schema) -> None:
     version = folding.with_added_columns(state.current, schema, store.write_part)
     changed = state.changed([change])
     if change.unfitted and changed.unfitted >= _OUTGROWN_SHARE * changed.live:
-        from simsearch.collection.refitting import refitted
+        from simsearch.building.refitting import refitted
 
         store.switch(refitted(store, replace(changed, current=version)))
     elif version is state.current and not folding.due(changed):

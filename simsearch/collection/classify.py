@@ -4,26 +4,24 @@ import functools
 import numbers
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from simsearch.answers.calibration import Calibration
+from simsearch.answers.neighbors import Neighbors
+from simsearch.answers.probabilities import ClassChances, TagChances
+from simsearch.answers.tags import label_key
+from simsearch.answers.vote import MOST_VOTERS, winning_places
 from simsearch.collection.results import Result, dicts_of
-from simsearch.collection.voters import Question, Voters, depth_of, gather, in_order
 from simsearch.errors import SimsearchError, option
-from simsearch.model.neighbors import Neighbors
-from simsearch.model.probabilities import ClassChances, TagChances
-from simsearch.model.tags import label_key
-from simsearch.model.trained import Calibration
-from simsearch.model.vote import MOST_VOTERS, winning_places
+from simsearch.filters.syntax import Where
 from simsearch.numeric.arrays import Array, objects
-from simsearch.search.where import Where
+from simsearch.search.session import Session
+from simsearch.search.voters import Question, Voters, depth_of, gather, in_order
 from simsearch.storage.state import State
 from simsearch.tables import query_names
 from simsearch.tables.blanks import blank_rows
-
-if TYPE_CHECKING:
-    from simsearch.collection.api import Collection
 
 Chances = ClassChances | TagChances
 
@@ -73,7 +71,7 @@ class Classification(Result):
 
 
 def classify(
-    self: "Collection",
+    session: Session,
     queries: Any = None,
     k: int | None = None,
     *,
@@ -89,21 +87,18 @@ def classify(
     if abstain is not None and not (isinstance(abstain, numbers.Real) and 0 <= abstain < 1):
         raise SimsearchError(f"abstain is a share from 0 up to 1, such as 0.05, and cannot be {abstain!r}.")
     question = Question.of(queries, ids, k, where)
-
-    def run(state: State) -> Classification:
-        calibration = state.trained.calibration.suiting(state.trained.label_kind)
-        if state.trained.label_kind == "regress":
-            raise SimsearchError(
-                "classify chooses among classes, and this collection's label is a quantity. "
-                f"Use predict, or build with {option('--task', 'classify')}."
-            )
-        names, parts = gather(state, question, depth_of(calibration), self._fan_out)
-        rows = [rows for rows, _ in parts]
-        answers, chances = zip(*(_answer(voters, calibration, question.k, abstain) for _, voters in parts), strict=True)
-        labels, confidence, neighbors = in_order(rows, answers)
-        return Classification(labels, confidence, neighbors, names, tuple(zip(rows, chances, strict=True)))
-
-    return self._read(run)
+    state = session.state
+    calibration = state.trained.calibration.suiting(state.trained.label_kind)
+    if state.trained.label_kind == "regress":
+        raise SimsearchError(
+            "classify chooses among classes, and this collection's label is a quantity. "
+            f"Use predict, or build with {option('--task', 'classify')}."
+        )
+    names, parts = gather(state, question, depth_of(calibration), session.fan_out)
+    rows = [rows for rows, _ in parts]
+    answers, chances = zip(*(_answer(voters, calibration, question.k, abstain) for _, voters in parts), strict=True)
+    labels, confidence, neighbors = in_order(rows, answers)
+    return Classification(labels, confidence, neighbors, names, tuple(zip(rows, chances, strict=True)))
 
 
 def _answer(

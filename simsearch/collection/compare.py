@@ -1,17 +1,15 @@
 """A verdict on given pairs."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from simsearch.collection.pairs import Resolved, resolve
 from simsearch.collection.results import Result, dicts_of
 from simsearch.numeric.arrays import Array
+from simsearch.search.session import Session
+from simsearch.storage.pairs import Resolved, resolve
 from simsearch.storage.state import State
-
-if TYPE_CHECKING:
-    from simsearch.collection.api import Collection
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,39 +52,36 @@ class Comparison(Result):
 
 
 def compare(
-    self: "Collection", pairs: Any, *, queries: Any = None, min_probability: float = 0.5, explain: bool = False
+    session: Session, pairs: Any, *, queries: Any = None, min_probability: float = 0.5, explain: bool = False
 ) -> Comparison:
     """A probability and a verdict for each pair of ids. With `queries`, a pair's first id names a row of that table.
 
     A pair that was judged has the probability 1 or 0.
     """
-    from simsearch.collection import verdicts
-    from simsearch.model.scorer import probability_of
+    from simsearch.matching import verdicts
+    from simsearch.matching.scorer import probability_of
 
     least = verdicts.checked_probability(min_probability)
-
-    def run(state: State) -> Comparison:
-        found = resolve(pairs, queries, state.ranker.schema, state, partial=True).encoded_once(state.ranker.view)
-        given = found.given
-        scores = verdicts.ranker_scores(state, found.first, found.second, found.queries)
-        scorer = verdicts.deciding_scorer(self, state)
-        if scorer is None:
-            probabilities = verdicts.probabilities_of_scores(state, scores)
-            explanations = _explained_scores(state, found) if explain else None
-        else:
-            terms = verdicts.pair_terms(self, state, scorer, found.first, found.second, found.queries)
-            probabilities = probability_of(terms.sum(axis=1))
-            explanations = scorer.explained(terms) if explain else None
-        judged = verdicts.judgements_on(self, state, found.queries).verdicts(found.first, found.second)
-        probabilities = verdicts.respecting(probabilities, judged)
-        threshold = verdicts.threshold_of(state)
-        return Comparison(given.first, given.second, probabilities, least, scores, threshold, explanations)
-
-    return self._read(run)
+    state = session.state
+    found = resolve(pairs, queries, state.ranker.schema, state, partial=True).encoded_once(state.ranker.view)
+    given = found.given
+    scores = verdicts.ranker_scores(state, found.first, found.second, found.queries)
+    scorer = verdicts.deciding_scorer(session)
+    if scorer is None:
+        probabilities = verdicts.probabilities_of_scores(state, scores)
+        explanations = _explained_scores(state, found) if explain else None
+    else:
+        terms = verdicts.pair_terms(session, scorer, found.first, found.second, found.queries)
+        probabilities = probability_of(terms.sum(axis=1))
+        explanations = scorer.explained(terms) if explain else None
+    judged = verdicts.judgements_on(session, found.queries).verdicts(found.first, found.second)
+    probabilities = verdicts.respecting(probabilities, judged)
+    threshold = verdicts.threshold_of(state)
+    return Comparison(given.first, given.second, probabilities, least, scores, threshold, explanations)
 
 
 def _explained_scores(state: State, pairs: Resolved) -> list[dict[str, float]]:
-    from simsearch.collection.explain import explain
+    from simsearch.search.explain import explain
 
     rows = pairs.first_rows(state)
     return [explain(state, rows.take(pair), pairs.second[pair])[0] for pair in np.arange(len(rows))[:, None]]

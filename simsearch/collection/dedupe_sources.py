@@ -8,44 +8,45 @@ from typing import Any
 import numpy as np
 
 from simsearch import progress
-from simsearch.collection import construction
-from simsearch.collection.api import Collection
-from simsearch.collection.arguments import numbered
-from simsearch.collection.dedupe import Clusters
-from simsearch.collection.reading import read_items
-from simsearch.collection.verdicts import BLOCK_QUERIES, checked_probability, judgements_on, scorer_of
+from simsearch.building import construction
+from simsearch.building.reading import read_items
+from simsearch.collection.clusters import Clusters
 from simsearch.errors import listed, option
-from simsearch.model.profiles import Profile, Profiler
-from simsearch.model.scorer import Scorer
+from simsearch.matching.candidates import candidates_of_items
+from simsearch.matching.clusters import Edges
+from simsearch.matching.duplicates import Duplicates, find_duplicates
+from simsearch.matching.profiles import Profile, Profiler
+from simsearch.matching.profiling import PROFILED_ROWS, fit_profiler
+from simsearch.matching.scorer import Scorer
+from simsearch.matching.verdicts import BLOCK_QUERIES, checked_probability, judgements_on, scorer_of
 from simsearch.model.trained import Options
 from simsearch.numeric.arrays import Array, blocks, sample
-from simsearch.search.clusters import Edges
-from simsearch.search.duplicates import Duplicates, find_duplicates
-from simsearch.search.matching import candidates_of_items
 from simsearch.search.pipeline import FanOut
+from simsearch.search.session import Session
 from simsearch.storage.state import State
 from simsearch.storage.stores import MemoryStore
 from simsearch.tables import Dataset, Table
+from simsearch.tables.arguments import numbered
 from simsearch.training.plan import resolve
-from simsearch.training.profiling import PROFILED_ROWS, fit_profiler
 
 
-def of_collection(collection: Collection, state: State, min_probability: float, explain: bool) -> Clusters:
+def of_collection(session: Session, min_probability: float, explain: bool) -> Clusters:
+    state = session.state
     least = checked_probability(min_probability)
     schema = state.ranker.schema
     if not state.live:
         nothing = np.zeros(0, str)
         return Clusters(nothing, nothing, np.zeros(0), None, Dataset(Table(np.zeros((0, 0)), ()), schema))
-    scorer = scorer_of(collection, state)
+    scorer = scorer_of(session)
     positions = state.sample(state.live)
     items = Dataset(state.table(positions), schema, state.ids(positions), state.labels(positions))
-    judged = judgements_on(collection, state, None)
+    judged = judgements_on(session, None)
     edges = Edges(np.searchsorted(positions, judged.first), np.searchsorted(positions, judged.second), judged.similar)
 
     profile = Profile(scorer.profiler, items.table)
     find_pairs = None
     if state.indexing.most_rows is not None or not scorer.profiler.mostly_text:
-        find_pairs = functools.partial(_neighbors, state, collection._fan_out, positions)
+        find_pairs = functools.partial(_neighbors, state, session.fan_out, positions)
     return _clusters(items, find_duplicates(scorer, profile, edges, least, find_pairs), scorer, profile, explain)
 
 
@@ -64,7 +65,7 @@ def of_table(
             return _by_words(items, profiler, least, explain)
     store = MemoryStore()
     construction.build(store, construction.WholeRows(store, items), None, None, resolve(options))
-    return Collection(store).dedupe(min_probability=least, explain=explain)
+    return of_collection(Session(store.state(), store), least, explain)
 
 
 def _by_words(items: Dataset, profiler: Profiler, least: float, explain: bool) -> Clusters:

@@ -12,11 +12,12 @@ from simsearch.index.nearest import Embedded
 from simsearch.numeric.arrays import Array
 from simsearch.storage.shard import Batch
 from simsearch.storage.state import State
-from simsearch.tables import Dataset, Schema, Table, lists
+from simsearch.tables import Dataset, Schema, Table
 from simsearch.tables.differences import differing_rows
 from simsearch.tables.edits import Stored
 from simsearch.tables.later import LaterRows
 from simsearch.tables.paths import paths_allowed
+from simsearch.tables.values import lists
 
 _EXAMPLES = 1000  # of the stored items show how their numbers are written
 

@@ -2,17 +2,15 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from simsearch.collection.arguments import PathLike
 from simsearch.errors import SimsearchError, option, unknown
-
-if TYPE_CHECKING:
-    from simsearch.collection.api import Collection
+from simsearch.search.session import Session
+from simsearch.tables.arguments import PathLike
 
 
 def export(
-    self: "Collection", format: str, out: PathLike, *, table: str | None = None, force: bool = False
+    session: Session, format: str, out: PathLike, *, table: str | None = None, force: bool = False
 ) -> dict[str, Any]:
     """Write the model's "matrix", the items' "vectors", or a "faiss" index of them. Returns what was written.
 
@@ -27,14 +25,14 @@ def export(
     target = os.fspath(out)
     if format == "pgvector":
         name = "items" if table is None else table
-        return {"format": format} | self._read(lambda state: write_pgvector(state, target, name, force))
+        return {"format": format} | write_pgvector(session.state, target, name, force)
     if format not in file_writers:
         raise unknown("export format", format, [*file_writers, "pgvector"])
     if table is not None or is_dsn(target):
         raise SimsearchError(
             f"A connection string and a table go with {option('--format', 'pgvector')}; {format} writes a file."
         )
-    if self.path is not None and Path(out).resolve().is_relative_to(self.path.resolve()):
+    if session.store.path is not None and Path(out).resolve().is_relative_to(session.store.path.resolve()):
         raise SimsearchError(f"{out} is inside the collection's folder. Export to another place.")
     write = file_writers[format]
-    return {"format": format, "out": target} | self._read(lambda state: write(state, Path(out), force))
+    return {"format": format, "out": target} | write(session.state, Path(out), force)

@@ -3,22 +3,21 @@
 import hashlib
 from collections import Counter
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from simsearch.collection.pairs import resolve, resolve_queries, with_costly_features
 from simsearch.collection.results import Result, dicts_of
 from simsearch.errors import SimsearchError
 from simsearch.numeric.arrays import Array
+from simsearch.search.session import Session
 from simsearch.storage.judgements import current, places_among, row_keys
+from simsearch.storage.pairs import resolve, resolve_queries, with_costly_features
 from simsearch.storage.state import Feedback
+from simsearch.storage.stores import Store
 from simsearch.tables import PairList, Schema, read_pairs, records
-from simsearch.tables.cells import shown
 from simsearch.tables.pairs import respell_ids
-
-if TYPE_CHECKING:
-    from simsearch.collection.api import Collection
+from simsearch.tables.values.cells import shown
 
 _NAME_DIGITS = 12  # of the hash that names a query row with no id
 
@@ -42,26 +41,25 @@ class Judgements(Result):
         return [dict(line) for line in self._lines]
 
 
-def feedback(self: "Collection", pairs: Any, *, queries: Any = None) -> int:
+def feedback(store: Store, pairs: Any, *, queries: Any = None) -> int:
     """Store similar and different pairs for the next `retrain`. Returns their number.
 
     A pair counts once, in either order, with its latest verdict.
     """
     given = pairs if isinstance(pairs, PairList) else read_pairs(pairs)
-    with self._store.writing():
-        state = self._state()
+    with store.writing():
+        state = store.state()
         schema = state.ranker.schema
         found = resolve(given, queries, schema, state, partial=True)
         distinct = current([found.as_feedback()], schema.features)
         for each in distinct:
-            self._store.add_feedback(with_costly_features(each, state.ranker.view))
+            store.add_feedback(with_costly_features(each, state.ranker.view))
     return sum(len(each.second) for each in distinct)
 
 
-def judgements(self: "Collection") -> Judgements:
+def judgements(session: Session) -> Judgements:
     """The stored feedback, with the pairs that were given to the build."""
-    schema = self._state().ranker.schema
-    return as_judgements(self._store.feedback(), schema)
+    return as_judgements(session.store.feedback(), session.state.ranker.schema)
 
 
 def as_judgements(standing: list[Feedback], schema: Schema) -> Judgements:
@@ -112,7 +110,7 @@ def _name_of(key: object) -> str:
     return f"query-{hashlib.sha256(ascii(key).encode()).hexdigest()[:_NAME_DIGITS]}"
 
 
-def withdraw(self: "Collection", pairs: Any, *, queries: Any = None) -> int:
+def withdraw(store: Store, pairs: Any, *, queries: Any = None) -> int:
     """Take back judged pairs, all or none, whatever their verdicts. Returns their number.
 
     Give them as to `feedback`, or as `judgements` lists them. The next `retrain` learns without them.
@@ -122,10 +120,10 @@ def withdraw(self: "Collection", pairs: Any, *, queries: Any = None) -> int:
     if isinstance(pairs, list) and not pairs:
         return 0
     given = read_pairs(pairs, verdicts=False)
-    with self._store.writing():
-        state = self._state()
+    with store.writing():
+        state = store.state()
         schema = state.ranker.schema
-        standing = self._store.feedback()
+        standing = store.feedback()
         given = replace(given, second=respell_ids(given.second, state.find))
         if queries is None:
             given = replace(given, first=respell_ids(given.first, state.find))
@@ -139,7 +137,7 @@ def withdraw(self: "Collection", pairs: Any, *, queries: Any = None) -> int:
         for each in standing:
             own, stays = np.split(stays, [len(each.second)])
             remaining.append(each.take(np.flatnonzero(own)))
-        self._store.replace_feedback(current(remaining, schema.features))
+        store.replace_feedback(current(remaining, schema.features))
     return len(np.unique(places))
 
 

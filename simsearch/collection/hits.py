@@ -9,7 +9,7 @@ import numpy as np
 from simsearch.collection.results import Result
 from simsearch.errors import SimsearchError
 from simsearch.numeric.arrays import Array, blocks, objects
-from simsearch.search.best_passage import best_passages
+from simsearch.search.columns.best_passage import best_passages
 from simsearch.storage.state import State
 from simsearch.tables import Table, query_names
 
@@ -137,7 +137,7 @@ class Hits(Result):
         return best_passages(state, queries.take(block), self._positions[block])
 
     def _load_explanations(self, block: slice) -> list[list[dict[str, float]]]:
-        from simsearch.collection.explain import explain
+        from simsearch.search.explain import explain
 
         state, queries = self._searched()
         return [
@@ -161,7 +161,7 @@ class Recommendations(Hits):
 
     def _load_explanations(self, block: slice) -> list[list[dict[str, float]]]:
         """The examples' explanations, weighted as their scores are."""
-        from simsearch.collection.explain import explain
+        from simsearch.search.explain import explain
 
         state, examples = self._searched()
         totals: list[dict[str, float]] = [{} for _ in self._positions[0]]

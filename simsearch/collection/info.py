@@ -1,19 +1,17 @@
 """The facts that `build`, `info` and `retrain` report."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict
 
-from simsearch.collection.taught import withdrawn
+from simsearch.building.taught import withdrawn
 from simsearch.index.vector_index import Tuning
 from simsearch.model.trained import HeldOutFigures
 from simsearch.registry.lookup import name_of
+from simsearch.search.session import Session
 from simsearch.storage.manifest import parts_of
 from simsearch.storage.state import Feedback, State
 from simsearch.storage.stores import Store
 from simsearch.tables import read_queries
-
-if TYPE_CHECKING:
-    from simsearch.collection.api import Collection
 
 _SAMPLED_ITEMS = 400  # these give the share that has changed to within about 0.04
 
@@ -45,9 +43,9 @@ class Facts(TypedDict):
     weights: NotRequired[dict[str, float]]
 
 
-def info(self: "Collection", *, thorough: bool = True) -> dict[str, Any]:
+def info(session: Session, *, thorough: bool = True) -> dict[str, Any]:
     """What the collection holds, and how it was trained. `thorough` also verifies files and weighs columns."""
-    return dict(self._read(lambda state: _describe(state, self._store, thorough)))
+    return dict(_describe(session.state, session.store, thorough))
 
 
 def _describe(state: State, store: Store, thorough: bool) -> Facts:
@@ -87,7 +85,7 @@ def _describe(state: State, store: Store, thorough: bool) -> Facts:
         "retrain_reasons": reasons,
     }
     if thorough:
-        from simsearch.collection.explain import column_weights
+        from simsearch.search.explain import column_weights
 
         for part in parts_of(state):
             part.value  # noqa: B018  (loading verifies)
@@ -116,7 +114,7 @@ def _reasons_to_retrain(state: State, feedback: Sequence[Feedback], pairs: int) 
             changes += novelty.outgrown(trained, state.live)
         state.cache["changes to the items"] = changes
     if novelty.new_pairs(trained, pairs):  # only then is it worth finding out how many a retrain could use
-        from simsearch.collection.judged import between_items, with_stored_queries
+        from simsearch.matching.judged import between_items, with_stored_queries
 
         pairs = len(between_items(state, feedback)) + len(with_stored_queries(state, feedback))
     reasons = [*state.cache["changes to the items"], *novelty.new_pairs(trained, pairs)]

@@ -1,23 +1,20 @@
 """`Collection.predict`: a quantity from the nearest items' values, with an interval."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from simsearch import progress
+from simsearch.answers.calibration import Calibration
 from simsearch.collection.results import Result, dicts_of, with_none_for_nan
-from simsearch.collection.voters import Question, Voters, gather, in_order
 from simsearch.errors import SimsearchError, option, warn
-from simsearch.model.trained import Calibration
+from simsearch.filters.syntax import Where
 from simsearch.numeric.arrays import Array
-from simsearch.search.where import Where
-from simsearch.storage.state import State
+from simsearch.search.session import Session
+from simsearch.search.voters import Question, Voters, gather, in_order
 from simsearch.tables import query_names
 from simsearch.tables.blanks import blank_rows
-
-if TYPE_CHECKING:
-    from simsearch.collection.api import Collection
 
 _FAR = 5.0  # a novelty that is more likely a slip than a rare item
 
@@ -54,31 +51,28 @@ class Prediction(Result):
 
 
 def predict(
-    self: "Collection", queries: Any = None, k: int | None = None, *, ids: Any = None, where: Where = None
+    session: Session, queries: Any = None, k: int | None = None, *, ids: Any = None, where: Where = None
 ) -> Prediction:
     """Estimate a quantity from each query's nearest items, or from those that pass `where`. Training chose k.
 
     An item given by `ids` is not among its own comparables, but the model has learned its value.
     """
     question = Question.of(queries, ids, k, where)
-
-    def run(state: State) -> Prediction:
-        calibration = state.trained.calibration.suiting(state.trained.label_kind)
-        estimate = calibration.estimate
-        if estimate is None:
-            raise SimsearchError(
-                "predict estimates a quantity, and this collection's label is not one. "
-                f"Use classify, or build with {option('--task', 'regress')}."
-            )
-        if not estimate.calibrated:
-            progress.note("Too few rows were held out of training to calibrate the interval, so it is a rough guess.")
-        names, parts = gather(state, question, estimate.depth, self._fan_out)
-        answers = [_answer(voters, calibration, question.k) for _, voters in parts]
-        predictions, low, high, neighbors, values, novelty = in_order([rows for rows, _ in parts], answers)
-        _warn_of_far_queries(novelty > _FAR)
-        return Prediction(predictions, low, high, neighbors, values, names)
-
-    return self._read(run)
+    state = session.state
+    calibration = state.trained.calibration.suiting(state.trained.label_kind)
+    estimate = calibration.estimate
+    if estimate is None:
+        raise SimsearchError(
+            "predict estimates a quantity, and this collection's label is not one. "
+            f"Use classify, or build with {option('--task', 'regress')}."
+        )
+    if not estimate.calibrated:
+        progress.note("Too few rows were held out of training to calibrate the interval, so it is a rough guess.")
+    names, parts = gather(state, question, estimate.depth, session.fan_out)
+    answers = [_answer(voters, calibration, question.k) for _, voters in parts]
+    predictions, low, high, neighbors, values, novelty = in_order([rows for rows, _ in parts], answers)
+    _warn_of_far_queries(novelty > _FAR)
+    return Prediction(predictions, low, high, neighbors, values, names)
 
 
 def _answer(voters: Voters, calibration: Calibration, k: int | None) -> tuple[Array, ...]:

@@ -1,25 +1,23 @@
 """`Collection.remove`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from simsearch.collection.arguments import as_ids
 from simsearch.collection.change import commit
 from simsearch.errors import SimsearchError, listed, option, warn
+from simsearch.filters import filtered
+from simsearch.filters.binding import parse_where
+from simsearch.filters.conditions import AnyOf, Condition, Conditions
+from simsearch.filters.syntax import Where
 from simsearch.numeric.arrays import Array
-from simsearch.search import filtered
-from simsearch.search.conditions import AnyOf, Condition, Conditions
-from simsearch.search.filters import parse_where
-from simsearch.search.where import Where
 from simsearch.storage.state import Change, State
-from simsearch.tables.cells import shown
+from simsearch.storage.stores import Store
+from simsearch.tables.arguments import as_ids
+from simsearch.tables.values.cells import shown
 
-if TYPE_CHECKING:
-    from simsearch.collection.api import Collection
 
-
-def remove(self: "Collection", ids: Any = None, *, where: Where = None, erase: bool = False) -> int:
+def remove(store: Store, ids: Any = None, *, where: Where = None, erase: bool = False) -> int:
     """Remove the items with these ids, or those that pass a filter, all or none. Returns their number.
 
     With both, it removes those of the ids that pass. `erase` leaves no trace in any file, of these items or of those
@@ -28,7 +26,6 @@ def remove(self: "Collection", ids: Any = None, *, where: Where = None, erase: b
     if ids is None and where is None:
         raise SimsearchError(f"Say what to remove: give ids, or a filter with {option('--where')}.")
     wanted = None if ids is None else as_ids(ids)
-    store = self._store
     with store.writing():
         state = store.state()
         if wanted is None:
@@ -39,7 +36,7 @@ def remove(self: "Collection", ids: Any = None, *, where: Where = None, erase: b
                 positions = np.intersect1d(positions, _passing(state, where), assume_unique=True)
         change = Change(positions, None, state.next_id)
         if erase:
-            from simsearch.collection.erasure import erased
+            from simsearch.building.erasure import erased
 
             store.switch(*erased(state.changed([change]), store.feedback(), store.write_part))
             store.sweep()

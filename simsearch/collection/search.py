@@ -2,29 +2,27 @@
 
 import math
 import numbers
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from simsearch.collection.arguments import as_ids, whole_number
 from simsearch.collection.hits import Hits, Recommendations
 from simsearch.errors import SimsearchError, listed, option, warn
+from simsearch.filters.binding import parse_where
+from simsearch.filters.syntax import Where
 from simsearch.numeric.arrays import Array
-from simsearch.search.filters import parse_where
 from simsearch.search.pipeline import Request, find_hits, search_each_around
 from simsearch.search.recommend import recommend_items, weigh_examples
+from simsearch.search.session import Session
 from simsearch.search.unknown import warn_of_unknown_categories
-from simsearch.search.where import Where
 from simsearch.storage.state import State
 from simsearch.tables import Table, read_named_queries, read_queries
+from simsearch.tables.arguments import as_ids, whole_number
 from simsearch.tables.blanks import blank_rows
-
-if TYPE_CHECKING:
-    from simsearch.collection.api import Collection
 
 
 def search(
-    self: "Collection",
+    session: Session,
     queries: Any,
     k: int = 10,
     *,
@@ -36,22 +34,19 @@ def search(
 
     A query is compared on the columns that it gives. `where` is such as {"region": "north", "price": {"<": 20}}.
     """
-
-    def run(state: State) -> Hits:
-        request = _request(state, k, where, exact, min_score)
-        table, names = read_named_queries(queries, state.ranker.schema, partial=True)
-        warn_of_unknown_categories(state, table)
-        table = state.ranker.view.with_costly_features(table)
-        scores, positions = find_hits(state, table, request, self._fan_out)
-        is_matrix = isinstance(queries, np.ndarray) and queries.dtype.kind == "f"  # which has no empty cell
-        counts = None if is_matrix else _unless_blank(state, table, positions.shape[1])
-        return Hits(state, table, scores, positions, names, min_score, counts)
-
-    return self._read(run)
+    state = session.state
+    request = _request(state, k, where, exact, min_score)
+    table, names = read_named_queries(queries, state.ranker.schema, partial=True)
+    warn_of_unknown_categories(state, table)
+    table = state.ranker.view.with_costly_features(table)
+    scores, positions = find_hits(state, table, request, session.fan_out)
+    is_matrix = isinstance(queries, np.ndarray) and queries.dtype.kind == "f"  # which has no empty cell
+    counts = None if is_matrix else _unless_blank(state, table, positions.shape[1])
+    return Hits(state, table, scores, positions, names, min_score, counts)
 
 
 def similar_to(
-    self: "Collection",
+    session: Session,
     ids: Any,
     k: int = 10,
     *,
@@ -62,18 +57,15 @@ def similar_to(
     """The k items most like each of some items, leaving that item out."""
     wanted = as_ids(ids)
     if not len(wanted):
-        return self.search([], k, where=where, min_score=min_score)
-
-    def run(state: State) -> Hits:
-        request = _request(state, k, where, exact, min_score)
-        table, scores, positions, counts = search_each_around(state, state.require(wanted), request, self._fan_out)
-        return Hits(state, table, scores, positions, wanted.tolist(), min_score, _unless_blank(state, table, counts))
-
-    return self._read(run)
+        return search(session, [], k, where=where, min_score=min_score)
+    state = session.state
+    request = _request(state, k, where, exact, min_score)
+    table, scores, positions, counts = search_each_around(state, state.require(wanted), request, session.fan_out)
+    return Hits(state, table, scores, positions, wanted.tolist(), min_score, _unless_blank(state, table, counts))
 
 
 def recommend(
-    self: "Collection",
+    session: Session,
     like: Any,
     unlike: Any = (),
     k: int = 10,
@@ -92,19 +84,16 @@ def recommend(
         raise SimsearchError(f"There is nothing to find more of. Give at least one item, with {option('--like')}.")
     if both := set(liked.tolist()) & set(unliked.tolist()):
         raise SimsearchError(f"The id {listed(map(repr, sorted(both)), 5)} is both liked and unliked. Give it once.")
-
-    def run(state: State) -> Hits:
-        request = _request(state, k, where, exact, min_score)
-        examples, weights = weigh_examples(state.require(liked), state.require(unliked))
-        scores, positions = recommend_items(state, examples, weights, request, self._fan_out)
-        return Recommendations(state, state.table(examples), weights, scores, positions, min_score)
-
-    return self._read(run)
+    state = session.state
+    request = _request(state, k, where, exact, min_score)
+    examples, weights = weigh_examples(state.require(liked), state.require(unliked))
+    scores, positions = recommend_items(state, examples, weights, request, session.fan_out)
+    return Recommendations(state, state.table(examples), weights, scores, positions, min_score)
 
 
-def transform(self: "Collection", queries: Any) -> Array:
+def transform(session: Session, queries: Any) -> Array:
     """The float32 vectors that the index is searched with."""
-    ranker = self._state().ranker
+    ranker = session.state.ranker
     return ranker.embed(read_queries(queries, ranker.schema)).vectors
 
 

@@ -2,19 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from simsearch.collection.arguments import as_ids, whole_number
 from simsearch.collection.results import Result, flat_row
 from simsearch.errors import SimsearchError
+from simsearch.filters import filtered
+from simsearch.filters.binding import parse_where
+from simsearch.filters.syntax import Where, is_single
 from simsearch.numeric.arrays import Array, not_none
-from simsearch.search import filtered
-from simsearch.search.filters import parse_where
-from simsearch.search.where import Where, is_single
+from simsearch.search.session import Session
 from simsearch.tables import Schema
-
-if TYPE_CHECKING:
-    from simsearch.collection.api import Collection
+from simsearch.tables.arguments import as_ids, whole_number
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,12 +57,12 @@ class Page(Result):
         return list(map(flat_row, lines))
 
 
-def select(self: "Collection", where: Where = None, limit: int | None = None, offset: int = 0) -> Page:
+def select(session: Session, where: Where = None, limit: int | None = None, offset: int = 0) -> Page:
     """The items that pass a filter, in the order that they were stored: at most `limit`, after the first `offset`."""
     if limit is not None:
         limit = whole_number("limit", limit, 0)
     offset = whole_number("offset", offset, 0)
-    state = self._state()
+    state = session.state
     conditions = parse_where(where, state)
     positions = filtered.positions(state, conditions, offset, limit)
     total = filtered.count(state, conditions)
@@ -82,13 +80,13 @@ def _left_to_fields(schema: Schema, labels: Array) -> tuple[str, ...]:
     return tuple(names)
 
 
-def count(self: "Collection", where: Where = None) -> int:
+def count(session: Session, where: Where = None) -> int:
     """How many items pass a filter."""
-    state = self._state()
+    state = session.state
     return filtered.count(state, parse_where(where, state))
 
 
-def contains(self: "Collection", id: object) -> bool:
+def contains(session: Session, id: object) -> bool:
     """Whether some item has this id."""
     if not is_single(id):
         return False
@@ -96,10 +94,10 @@ def contains(self: "Collection", id: object) -> bool:
         ids = as_ids(id)
     except SimsearchError:  # no item can have such an id
         return False
-    return bool(self._state().find(ids)[0] >= 0)
+    return bool(session.state.find(ids)[0] >= 0)
 
 
-def get(self: "Collection", ids: Any) -> list[dict[str, Any]]:
+def get(session: Session, ids: Any) -> list[dict[str, Any]]:
     """The stored row of each id."""
-    state = self._state()
+    state = session.state
     return state.fields(state.require(as_ids(ids)))

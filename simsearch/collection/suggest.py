@@ -1,19 +1,16 @@
 """The pairs whose verdicts would teach the most."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from simsearch.collection.arguments import whole_number
 from simsearch.collection.results import Result, dicts_of
 from simsearch.numeric.arrays import Array, objects, sample
-from simsearch.storage.state import State
+from simsearch.search.session import Session
 from simsearch.tables import Table, query_names, read_named_queries, records
+from simsearch.tables.arguments import whole_number
 from simsearch.tables.queries import as_source
-
-if TYPE_CHECKING:
-    from simsearch.collection.api import Collection
 
 _SEARCHED_ROWS = 1500  # their candidates hold enough doubtful pairs, at a cost that does not grow with the collection
 _LEADING_CANDIDATES = 10
@@ -54,54 +51,50 @@ class Suggestions(Result):
         return rows
 
 
-def suggest(self: "Collection", n: int = 10, *, queries: Any = None) -> Suggestions:
+def suggest(session: Session, n: int = 10, *, queries: Any = None) -> Suggestions:
     """At most n pairs that are not judged yet and that the model is least sure of. Give your verdicts to `feedback`.
 
     They are pairs of two items or, with `queries`, of a row of that table and an item.
     """
     count = whole_number("n", n, 1)
-
-    def run(state: State) -> Suggestions:
-        schema = state.ranker.schema
-        table = names = None
-        if queries is not None:
-            table, names = read_named_queries(as_source(queries), schema, partial=True)
-        first, second, probabilities = _unjudged_pairs(self, state, table, count)
-        chosen = _most_doubtful(first, second, probabilities, count, table is None)
-        if not len(chosen):
-            return Suggestions(np.zeros(0, str), np.zeros(0, str), np.zeros(0), [], [])
-        first = first[chosen]
-        second = second[chosen]
-        if table is None:
-            ids = state.ids(first)
-            table = state.table(first)
-        else:
-            ids = objects(query_names(names, len(table)))[first]
-            table = table.take(first)
-        cells = records(state.table(second), schema)
-        return Suggestions(ids, state.ids(second), probabilities[chosen], records(table, schema), cells)
-
-    return self._read(run)
+    state = session.state
+    schema = state.ranker.schema
+    table = names = None
+    if queries is not None:
+        table, names = read_named_queries(as_source(queries), schema, partial=True)
+    first, second, probabilities = _unjudged_pairs(session, table, count)
+    chosen = _most_doubtful(first, second, probabilities, count, table is None)
+    if not len(chosen):
+        return Suggestions(np.zeros(0, str), np.zeros(0, str), np.zeros(0), [], [])
+    first = first[chosen]
+    second = second[chosen]
+    if table is None:
+        ids = state.ids(first)
+        table = state.table(first)
+    else:
+        ids = objects(query_names(names, len(table)))[first]
+        table = table.take(first)
+    cells = records(state.table(second), schema)
+    return Suggestions(ids, state.ids(second), probabilities[chosen], records(table, schema), cells)
 
 
-def _unjudged_pairs(
-    collection: "Collection", state: State, queries: Table | None, wanted: int
-) -> tuple[Array, Array, Array]:
+def _unjudged_pairs(session: Session, queries: Table | None, wanted: int) -> tuple[Array, Array, Array]:
     """(first, second, probability) for the leading candidates of some rows. Each new verdict draws other rows."""
-    from simsearch.collection import verdicts
-    from simsearch.search.matching import candidates_of_items, candidates_of_queries
+    from simsearch.matching import verdicts
+    from simsearch.matching.candidates import candidates_of_items, candidates_of_queries
 
+    state = session.state
     if not state.live or (queries is not None and not len(queries)):
         return np.zeros(0, int), np.zeros(0, int), np.zeros(0)
-    judged = verdicts.judgements_on(collection, state, queries)
+    judged = verdicts.judgements_on(session, queries)
     most = max(_SEARCHED_ROWS, 2 * wanted)
     if queries is None:
         rows = state.sample(most, len(judged))
-        candidates = candidates_of_items(state, rows, collection._fan_out)
+        candidates = candidates_of_items(state, rows, session.fan_out)
     else:
         rows = sample(len(queries), most, np.random.default_rng(len(judged)))
         queries = state.ranker.view.with_costly_features(queries.take(rows))
-        candidates = candidates_of_queries(state, queries, collection._fan_out)
+        candidates = candidates_of_queries(state, queries, session.fan_out)
     candidates = candidates[:, :_LEADING_CANDIDATES]
     searched = np.repeat(np.arange(len(rows)), candidates.shape[1])
     second = candidates.ravel()
@@ -112,7 +105,7 @@ def _unjudged_pairs(
     if not len(first):
         return first, second, np.zeros(0)
     scored = first if queries is None else searched
-    return first, second, verdicts.pair_probabilities(collection, state, scored, second, queries)
+    return first, second, verdicts.pair_probabilities(session, scored, second, queries)
 
 
 def _most_doubtful(first: Array, second: Array, probabilities: Array, count: int, between_items: bool) -> Array:

@@ -1,17 +1,15 @@
 """`Collection.thumbnails`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from simsearch.collection.arguments import as_ids
 from simsearch.encoders.costly import thumbnail_column
+from simsearch.search.session import Session
+from simsearch.tables.arguments import as_ids
 
-if TYPE_CHECKING:
-    from simsearch.collection.api import Collection
 
-
-def thumbnails(self: "Collection", ids: Any) -> list[dict[str, str]]:
+def thumbnails(session: Session, ids: Any) -> list[dict[str, str]]:
     """For each id, the small copies of its pictures as data URLs, by column. No file of the user's is opened."""
-    state = self._state()
+    state = session.state
     positions = state.require(as_ids(ids))
     if not len(positions):
         return []

@@ -1,24 +1,21 @@
 """`Collection.update`: changing some cells of stored items."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from simsearch.collection.change import commit
 from simsearch.collection.edits import read_changes
 from simsearch.errors import SimsearchError
 from simsearch.storage.state import Change
+from simsearch.storage.stores import Store
 from simsearch.tables.later import LaterRows
 
-if TYPE_CHECKING:
-    from simsearch.collection.api import Collection
 
-
-def update(self: "Collection", rows: Any, ids: Any = None, *, label: Any = None) -> int:
+def update(store: Store, rows: Any, ids: Any = None, *, label: Any = None) -> int:
     """Change the cells that the rows give, in the items that have their ids, all or none. Returns their number.
 
     A column or key that is left out stays as it is, and an empty cell empties the stored one. An item is encoded
     again only if one of its features changes. One that changes at all counts as added last.
     """
-    store = self._store
     given = LaterRows.open(rows, store.state().ranker.schema, ids, label)
     if not given.sheet.rows:
         return 0

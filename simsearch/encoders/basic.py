@@ -11,7 +11,7 @@ import numpy as np
 
 from simsearch.numeric.arrays import Array, Features, factorize, objects, unit
 from simsearch.numeric.outliers import tame_means
-from simsearch.tables.respelling import known_spelling
+from simsearch.tables.values.respelling import known_spelling
 
 MOST_DENSE_CATEGORIES = 256  # a dense row then takes 1 kB; learners do better on dense features, so no fewer
 

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from simsearch.encoders.basic import Categories, codes_among
-from simsearch.encoders.ngrams import Ngrams, Tokens
+from simsearch.encoders.text.ngrams import Ngrams, Tokens
 from simsearch.encoders.views import Encoding, View
 from simsearch.errors import listed, warn
 from simsearch.numeric.arrays import Array
 from simsearch.tables import Table
 from simsearch.tables.blanks import blank_rows
-from simsearch.tables.cells import shown
+from simsearch.tables.values.cells import shown
 
 _MOST_NAMED = 5
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simsearch.encoders.words import Terms
+from simsearch.encoders.text.words import Terms
 from simsearch.numeric.arrays import Array, Features
 
 _LONG_READ = 100_000  # past so many postings a query, SciPy's vector product repays a call for each query

@@ -8,7 +8,7 @@ from simsearch.index.nearest import nearest
 from simsearch.learners.plain import weighted
 from simsearch.numeric.adam import descend
 from simsearch.numeric.arrays import Array, dense, is_sparse
-from simsearch.numeric.chances import softmax
+from simsearch.numeric.odds import softmax
 from simsearch.protocols import Similarity, Task
 from simsearch.registry.settings import setting
 

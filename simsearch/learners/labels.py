@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simsearch.model.tags import tags_in
+from simsearch.answers.tags import tags_in
 from simsearch.numeric.arrays import Array, Features, dense, factorize, objects
 
 _NO_TAG = object()  # stands in for an empty list, so that the rows to which no tag applies are alike too

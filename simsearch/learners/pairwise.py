@@ -15,7 +15,7 @@ from simsearch.learners.supervision import ROWS_PER_PAIR
 from simsearch.numeric.adam import descend
 from simsearch.numeric.algebra import principal, psd_root, spread
 from simsearch.numeric.arrays import Array, is_sparse
-from simsearch.numeric.chances import sigmoid
+from simsearch.numeric.odds import sigmoid
 from simsearch.protocols import Matrix, Task
 from simsearch.registry.settings import setting
 from simsearch.similarities.maps import Affine, chain

@@ -6,7 +6,7 @@ import numpy as np
 
 from simsearch.errors import SimsearchError
 from simsearch.numeric.arrays import Array
-from simsearch.numeric.chances import sigmoid, softmax
+from simsearch.numeric.odds import sigmoid, softmax
 from simsearch.protocols import Task
 
 Target = Literal["classes", "tags", "quantity", "pairs"]

@@ -8,8 +8,8 @@ import numpy as np
 
 from simsearch.encoders import Encoding
 from simsearch.encoders.basic import Categories
+from simsearch.encoders.text.words import Bm25
 from simsearch.encoders.views import EncodedColumns
-from simsearch.encoders.words import Bm25
 from simsearch.numeric.arrays import Array, Features
 from simsearch.similarities.maps import Affine, Rescale
 

@@ -1,21 +1,16 @@
 """A collection's model as it is stored. Nothing here trains, so opening one is quick."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypedDict
 
-from simsearch.model.estimate import Estimate
+from simsearch.answers.calibration import Calibration
 from simsearch.model.experience import Copies, Experience
 from simsearch.model.ranker import Ranker
-from simsearch.model.score_map import ScoreMap
-from simsearch.model.tags import TagVote
-from simsearch.model.vote import Vote
 from simsearch.numeric.arrays import Array
 
 if TYPE_CHECKING:
-    from simsearch.model.scorer import Scorer
-
-LABEL_KINDS = ("classify", "tags", "regress")
+    from simsearch.matching.scorer import Scorer
 
 
 @dataclass(frozen=True)
@@ -49,31 +44,6 @@ class HeldOutFigures(TypedDict):
     gain_margin: float
     helps: bool
     count: int
-
-
-@dataclass(frozen=True, eq=False)
-class Calibration:
-    """How scores become answers."""
-
-    vote: Vote = field(default_factory=Vote)
-    threshold: float | None = None
-    """The score above which a pair is called similar."""
-    slope: float | None = None
-    """The log odds of "similar" that a unit of score adds."""
-    tags: TagVote | None = None
-    estimate: Estimate | None = None
-    score_map: ScoreMap | None = None
-    """From the shadow's scores to those that the rest was settled on. None where they are the same."""
-    vocabulary: Vote | None = None
-    """Its familiarities are the held-out rows' `vocabulary_shares`. Only a learned model on words has it."""
-
-    def suiting(self, label_kind: str) -> "Calibration":
-        """With the usual rule for tags or a quantity, where training had no labels to settle one on."""
-        if label_kind == "tags" and self.tags is None:
-            return replace(self, tags=TagVote())
-        if label_kind == "regress" and self.estimate is None:
-            return replace(self, estimate=Estimate())
-        return self
 
 
 @dataclass(frozen=True, eq=False)

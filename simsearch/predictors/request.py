@@ -22,7 +22,7 @@ from simsearch.registry.lookup import registry
 from simsearch.registry.settings import configure, settings_of
 from simsearch.similarities.vectors import Cosine, Euclidean, Manhattan, Rbf
 from simsearch.tables import Dataset, Schema, read_dataset, read_queries
-from simsearch.tables.roles import with_index_of
+from simsearch.tables.schema.roles import with_index_of
 from simsearch.tables.sheet import Sheet
 from simsearch.tables.sources import open_sheet
 
@@ -152,6 +152,7 @@ def _is_name(similarity: object) -> TypeGuard[str]:
 
 def _ranker_of(source: object) -> Ranker:
     from simsearch.collection import Collection
+    from simsearch.collection.serving import live_ranker
 
     if isinstance(source, str | os.PathLike):
         source = Collection.open(source)
@@ -160,4 +161,4 @@ def _ranker_of(source: object) -> Ranker:
             f"A similarity is a name, a Collection or a collection's folder, not a {type(source).__name__}. "
             "Give a class of your own a name with simsearch.register."
         )
-    return source._state().ranker
+    return live_ranker(source)

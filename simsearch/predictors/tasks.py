@@ -14,9 +14,9 @@ from simsearch.numeric.arrays import Array, Features, factorize, not_none, objec
 from simsearch.predictors.rows import LabelledRows
 from simsearch.predictors.sentinels import refuse_many_wild_labels
 from simsearch.registry.settings import setting
-from simsearch.tables.numerals import parse_number
-from simsearch.tables.respelling import known_spelling
 from simsearch.tables.table import Dataset
+from simsearch.tables.values.numerals import parse_number
+from simsearch.tables.values.respelling import known_spelling
 
 _MOST_CLASSES = 1000  # each is a column of the targets, for every row
 _TOP = 10  # the ranks that NDCG counts

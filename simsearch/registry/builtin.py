@@ -58,9 +58,9 @@ def simsearch_encoders() -> list[Entry]:
             "sparse": "sparse:SparseVectors",
             "raw-sparse": "sparse:RawSparseVectors",
             "raw-vector": "basic:RawVectors",
-            "text": "ngrams:Ngrams",
-            "tokens": "ngrams:Tokens",
-            "text-model": "text_model:TextModel",
+            "text": "text.ngrams:Ngrams",
+            "tokens": "text.ngrams:Tokens",
+            "text-model": "text.text_model:TextModel",
         },
     )
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from simsearch.model.neighbors import as_values
+from simsearch.answers.neighbors import as_values
 from simsearch.numeric.arrays import sample
 from simsearch.report.cells import as_text, item_cells, query_cells
 from simsearch.report.figures import GUIDE, LEARNED, PLAIN, Line, curves

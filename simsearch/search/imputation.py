@@ -11,13 +11,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from simsearch.answers.neighbors import as_values
 from simsearch.encoders.costly import features_column
 from simsearch.index.ranking import Found
-from simsearch.model.neighbors import as_values
 from simsearch.numeric.arrays import Array, blocks, concatenate, factorize, not_none
 from simsearch.search.gaps import given_cells, has_gaps
 from simsearch.search.pipeline import Request, search_by
-from simsearch.search.query_ways import Way, column_state, route
+from simsearch.search.routing import Way, column_state, route
 from simsearch.search.unknown import unknown_categories
 from simsearch.storage.state import State
 from simsearch.tables import Schema, Table

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from simsearch.numeric.arrays import Array, blocks
-from simsearch.search.candidate_sources import MaskedSource
 from simsearch.search.gaps import given_cells
 from simsearch.search.pipeline import find_hits, search_by
-from simsearch.search.query_ways import Way, route, ways_of
 from simsearch.search.request import Request
+from simsearch.search.routing import Way, route, ways_of
+from simsearch.search.sources import MaskedSource
 from simsearch.storage.parts import Part
 from simsearch.storage.shard import Batch, unindexed
 from simsearch.storage.state import State

@@ -6,16 +6,16 @@ from collections.abc import Callable
 import faiss
 import numpy as np
 
+from simsearch.filters import filtered
 from simsearch.index import ranking
 from simsearch.index.ranking import Found
 from simsearch.model.ranker import Ranker
 from simsearch.numeric import parallel
 from simsearch.numeric.arrays import Array, blocks
-from simsearch.search import filtered
-from simsearch.search.candidate_sources import Source, VectorSource
-from simsearch.search.query_ways import Route, Way, note_ways, route, ways_of
 from simsearch.search.request import Request
 from simsearch.search.reranking import Candidates, merge_candidates, rerank
+from simsearch.search.routing import Route, Way, note_ways, route, ways_of
+from simsearch.search.sources import Source, VectorSource
 from simsearch.storage.shard import Shard
 from simsearch.storage.state import State
 from simsearch.tables import Table

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from simsearch.search.conditions import Conditions
+from simsearch.filters.conditions import Conditions
 
 
 class Request(NamedTuple):

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from simsearch.model.tags import tags_in
+from simsearch.answers.tags import tags_in
 from simsearch.numeric.arrays import Array, factorize, objects
-from simsearch.tables.ids import id_array
+from simsearch.tables.values.ids import id_array
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ import numpy as np
 from simsearch.numeric.arrays import Array, Features, factorize, is_sparse
 from simsearch.storage.state import Feedback
 from simsearch.tables import Table
-from simsearch.tables.floats import widened
+from simsearch.tables.values.floats import widened
 
 MOST_RECORDS = 64  # of feedback in a store: each costs time whenever the feedback is read, so more are merged
 

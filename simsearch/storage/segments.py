@@ -12,8 +12,8 @@ import numpy as np
 
 from simsearch.encoders.basic import codes_among
 from simsearch.encoders.costly import passages_column
+from simsearch.encoders.text.words import Bm25, Terms
 from simsearch.encoders.views import EncodedColumns
-from simsearch.encoders.words import Bm25, Terms
 from simsearch.index.postings import Postings
 from simsearch.model.ranker import Ranker, check_size
 from simsearch.model.retrieval import ScaledPart

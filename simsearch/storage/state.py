@@ -13,18 +13,18 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from simsearch import serialization
+from simsearch.answers.tags import tags_in
 from simsearch.errors import SimsearchError, listed
 from simsearch.model.ranker import Ranker
-from simsearch.model.tags import tags_in
 from simsearch.model.trained import Trained
 from simsearch.numeric.arrays import Array, factorize, not_none, objects, sample
 from simsearch.storage.parts import Part
 from simsearch.storage.shard import Batch, Indexing, Shard, skipping, unindexed
 from simsearch.tables import Table, records
-from simsearch.tables.cells import shown
-from simsearch.tables.ids import padded_if_small
 from simsearch.tables.pictures import within_their_folder
-from simsearch.tables.respelling import known_spelling, respellings
+from simsearch.tables.values.cells import shown
+from simsearch.tables.values.ids import padded_if_small
+from simsearch.tables.values.respelling import known_spelling, respellings
 
 _FEW_HITS = 16  # one query's, for which grouping by shard costs more than a loop
 

@@ -1,14 +1,15 @@
 """The input layer: files, frames, arrays and lists become typed tables."""
 
 from simsearch.tables.datasets import read_dataset
-from simsearch.tables.dates import parse_date
 from simsearch.tables.later import read_like
-from simsearch.tables.numerals import parse_number
 from simsearch.tables.output import records
 from simsearch.tables.pairs import read_pairs
 from simsearch.tables.queries import query_names, read_named_queries, read_queries
-from simsearch.tables.roles import groups_of, quantities, times_of
-from simsearch.tables.table import ColumnType, Dataset, PairList, Schema, Table
+from simsearch.tables.schema.roles import groups_of, quantities, times_of
+from simsearch.tables.table import Dataset, PairList, Schema, Table
+from simsearch.tables.values.cells import ColumnType
+from simsearch.tables.values.dates import parse_date
+from simsearch.tables.values.numerals import parse_number
 
 __all__ = [
     "ColumnType",

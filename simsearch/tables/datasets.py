@@ -10,16 +10,16 @@ import numpy as np
 from simsearch.errors import SimsearchError, option, unknown
 from simsearch.numeric.arrays import Array
 from simsearch.progress import note
-from simsearch.tables import digits, inference, roles
-from simsearch.tables.alignment import VECTOR, gather
-from simsearch.tables.cells import shown
-from simsearch.tables.conversion import Converter
-from simsearch.tables.features import default_features, suggest_id
 from simsearch.tables.pictures import holds_pictures
 from simsearch.tables.problems import Problems
+from simsearch.tables.schema import digits, inference, roles
+from simsearch.tables.schema.alignment import VECTOR, gather
+from simsearch.tables.schema.conversion import Converter
+from simsearch.tables.schema.features import default_features, suggest_id
 from simsearch.tables.sheet import Sheet
 from simsearch.tables.sources import open_sheet
-from simsearch.tables.table import ColumnType, Dataset, Schema
+from simsearch.tables.table import Dataset, Schema
+from simsearch.tables.values.cells import ColumnType, shown
 
 _OTHERS = "*"
 _NARROWEST_EMBEDDING = 32  # fewer columns whose squares sum to 1 are more likely shares or directions

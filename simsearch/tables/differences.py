@@ -3,8 +3,8 @@
 import numpy as np
 
 from simsearch.numeric.arrays import Array, Features, is_sparse
-from simsearch.tables.floats import stacked
 from simsearch.tables.table import Table
+from simsearch.tables.values.floats import stacked
 
 
 def differing_rows(first: Table, second: Table, column: str) -> Array:

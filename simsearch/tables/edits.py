@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from simsearch.numeric.arrays import Array
-from simsearch.tables.cells import Cells
 from simsearch.tables.marks import marks_by_shape
 from simsearch.tables.output import column_values
-from simsearch.tables.respelling import printed, respellings
 from simsearch.tables.sheet import Sheet
 from simsearch.tables.table import Schema, Table
+from simsearch.tables.values.cells import Cells
+from simsearch.tables.values.respelling import printed, respellings
 
 _POINT_NUMERAL = re.compile(r"-?[1-9]\d{0,2}\.\d{3}|-?\d{1,9}\.\d{0,5}[1-9]")
 _COMMA_NUMERAL = r"^-?\d+,\d\d?$"

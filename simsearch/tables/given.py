@@ -11,11 +11,10 @@ from typing import Any
 import numpy as np
 
 from simsearch.numeric.arrays import Array, objects
-from simsearch.tables.cells import Cells, is_long, is_missing, text_of
-from simsearch.tables.lists import as_sequence
-from simsearch.tables.numerals import LOOKS_LIKE_CODE, loses_digits
 from simsearch.tables.output import AS_FLOATS, shown_values
-from simsearch.tables.table import ColumnType
+from simsearch.tables.values.cells import Cells, ColumnType, is_long, is_missing, text_of
+from simsearch.tables.values.lists import as_sequence
+from simsearch.tables.values.numerals import LOOKS_LIKE_CODE, loses_digits
 
 _PADDED = r"\.\d+0$"  # 3.10; but 3.0 is how pandas writes 3 in a column with gaps
 _PADDED_FRACTION = r"\.\d*[1-9]0+$"

@@ -12,17 +12,17 @@ import numpy as np
 from simsearch.errors import listed
 from simsearch.numeric.arrays import Array, objects
 from simsearch.progress import note
-from simsearch.tables import inference, roles
-from simsearch.tables.alignment import Alignment, align, as_dicts
-from simsearch.tables.cells import text_of
-from simsearch.tables.conversion import Converter
 from simsearch.tables.edits import Stored, only_edited
 from simsearch.tables.given import as_json
 from simsearch.tables.marks import no_precedents
 from simsearch.tables.output import column_values
+from simsearch.tables.schema import inference, roles
+from simsearch.tables.schema.alignment import Alignment, align, as_dicts
+from simsearch.tables.schema.conversion import Converter
 from simsearch.tables.sheet import Sheet, check_width, match, printable
 from simsearch.tables.sources import open_sheet
 from simsearch.tables.table import Dataset, Schema, Table
+from simsearch.tables.values.cells import text_of
 
 
 def read_like(

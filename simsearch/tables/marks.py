@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from simsearch.tables.cells import Cells, text_of
-from simsearch.tables.numerals import COMMA, POINT, number_readings, unit_of
 from simsearch.tables.sheet import Sheet
+from simsearch.tables.values.cells import Cells, text_of
+from simsearch.tables.values.numerals import COMMA, POINT, number_readings, unit_of
 
 STRAY_SHARE = 0.05
 """Of a column's cells: so few that are unlike the rest are mistakes."""

@@ -6,10 +6,10 @@ import numpy as np
 
 from simsearch.errors import SimsearchError
 from simsearch.progress import note
-from simsearch.tables.cells import Cells
 from simsearch.tables.pictures import is_picture
 from simsearch.tables.sheet import Sheet
 from simsearch.tables.table import Schema
+from simsearch.tables.values.cells import Cells
 
 
 def has_numbered_columns(schema: Schema) -> bool:

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from simsearch.numeric.arrays import Array, Features
-from simsearch.tables.floats import narrowed, widened
-from simsearch.tables.numerals import EXACT
-from simsearch.tables.table import ColumnType, Schema, Table
+from simsearch.tables.table import Schema, Table
+from simsearch.tables.values.cells import ColumnType
+from simsearch.tables.values.floats import narrowed, widened
+from simsearch.tables.values.numerals import EXACT
 
 AS_FLOATS = "floats"
 """In `Table.given`, in place of JSON: the typed value with all its digits, 3.0 and not 3."""

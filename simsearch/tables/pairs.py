@@ -10,15 +10,16 @@ import numpy as np
 from simsearch.errors import SimsearchError, listed
 from simsearch.numeric.arrays import Array
 from simsearch.progress import note
-from simsearch.tables.cells import CellError, Cells, shown, text_of
-from simsearch.tables.conversion import Converter
-from simsearch.tables.inference import infer
-from simsearch.tables.numerals import parse_number
-from simsearch.tables.respelling import respellings
-from simsearch.tables.roles import id_texts
+from simsearch.tables.formats.memory import is_vector
+from simsearch.tables.schema.conversion import Converter
+from simsearch.tables.schema.inference import infer
+from simsearch.tables.schema.roles import id_texts
 from simsearch.tables.sheet import Sheet, match, printable
-from simsearch.tables.sources import is_vector, open_sheet
+from simsearch.tables.sources import open_sheet
 from simsearch.tables.table import PairList
+from simsearch.tables.values.cells import CellError, Cells, shown, text_of
+from simsearch.tables.values.numerals import parse_number
+from simsearch.tables.values.respelling import respellings
 
 _POSITIONAL = ("id_a", "id_b", "label")
 _LAYOUTS = (

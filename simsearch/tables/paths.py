@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 from simsearch.errors import SimsearchError
-from simsearch.tables.cells import shown
+from simsearch.tables.values.cells import shown
 
 _allowed = ContextVar("paths_allowed", default=True)
 

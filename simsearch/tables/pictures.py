@@ -12,10 +12,10 @@ import numpy as np
 from simsearch.numeric.arrays import Array, objects
 from simsearch.progress import note
 from simsearch.registry.lookup import PICTURE_ADVICE, registry
-from simsearch.tables.cells import CellError, plain, shown
 from simsearch.tables.paths import paths_allowed
 from simsearch.tables.sheet import Sheet
 from simsearch.tables.table import Table
+from simsearch.tables.values.cells import CellError, plain, shown
 
 PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif")
 

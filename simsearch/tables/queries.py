@@ -12,14 +12,15 @@ import numpy as np
 from simsearch.errors import SimsearchError
 from simsearch.numeric.arrays import Array, objects
 from simsearch.registry.lookup import registry
-from simsearch.tables.alignment import align, as_dicts, check_positional
-from simsearch.tables.cells import MAX_CELL, Cells, shown, text_of
-from simsearch.tables.conversion import string_reader
-from simsearch.tables.numerals import LARGEST
+from simsearch.tables.formats.memory import as_list
 from simsearch.tables.paths import refusing_paths
+from simsearch.tables.schema.alignment import align, as_dicts, check_positional
+from simsearch.tables.schema.conversion import string_reader
 from simsearch.tables.sheet import Sheet, finite_matrix, match
-from simsearch.tables.sources import as_list, open_sheet
+from simsearch.tables.sources import open_sheet
 from simsearch.tables.table import Schema, Table
+from simsearch.tables.values.cells import MAX_CELL, Cells, shown, text_of
+from simsearch.tables.values.numerals import LARGEST
 
 _ENDS_IN_SUFFIX = re.compile(r"\.\w+$")  # other texts need no reader loaded
 _TIDY_NUMBERS = {int, float, type(None)}

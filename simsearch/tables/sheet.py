@@ -12,9 +12,8 @@ import numpy as np
 from simsearch.errors import SimsearchError, listed, unknown
 from simsearch.numeric.arrays import Array
 from simsearch.progress import note
-from simsearch.tables.cells import ArrayCells, CellError, Cells, float_for, shown
-from simsearch.tables.numerals import LARGEST
-from simsearch.tables.table import ColumnType
+from simsearch.tables.values.cells import ArrayCells, CellError, Cells, ColumnType, float_for, shown
+from simsearch.tables.values.numerals import LARGEST
 
 MAX_COLUMNS = 50_000
 _MOST_GAPS = 50_000_000  # a key that a row lacks costs as much as a cell: these are over a gigabyte

@@ -3,14 +3,13 @@
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from simsearch.numeric.arrays import Array, Features, concatenate, is_sparse
-from simsearch.tables.floats import narrowed, stacked
-
-ColumnType = Literal["number", "category", "text", "date", "tokens", "vector", "sparse", "picture"]
+from simsearch.tables.values.cells import ColumnType
+from simsearch.tables.values.floats import narrowed, stacked
 
 HIDDEN = "\0"
 """What a costly encoder made of a column is held under names that end in this and the column's own name."""

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from simsearch.numeric.arrays import Array, Features, objects
-from simsearch.tables.cells import CellError, Cells, are_plain_numbers, is_missing
-from simsearch.tables.floats import is_short, narrowed, row_blocks
 from simsearch.tables.given import as_json, marked
-from simsearch.tables.lists import CUT_SHORT, vector_items
-from simsearch.tables.numerals import LARGEST
+from simsearch.tables.values.cells import CellError, Cells, are_plain_numbers, is_missing
+from simsearch.tables.values.floats import is_short, narrowed, row_blocks
+from simsearch.tables.values.lists import CUT_SHORT, vector_items
+from simsearch.tables.values.numerals import LARGEST
 
 TOO_LARGE = "is not a finite number within ±3.4e38. Replace it, or leave the cell empty."
 

@@ -18,7 +18,7 @@ from simsearch.testing import samples
 from simsearch.testing.similarity import SimilaritySubject
 from simsearch.testing.subjects import Failed, expect
 from simsearch.training.auto import listed_candidates
-from simsearch.training.ladders import ladders_of, scalings_of
+from simsearch.training.grid_search import ladders_of, scalings_of
 from simsearch.training.recipe import Recipe, method
 
 _TRAINING_ROWS = 90

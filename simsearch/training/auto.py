@@ -17,7 +17,7 @@ from simsearch.registry.lookup import registry
 from simsearch.registry.offers import Offer
 from simsearch.registry.settings import configure, setting, settings_of
 from simsearch.training.folds import FoldSize, make_folds
-from simsearch.training.ladders import best_of_learner
+from simsearch.training.grid_search import best_of_learner
 from simsearch.training.race import Race
 from simsearch.training.recipe import Recipe, method
 from simsearch.training.trials import Trials

@@ -10,7 +10,7 @@ from simsearch.registry.lookup import name_of
 from simsearch.registry.settings import settings_of
 from simsearch.training.auto import Auto
 from simsearch.training.folds import FoldSize, make_folds
-from simsearch.training.ladders import ladders_of, middles, scalings_of
+from simsearch.training.grid_search import ladders_of, middles, scalings_of
 from simsearch.training.plan import Plan
 from simsearch.training.recipe import Recipe
 from simsearch.training.trials import Trials

@@ -10,12 +10,12 @@ from simsearch.learners.supervision import Supervision
 from simsearch.model.ranker import Ranker
 from simsearch.model.trained import HeldOutFigures, Trained
 from simsearch.numeric.arrays import Array
+from simsearch.numeric.uncertainty import margin
 from simsearch.tables import Table
 from simsearch.training.holdout import Outcome, measure_for
 from simsearch.training.novelty import pair_prints, row_prints
 from simsearch.training.plan import resolve
 from simsearch.training.split import Split
-from simsearch.training.uncertainty import margin
 
 FEWEST_JUDGED = 5  # on fewer rows or pairs, a figure says nothing
 # A margin allows for the choice of test rows. It leaves out the luck of training, and that each retrain tries again

@@ -7,17 +7,17 @@ from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
+from simsearch.answers import measures
+from simsearch.answers.calibration import Calibration
+from simsearch.answers.estimate import Estimates
+from simsearch.answers.neighbors import Neighbors, as_values
+from simsearch.answers.tags import label_key
+from simsearch.answers.vote import Vote
 from simsearch.learners.labels import Labels
-from simsearch.model.estimate import Estimates
-from simsearch.model.neighbors import Neighbors, as_values
 from simsearch.model.ranker import Ranker
-from simsearch.model.tags import label_key
-from simsearch.model.trained import Calibration
-from simsearch.model.vote import Vote
 from simsearch.numeric.arrays import Array, factorize
+from simsearch.numeric.uncertainty import gain_margins
 from simsearch.tables import Table
-from simsearch.training import measures
-from simsearch.training.uncertainty import gain_margins
 
 Figures = dict[str, Any]
 """By name. The names depend on the label kind and on k; `measures` has their types."""

@@ -6,12 +6,12 @@ from typing import Literal
 
 import numpy as np
 
+from simsearch.answers.measures import reciprocal_ranks
 from simsearch.index import ranking
 from simsearch.index.nearest import Embedded, nearest, paired
 from simsearch.learners.supervision import Pairs, Supervision
 from simsearch.numeric.arrays import Array, Features, sample
 from simsearch.protocols import Similarity
-from simsearch.training.measures import reciprocal_ranks
 
 Measure = Literal["p@10", "f1", "r2", "hit@1", "auc"]
 """For classes, tags, a quantity, matches, and pairs of both kinds. Each is a mean, and higher is better."""

@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from simsearch import progress
+from simsearch.answers.tags import tags_in
 from simsearch.errors import SimsearchError, option
 from simsearch.learners.supervision import Supervision
-from simsearch.model.tags import tags_in
 from simsearch.model.trained import Options
 from simsearch.numeric.arrays import Array, factorize
-from simsearch.tables import Dataset, lists, quantities
+from simsearch.tables import Dataset, quantities
+from simsearch.tables.values import lists
 
 _MOSTLY = 0.5
 _FEWEST_QUANTITIES = 10  # fewer distinct numbers are as likely to be grades or versions

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from simsearch.answers.neighbors import as_values
 from simsearch.errors import option, warn
-from simsearch.model.neighbors import as_values
 from simsearch.numeric.arrays import Array, factorize, sample
 from simsearch.tables import Schema
 from simsearch.training.split import Split

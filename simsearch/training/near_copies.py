@@ -6,11 +6,11 @@ rest on such rows do not hold for a row that has no copy.
 
 import numpy as np
 
+from simsearch.answers.vote import MOST_VOTERS
 from simsearch.index import ranking
 from simsearch.index.nearest import nearest
 from simsearch.model.experience import Copies
 from simsearch.model.ranker import Ranker
-from simsearch.model.vote import MOST_VOTERS
 from simsearch.numeric.arrays import Array
 from simsearch.training.leaks import comparable, error, error_between_neighbors
 from simsearch.training.split import Judged, Split

@@ -5,15 +5,15 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from simsearch.answers.tags import tags_in
 from simsearch.errors import listed
 from simsearch.learners.supervision import Pairs
 from simsearch.model.experience import Experience
-from simsearch.model.tags import tags_in
 from simsearch.model.trained import Trained
 from simsearch.numeric.arrays import Array, factorize
 from simsearch.tables import Table
-from simsearch.training.draws import row_draws
 from simsearch.training.split import Split
+from simsearch.training.split_hash import row_draws
 
 _DUE_SHARE = 0.2  # of the items or pairs; a smaller change seldom moves a held-out figure beyond its margin
 _FEWEST_NEW_PAIRS = 20

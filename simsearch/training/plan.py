@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
 
 from simsearch.encoders import View, fit_view
-from simsearch.encoders.words import WordSettings
+from simsearch.encoders.text.words import WordSettings
 from simsearch.errors import SimsearchError, option
 from simsearch.learners.plain import Unlearned
 from simsearch.learners.supervision import Supervision
@@ -16,7 +16,7 @@ from simsearch.protocols import Encoder, IndexKind, Similarity
 from simsearch.registry.lookup import name_of, registry
 from simsearch.registry.settings import configure, setting, settings_of
 from simsearch.tables import Schema, Table
-from simsearch.tables.table import ColumnType
+from simsearch.tables.values.cells import ColumnType
 
 
 @dataclass(frozen=True)

@@ -6,18 +6,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from simsearch.answers.neighbors import Neighbors, as_values, local_linear_weights
+from simsearch.answers.vote import MOST_VOTERS
 from simsearch.index.nearest import embed
 from simsearch.learners.labels import Labels
 from simsearch.learners.supervision import Supervision
 from simsearch.model.experience import Copies
-from simsearch.model.neighbors import Neighbors, as_values, local_linear_weights
 from simsearch.model.ranker import Ranker
 from simsearch.model.trained import Options, Trained
-from simsearch.model.vote import MOST_VOTERS
 from simsearch.numeric.arrays import Array, Features
 from simsearch.tables import Schema, Table
-from simsearch.training.draws import Draws
 from simsearch.training.holdout import Holdout, Outcome, judged_rows, measure_for
+from simsearch.training.split_hash import Draws
 
 _HELD_SHARE = 0.2
 

@@ -9,6 +9,10 @@ from dataclasses import replace
 import numpy as np
 
 from simsearch import progress
+from simsearch.answers.calibration import Calibration
+from simsearch.answers.fitting import LEAST_ANSWERABLE, calibrate, uncalibrated
+from simsearch.answers.measures import warn_of_missed_classes
+from simsearch.answers.vote import Vote
 from simsearch.encoders import Encoding, View
 from simsearch.encoders.unknown import vocabulary_shares
 from simsearch.errors import option, warn
@@ -18,26 +22,23 @@ from simsearch.learners.supervision import Pairs, Supervision
 from simsearch.learners.task import Task
 from simsearch.model.experience import Copies
 from simsearch.model.ranker import Ranker
-from simsearch.model.trained import Calibration, Trained
-from simsearch.model.vote import Vote
+from simsearch.model.trained import Trained
 from simsearch.numeric import parallel
 from simsearch.numeric.arrays import Array
 from simsearch.registry.lookup import name_of
 from simsearch.similarities.landmarks import is_costly
 from simsearch.tables import Schema, Table
 from simsearch.training import leaks, near_copies, novelty, transfer
-from simsearch.training.calibration import LEAST_ANSWERABLE, calibrate, uncalibrated
 from simsearch.training.choice import choose_recipe, chosen_settings
 from simsearch.training.comparison import compare_with_plain
-from simsearch.training.draws import varying_columns
+from simsearch.training.cross_validation import TrainShadow, Unseen, with_other_turns
 from simsearch.training.label_kind import with_task
-from simsearch.training.measures import warn_of_missed_classes
+from simsearch.training.outliers import with_giants_capped
 from simsearch.training.plan import Plan
 from simsearch.training.recipe import Recipe
 from simsearch.training.split import Judged, Split
+from simsearch.training.split_hash import varying_columns
 from simsearch.training.threshold import fit_threshold
-from simsearch.training.turns import TrainShadow, Unseen, with_other_turns
-from simsearch.training.wild_cells import with_giants_capped
 
 _MOST_HELD = 2000  # these put a figure within about 0.02
 _MOST_HELD_IF_COSTLY = 200

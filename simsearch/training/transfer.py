@@ -8,12 +8,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from simsearch.answers.neighbors import Neighbors
+from simsearch.answers.score_map import ScoreMap
+from simsearch.answers.vote import USUAL_VOTERS
 from simsearch.index import ranking
 from simsearch.index.nearest import nearest, paired
-from simsearch.model.neighbors import Neighbors
 from simsearch.model.ranker import Ranker
-from simsearch.model.score_map import ScoreMap
-from simsearch.model.vote import USUAL_VOTERS
 from simsearch.numeric.arrays import Array, Features, sample
 from simsearch.protocols import Similarity
 from simsearch.similarities.landmarks import is_costly

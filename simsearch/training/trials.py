@@ -10,11 +10,11 @@ import numpy as np
 from simsearch import progress
 from simsearch.numeric import parallel
 from simsearch.numeric.arrays import Array
+from simsearch.numeric.uncertainty import error_of
 from simsearch.protocols import Similarity
 from simsearch.training.folds import Fold
 from simsearch.training.holdout import Outcome, measure_for
 from simsearch.training.recipe import Recipe
-from simsearch.training.uncertainty import error_of
 
 Ladders = Mapping[str, Sequence[Any]]
 

@@ -11,8 +11,8 @@ import pytest
 from scipy import sparse
 
 from simsearch import Collection
-from simsearch.cli.csv_output import print_csv
-from simsearch.tables.respelling import before_inert, inert
+from simsearch.cli.output import _print_csv as print_csv
+from simsearch.tables.values.respelling import before_inert, inert
 
 pytestmark = pytest.mark.filterwarnings("ignore::simsearch.SimsearchWarning")
 

@@ -29,7 +29,7 @@ def write(tmp_path):
 
 @pytest.fixture
 def small_sample(monkeypatch):
-    monkeypatch.setattr("simsearch.collection.sharding.MOST_TRAINING_ROWS", 200)
+    monkeypatch.setattr("simsearch.building.sharding.MOST_TRAINING_ROWS", 200)
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from simsearch import Collection, SimsearchError, SimsearchWarning
+from simsearch.building.sharding import ShardedRows
 from simsearch.cluster.parquet import ParquetRows
-from simsearch.collection.sharding import ShardedRows
 
 PLAIN = {"label": "kind", "learner": "none", "columns": list("abcde")}
 RAW = PLAIN | {"similarity": "euclidean"}

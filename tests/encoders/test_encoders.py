@@ -5,7 +5,7 @@ from scipy.spatial.distance import cdist
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from simsearch import Collection, SimsearchError
-from simsearch.encoders.ngrams import Ngrams
+from simsearch.encoders.text.ngrams import Ngrams
 from simsearch.numeric.arrays import objects
 
 

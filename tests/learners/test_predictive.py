@@ -10,7 +10,7 @@ from scipy.special import logsumexp
 
 from simsearch import Collection, SimsearchError
 from simsearch.numeric import trees
-from simsearch.numeric.chances import softmax
+from simsearch.numeric.odds import softmax
 from simsearch.numeric.perceptron import Perceptron, forward
 
 ONCE = {"holdout": False}

@@ -5,8 +5,8 @@ from simsearch.learners.labels import Labels
 from simsearch.learners.supervision import Pairs, Supervision
 from simsearch.numeric.arrays import objects
 from simsearch.tables import read_dataset
-from simsearch.training.draws import row_draws
 from simsearch.training.holdout import placements
+from simsearch.training.split_hash import row_draws
 
 
 def labelled(labels, **options):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from simsearch import Collection
-from simsearch.collection import scorer_fitting
+from simsearch.matching import scorer_fitting
 
 
 def firms(count):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from simsearch import Collection, SimsearchError
-from simsearch.encoders import model_files
+from simsearch.encoders.text import model_files
 
 HERE = Path(__file__).parent
 

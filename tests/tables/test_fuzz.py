@@ -17,7 +17,7 @@ import pytest
 
 from simsearch import Collection, SimsearchError
 from simsearch.tables import parse_date, parse_number, read_dataset, read_like, read_named_queries, records
-from simsearch.tables.lists import as_sequence
+from simsearch.tables.values.lists import as_sequence
 
 pytestmark = pytest.mark.filterwarnings("ignore::simsearch.SimsearchWarning")
 

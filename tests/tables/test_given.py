@@ -12,7 +12,7 @@ import pytest
 
 from simsearch import Collection, SimsearchError
 from simsearch.tables import Table, read_dataset, read_like, records
-from simsearch.tables.floats import stacked, widened
+from simsearch.tables.values.floats import stacked, widened
 
 pytestmark = pytest.mark.filterwarnings("ignore::simsearch.SimsearchWarning")
 

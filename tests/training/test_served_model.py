@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from simsearch import Collection
+from simsearch.answers.measures import calibration_error
+from simsearch.answers.score_map import ScoreMap
 from simsearch.learners.pairwise import Mahalanobis
-from simsearch.model.score_map import ScoreMap
 from simsearch.protocols import Matrix
-from simsearch.training.measures import calibration_error
 
 
 def test_a_score_map_recovers_a_rising_function():

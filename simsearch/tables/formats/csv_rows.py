@@ -13,9 +13,9 @@ from typing import Any
 from simsearch.errors import SimsearchError
 from simsearch.process import Borrowed
 from simsearch.progress import note
-from simsearch.tables.cells import MAX_CELL
-from simsearch.tables.numerals import parse_number
-from simsearch.tables.respelling import before_inert
+from simsearch.tables.values.cells import MAX_CELL
+from simsearch.tables.values.numerals import parse_number
+from simsearch.tables.values.respelling import before_inert
 
 Row = tuple[int, list[Any]]
 """The line that a row starts on, and its cells."""

@@ -11,12 +11,12 @@ from simsearch.errors import SimsearchError, listed, unknown
 from simsearch.progress import note
 from simsearch.protocols import read_text
 from simsearch.protocols.decoding import UnclearFileError, WayOut
-from simsearch.tables.cells import MAX_CELL, Cells
 from simsearch.tables.formats.foreign import refuse_binary_format
-from simsearch.tables.formats.parquet import Parquet, find_parts
+from simsearch.tables.formats.parquet import Parquet
+from simsearch.tables.formats.parquet_parts import find_parts
 from simsearch.tables.pictures import PICTURE_SUFFIXES
 from simsearch.tables.sheet import Sheet, printable
-from simsearch.tables.table import ColumnType
+from simsearch.tables.values.cells import MAX_CELL, Cells, ColumnType
 
 _PAGE_SUFFIXES = (".md", ".markdown", ".rst")
 TEXT_SUFFIXES = (".txt", ".text", *_PAGE_SUFFIXES)

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 
 from simsearch.progress import note
 from simsearch.protocols.decoding import UnclearFileError, WayOut
-from simsearch.tables.cells import is_missing, shown
-from simsearch.tables.numerals import number_readings
+from simsearch.tables.values.cells import is_missing, shown
+from simsearch.tables.values.numerals import number_readings
 
 EDGE_ROWS = 10
 """The last rows, among which a footer is looked for."""

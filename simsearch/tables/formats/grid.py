@@ -9,12 +9,12 @@ import numpy as np
 
 from simsearch.errors import SimsearchError
 from simsearch.protocols.decoding import UnclearFileError, WayOut
-from simsearch.tables.cells import Cells, is_missing, text_of
 from simsearch.tables.formats.csv_rows import Row
 from simsearch.tables.formats.footer import EDGE_ROWS, EVERY_ROW, count_footer
 from simsearch.tables.formats.header import Layout, extent, find_header
-from simsearch.tables.numerals import number_readings
 from simsearch.tables.sheet import Sheet, check_width, column_names
+from simsearch.tables.values.cells import Cells, is_missing, text_of
+from simsearch.tables.values.numerals import number_readings
 
 HEAD_ROWS = 200
 """The first rows, which settle the header and the decimal mark."""
@@ -45,7 +45,7 @@ def read_grid(rows: Iterable[Row], path: str, layout: Layout, delimiter: str | N
 
     as_cells: Callable[[Any], Cells]
     if delimiter and len(head) == HEAD_ROWS:
-        from simsearch.tables.arrow import ArrowCells
+        from simsearch.tables.formats.arrow import ArrowCells
         from simsearch.tables.formats.text_columns import text_columns
 
         lines, columns = text_columns(checked, len(first_cells))

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from simsearch.errors import SimsearchError
 from simsearch.progress import note
 from simsearch.protocols.decoding import UnclearFileError, WayOut
-from simsearch.tables.cells import shown
-from simsearch.tables.dates import date_readings
 from simsearch.tables.formats.csv_rows import Row, commonest
-from simsearch.tables.numerals import MISSING, parse_number
 from simsearch.tables.sheet import match
+from simsearch.tables.values.cells import shown
+from simsearch.tables.values.dates import date_readings
+from simsearch.tables.values.numerals import MISSING, parse_number
 
 TYPED_ROWS = 50
 """The rows under a header that `extra_header_rows` looks at."""

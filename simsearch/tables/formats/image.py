@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from simsearch.tables.cells import Cells
 from simsearch.tables.pictures import PICTURE_SUFFIXES
 from simsearch.tables.sheet import Sheet
+from simsearch.tables.values.cells import Cells
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from simsearch.errors import SimsearchError
-from simsearch.tables.cells import MAX_DEPTH, Cells, shown
 from simsearch.tables.formats.foreign import suffix_of, table_text
 from simsearch.tables.sheet import Sheet, check_gaps, check_width, column_names
+from simsearch.tables.values.cells import MAX_DEPTH, Cells, shown
 
 BATCH_CHARACTERS = 1 << 23
 _GAP = re.compile(r"[\s,\ufeff]*")
@@ -107,7 +107,7 @@ def _joined(pieces: list[Any]) -> Cells:
         return Cells(list(itertools.chain.from_iterable(pieces)))
     import pyarrow as pa
 
-    from simsearch.tables.arrow import ArrowCells
+    from simsearch.tables.formats.arrow import ArrowCells
 
     packed = [_packed(piece) if isinstance(piece, list) else piece for piece in pieces]
     if all(piece.count(None) == len(piece) for piece in packed if isinstance(piece, list)):

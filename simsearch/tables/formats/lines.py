@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from simsearch.protocols.decoding import UnclearFileError, WayOut
-from simsearch.tables.cells import Cells
 from simsearch.tables.formats.foreign import table_text
 from simsearch.tables.sheet import Sheet
+from simsearch.tables.values.cells import Cells
 
 
 @dataclass(frozen=True)

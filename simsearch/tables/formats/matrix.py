@@ -7,7 +7,7 @@ import numpy as np
 from simsearch.numeric.arrays import Array
 from simsearch.protocols import read_text
 from simsearch.tables.formats.csv_rows import find_delimiter
-from simsearch.tables.numerals import number_readings
+from simsearch.tables.values.numerals import number_readings
 
 
 def read_matrix(path: Path) -> Array:

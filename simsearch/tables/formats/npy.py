@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from simsearch.errors import SimsearchError
-from simsearch.tables.cells import Cells
 from simsearch.tables.sheet import Sheet, from_array
+from simsearch.tables.values.cells import Cells
 
 
 @dataclass(frozen=True)

@@ -20,10 +20,11 @@ from simsearch.tables.formats.file import File, flag, options_of
 from simsearch.tables.formats.folder import Folder
 from simsearch.tables.formats.foreign import OPENING_BYTES, plain_name, refuse_binary_format, suffix_of
 from simsearch.tables.formats.lines import Lines
-from simsearch.tables.formats.parquet import Parquet, find_parts
+from simsearch.tables.formats.memory import from_memory
+from simsearch.tables.formats.parquet import Parquet
+from simsearch.tables.formats.parquet_parts import find_parts
 from simsearch.tables.paths import check_paths_allowed
 from simsearch.tables.sheet import Sheet
-from simsearch.tables.sources import open_sheet
 
 
 def read_file(
@@ -67,7 +68,7 @@ def _advice(way: WayOut) -> str:
 def read_with(reader: Reader, file: Path, path: Path) -> Sheet:
     """The rows of `file`, which messages call `path`."""
     with blaming(reader):
-        sheet = open_sheet(reader.read(file))
+        sheet = from_memory(reader.read(file))
     return dataclasses.replace(sheet, path=str(path))
 
 

@@ -15,10 +15,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from simsearch.errors import SimsearchError, listed
-from simsearch.tables.arrow import ArrowCells, question_periods
-from simsearch.tables.cells import Cells, WrittenCells
-from simsearch.tables.formats.parquet import find_parts
+from simsearch.tables.formats.arrow import ArrowCells, question_periods
+from simsearch.tables.formats.parquet_parts import find_parts
 from simsearch.tables.sheet import Sheet, column_names
+from simsearch.tables.values.cells import Cells, WrittenCells
 
 _BATCH_ROWS = 1 << 20
 _LIST_BATCH_ROWS = 1 << 13  # a row may hold thousands of numbers

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from simsearch.tables.formats.csv_rows import quoted
 from simsearch.tables.formats.footer import could_be_footer
 from simsearch.tables.formats.header import TYPED_ROWS, extra_header_rows
-from simsearch.tables.respelling import inert
+from simsearch.tables.values.respelling import inert
 
 FIRST_NAMES = ("id", "id_a", "query")
 _HEADER = re.compile(rf"(?:{'|'.join(FIRST_NAMES)})(?:,.*[^,;|\t\n])?\r\n")

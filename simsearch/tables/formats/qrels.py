@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from simsearch.errors import SimsearchError
-from simsearch.tables.cells import Cells
 from simsearch.tables.formats.delimited import Delimited
 from simsearch.tables.formats.header import NoHeaderError
 from simsearch.tables.formats.opening import read_file
 from simsearch.tables.sheet import Sheet
+from simsearch.tables.values.cells import Cells
 
 _JUDGEMENT = re.compile(r"\s*([^\s,;]+)[ \t]+(?:Q?0|[\d.]+)[ \t]+(\S+)[ \t]+(-?\d+(?:\.\d+)?)[ \t]*(?:\n|$)")
 

@@ -9,13 +9,13 @@ from typing import Any
 from simsearch.errors import SimsearchError, listed, require, unknown
 from simsearch.progress import note
 from simsearch.protocols.decoding import MOST_EXPANSION, UnclearFileError, WayOut
-from simsearch.tables.cells import shown
 from simsearch.tables.formats.csv_rows import Row
 from simsearch.tables.formats.delimited import Delimited
 from simsearch.tables.formats.grid import read_grid
 from simsearch.tables.formats.header import Layout
 from simsearch.tables.formats.worksheets import Outline, ods_outlines, xls_outlines, xlsx_outlines
 from simsearch.tables.sheet import Sheet, match
+from simsearch.tables.values.cells import shown
 
 _ZIP = b"PK\x03\x04"
 _CELL_BYTES = 32  # calamine holds every cell up to the last row and column, filled or not

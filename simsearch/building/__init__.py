@@ -1,0 +1,1 @@
+"""Making and remaking a collection: build, retrain, refit, erase, and sharding."""

@@ -1,0 +1,1 @@
+"""Text: tokenising, n-grams, stemmed words, passages and pretrained text models."""

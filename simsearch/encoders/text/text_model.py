@@ -1,0 +1,189 @@
+"""Text through a pretrained sentence encoder in ONNX.
+
+A state without a version is the first release's. It reads the pooling and the length from the model's files, and cuts
+a long text short. Version 2 stores both, pins the revision, and reads a long text passage by passage. Version 3
+stores the prompts too, and the rest of a `Reading`.
+"""
+
+import functools
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from simsearch import progress
+from simsearch.encoders.text.model_files import ModelFiles, locate
+from simsearch.encoders.text.onnx_model import OnnxModel, Reading
+from simsearch.encoders.text.passages import cut_into_passages
+from simsearch.errors import SimsearchError, option, warn
+from simsearch.numeric.arrays import Array, factorize
+from simsearch.registry.settings import setting
+
+_ASSUMED_TOKENS = 256  # what most sentence encoders were tuned for; a tokenizer's own limit is often a leftover
+_SPARE_TOKENS = 4  # words are counted one by one, and may take a few more tokens together
+_POOLED_OUTPUT = "sentence_embedding"
+_TOKEN_OUTPUTS = ("last_hidden_state", "token_embeddings")
+
+
+@dataclass(frozen=True)
+class TextModel:
+    """Text as the embedding of a pretrained sentence encoder, compared by cosine. `--text-model` selects it."""
+
+    accepts = "text"
+    unit = True
+    costly = True
+    model: str = setting(
+        "Xenova/all-MiniLM-L6-v2",
+        "a Hugging Face NAME or NAME@REVISION, or a folder, with model.onnx and tokenizer.json",
+    )
+    max_tokens: int | None = setting(None, "the longest passage; by default what the model states, else 256", least=16)
+    pooling: Literal["mean", "cls", "max", "last", "weightedmean"] | None = setting(
+        None, "by default what the model states, else mean"
+    )
+    query_prefix: str | None = setting(None, "put before each query, such as 'query:'; by default the model's prompt")
+    item_prefix: str | None = setting(None, "put before each item, such as 'passage:'; by default the model's prompt")
+
+    def fit(self, values: Array) -> dict[str, Any]:
+        source = str(Path(self.model).resolve()) if Path(self.model).is_dir() else self.model
+        files = locate(source, with_settings=True)
+        prompts = (
+            _prompt(self.query_prefix, files.stated_prompt("query")),
+            _prompt(self.item_prefix, files.stated_prompt("document", "passage", "corpus")),
+        )
+        output = _output(files, own_pooling=bool(self.pooling) or (any(prompts) and not files.pools_prompt()))
+        stated = {
+            "pooling": "its own" if output == _POOLED_OUTPUT else self.pooling or files.stated_pooling(),
+            "max_tokens": self.max_tokens or files.stated_length(),
+        }
+        usual = {"pooling": "mean", "max_tokens": min(_ASSUMED_TOKENS, files.most_positions() or _ASSUMED_TOKENS)}
+        assumed = {name: usual[name] for name, value in stated.items() if value is None}
+        state = {
+            "version": 3,
+            "source": source if files.revision is None else f"{source.partition('@')[0]}@{files.revision}",
+            "weights": files.fingerprint(),
+            "assumed": tuple(assumed),
+            "prompts": prompts,
+            "output": output,
+            "pools_prompt": files.pools_prompt(),
+            "lower_case": files.lowers_case(),
+            "dimensions": files.stated_dimensions(),
+            **stated,
+            **assumed,
+        }
+        self._describe(state, assumed)
+        return state
+
+    def _prompts(self, state: Mapping[str, Any]) -> tuple[str, str]:
+        """(for queries, for items)."""
+        query, item = state.get("prompts") or (_prompt(self.query_prefix, ""), _prompt(self.item_prefix, ""))
+        return query, item
+
+    def _describe(self, state: Mapping[str, Any], assumed: Mapping[str, Any]) -> None:
+        prefixes = "no prefixes"
+        query, item = self._prompts(state)
+        if query or item:
+            prefixes = f"the prefixes {query!r} for queries and {item!r} for items"
+        note = (
+            f"The text model {state['source']} reads passages of up to {state['max_tokens']} tokens, "
+            f"with {state['pooling']} pooling and {prefixes}."
+        )
+        if assumed:
+            note += f" Its files do not state {' or '.join(assumed)}, so this was assumed: {option('--set', assumed)}."
+        progress.note(note)
+
+    def encode(self, values: Array, state: Mapping[str, Any]) -> Array:
+        return _embed(values, self._prompts(state)[1], state)
+
+    def encode_queries(self, values: Array, state: Mapping[str, Any]) -> Array:
+        return _embed(values, self._prompts(state)[0], state)
+
+    def passages(self, values: Array, state: Mapping[str, Any]) -> list[list[tuple[int, int]]] | None:
+        if "version" not in state:
+            return None
+        model = _load(state)
+        max_tokens = model.reading.max_tokens
+        room = max_tokens - int(model.count_tokens(list(self._prompts(state))).max())
+        if room <= 2 * _SPARE_TOKENS:
+            raise SimsearchError(f"The prefixes leave no room for a text in {max_tokens} tokens. Raise max_tokens.")
+        count = functools.partial(model.count_tokens, special=False)
+        spans: list[list[tuple[int, int]]] = [[] for _ in values]
+        for row in _longer_than(room, values, model):
+            spans[row] = cut_into_passages(values[row], room - _SPARE_TOKENS, count)
+        return spans
+
+
+def _prompt(given: str | None, stated: str) -> str:
+    """A model's own is used to the letter. The user's gets a space after it, which a shell would lose."""
+    if given is None:
+        return stated
+    return f"{given.strip()} ".lstrip()
+
+
+def _output(files: ModelFiles, *, own_pooling: bool) -> str:
+    """The graph's pooled vector, which has been through every layer, unless the tokens' states must be pooled here."""
+    outputs = OnnxModel(files, Reading("mean", _ASSUMED_TOKENS)).outputs
+    if _POOLED_OUTPUT in outputs and not own_pooling:
+        return _POOLED_OUTPUT
+    if layers := files.further_layers():
+        raise files.unusable(
+            f"it has a {layers[0]} layer, which only a graph's output {_POOLED_OUTPUT} would go through. "
+            "Choose an export with that output, and leave the pooling to it"
+        )
+    return next((name for name in _TOKEN_OUTPUTS if name in outputs), outputs[0])
+
+
+def _longer_than(most: int, texts: Array, model: OnnxModel) -> list[int]:
+    """The rows with more tokens than that. No token is shorter than a byte, so short texts need no counting."""
+    rows = [row for row, text in enumerate(texts) if text and len(text.encode(errors="replace")) >= most]
+    counts = model.count_tokens([texts[row] for row in rows], special=False)
+    return [row for row, count in zip(rows, counts, strict=True) if count > most]
+
+
+def _embed(values: Array, prompt: str, state: Mapping[str, Any]) -> Array:
+    """An empty text gets zeros."""
+    model = _load(state)
+    max_tokens = model.reading.max_tokens
+    texts, codes = factorize((text or "").strip() for text in values)
+    if "version" not in state:
+        room = max_tokens - int(model.count_tokens([""])[0])
+        if cut := len(_longer_than(room, texts, model)):
+            warn(
+                f"{cut:,} of these texts are cut after {max_tokens} tokens, as this collection's items were. "
+                "Build it again to have long texts read whole."
+            )
+    vectors = model.embed(texts.tolist() or [""], prompt)[: len(texts)]
+    vectors[~texts.astype(bool)] = 0
+    return np.asarray(vectors[codes])
+
+
+def _load(state: Mapping[str, Any]) -> OnnxModel:
+    source = os.environ.get("SIMSEARCH_TEXT_MODEL", state["source"])
+    reading = None
+    if "version" in state:
+        reading = Reading(**{name: state[name] for name in Reading._fields if name in state})
+    return _open(source, state["weights"], reading, os.getpid())
+
+
+@functools.lru_cache(maxsize=4)
+def _open(source: str, weights: str, reading: Reading | None, process: int) -> OnnxModel:
+    """One session for each process: ONNX Runtime's does not survive a fork."""
+    files = locate(source)
+    if reading is None:
+        pooling, max_tokens, fingerprint = files.first_release_reading()
+        reading = Reading(pooling, max_tokens)
+    else:
+        fingerprint = files.fingerprint()
+    _check_weights(files, fingerprint, weights)
+    return OnnxModel(files, reading)
+
+
+def _check_weights(files: ModelFiles, found: str, wanted: str) -> None:
+    if found != wanted:
+        raise SimsearchError(
+            f"The text model at {files.source} has other weights than those that the collection was built with "
+            f"(SHA-256 {found[:12]}, not {wanted[:12]}). Point SIMSEARCH_TEXT_MODEL at a folder with the original "
+            "files, or build again."
+        )

@@ -1,0 +1,1 @@
+"""`evaluate` and `audit`: how good a collection is, and which of its labels are doubtful."""

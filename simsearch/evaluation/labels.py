@@ -1,0 +1,137 @@
+"""Judging a collection beside the plain distance: on labelled rows, or on what training held out."""
+
+import functools
+from dataclasses import replace
+
+import numpy as np
+
+from simsearch import progress
+from simsearch.answers.calibration import Calibration
+from simsearch.answers.vote import MOST_VOTERS
+from simsearch.building import examples
+from simsearch.errors import SimsearchError, option
+from simsearch.evaluation.baseline import index_recall, plain_ranker, search_exactly
+from simsearch.evaluation.pairs import PairReport, on_held_out_pairs
+from simsearch.filters.binding import LABELLED
+from simsearch.model.ranker import Ranker
+from simsearch.numeric.arrays import Array, factorize, not_none
+from simsearch.search.pipeline import Request, find_hits
+from simsearch.search.session import Session
+from simsearch.search.unknown import warn_of_unknown_categories
+from simsearch.search.voters import Voters, depth_of
+from simsearch.storage.state import State
+from simsearch.tables import Dataset, Table
+from simsearch.training.evidence import Evidence, Side
+from simsearch.training.plan import resolve
+from simsearch.training.split import Judged, Split
+from simsearch.training.split_hash import row_draws
+from simsearch.training.transfer import on_served_scale
+
+
+def on_labels(session: Session, dataset: Dataset, k: int) -> Evidence | None:
+    """None if all the rows are items of the collection."""
+    state = session.state
+    trained = state.trained
+    rows, truth = _labelled_rows(state, dataset)
+    queries = state.ranker.view.with_costly_features(dataset.table.take(rows))
+    is_new = ~_are_items(session, queries)
+    if not is_new.any():
+        progress.note("These rows are in the collection, so those that training held out are judged instead.")
+        return None
+    if not is_new.all():
+        progress.note(f"{np.count_nonzero(~is_new):,} of these rows are in the collection, and are left out.")
+        rows, truth, queries = rows[is_new], truth[is_new], queries.take(np.flatnonzero(is_new))
+    calibration = trained.calibration.suiting(trained.label_kind)
+    plain_calibration = trained.plain_calibration.suiting(trained.label_kind)
+    request = Request(max(k, depth_of(calibration), depth_of(plain_calibration)), (LABELLED,))
+
+    warn_of_unknown_categories(state, queries)
+    found = Voters.find(state, queries, request, functools.partial(find_hits, state, fan_out=session.fan_out))
+    with progress.step("Searching with the plain distance"):
+        plain = plain_ranker(state)
+        plain_found = Voters.find(state, queries, request, functools.partial(search_exactly, plain, state))
+
+    learned = _side(state.ranker, calibration, found)
+    if state.ranker.retrieval is not None and state.ranker.retrieval.fused:
+        hits = find_hits(state, queries, Request(k, (LABELLED,), model_only=False), session.fan_out)[1]
+        learned = replace(learned, searched=state.codes(hits))
+    baseline = _side(plain, plain_calibration, plain_found)
+    recall = index_recall(state, queries, k, session.fan_out)
+    groups = None
+    if dataset.groups is not None:  # a row without a group is one of its own
+        groups = factorize(object() if group is None else group for group in dataset.groups[rows])[1]
+    return Evidence(
+        trained.label_kind, queries, truth, learned, baseline, k, recall, state.ids, state.table, groups=groups
+    )
+
+
+def _labelled_rows(state: State, dataset: Dataset) -> tuple[Array, Array]:
+    truth = state.as_known(dataset.labels)
+    if truth is None or not not_none(truth).any():
+        column = state.ranker.schema.label_column or "label"
+        raise SimsearchError(
+            f"The rows to evaluate on have no labels. Give them a column {column!r}, or give {option('--pairs')}."
+        )
+    rows = np.flatnonzero(not_none(truth))
+    return rows, truth[rows]
+
+
+def _are_items(session: Session, queries: Table) -> Array:
+    """Marks the rows that would find themselves, if most are items.
+
+    A few copies are as in any new data. So are many where the items repeat each other too.
+    """
+    state = session.state
+    features = state.ranker.schema.features
+    own = row_draws(queries, features, 0)
+    nearest = find_hits(state, queries, Request(2), session.fan_out)[1]
+    copies = np.sum([own == row_draws(state.table(column), features, 0) for column in nearest.T], axis=0)
+    return np.asarray((copies > 0) & (np.mean(copies == 1) > 0.5))
+
+
+def _side(ranker: Ranker, calibration: Calibration, found: Voters) -> Side:
+    return Side(ranker, calibration, found.neighbors(calibration, ranker), found.positions)
+
+
+def on_held_out(session: Session, k: int) -> Evidence | PairReport:
+    """The rows that training held out, against the others, under the shadow, which never saw them."""
+    state = session.state
+    trained = state.trained
+    table, known, positions = examples.of_state(state, session.store.feedback())
+    split = Split.as_trained(table, known, trained)
+    holdout = split.holdout
+    if not holdout.usable():
+        raise SimsearchError(
+            "No labelled rows or pairs were held out of training. "
+            f"Give labelled rows that are not in the collection, or {option('--pairs')}."
+        )
+    shadow = state.current.unbiased
+    plain = resolve(trained.options).plain(table.take(holdout.training), shadow.schema, shadow.view)
+    judged = split.judge(shadow, max(k, MOST_VOTERS))
+    plain_judged = split.judge(plain, max(k, MOST_VOTERS))
+    queries = table.take(holdout.queries)
+    recall = index_recall(state, queries, k, session.fan_out)
+
+    if not holdout.on_labels:
+        return on_held_out_pairs(split, plain_judged.outcome, judged.outcome, k, recall)
+
+    def side(ranker: Ranker, calibration: Calibration, judged: Judged) -> Side:
+        assert judged.neighbors is not None
+        neighbors = on_served_scale(judged.neighbors, calibration.score_map)
+        return Side(ranker, calibration.suiting(split.kind), neighbors, positions[judged.outcome.hits])
+
+    ours = side(shadow, trained.calibration, judged)
+    theirs = side(plain, trained.plain_calibration, plain_judged)
+    return Evidence(
+        split.kind,
+        queries,
+        split.truth,
+        ours,
+        theirs,
+        k,
+        recall,
+        state.ids,
+        state.table,
+        held_out=True,
+        groups=split.judged_groups,
+    )

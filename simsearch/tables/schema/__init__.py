@@ -1,0 +1,1 @@
+"""Each column's type and role, and how later data lines up with them."""

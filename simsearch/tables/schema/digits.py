@@ -1,0 +1,45 @@
+"""Postcodes, phone numbers and other codes that are written as plain numbers.
+
+They are compared as categories, since 60601 is no nearer to 60602 than to 94110, and still come back as numbers.
+"""
+
+import re
+
+import numpy as np
+
+from simsearch.numeric.arrays import Array
+from simsearch.tables.schema.inference import name_words
+from simsearch.tables.values.cells import category_of, is_missing
+
+DIGITS = "digits"
+"""The spelling of such a column."""
+
+_NAMES = re.compile(
+    "(zip|post|postal|phone|telephone|tel|fax|mobile)(code|number|no)?|"
+    "code|id|number|no|nr|sku|barcode|isbn|issn|ean|upc|gtin|imei|fips"
+)
+_WHOLE_NUMERAL = re.compile(r"([1-9][0-9]{0,14})(?:\.0)?")  # pandas adds the .0 in a column with gaps
+_LEAST_CODE = 1000  # no country's postcodes are much shorter, and a count of phones is
+
+
+def is_named_so(name: str) -> bool:
+    return any(map(_NAMES.fullmatch, name_words(name)[-1:]))
+
+
+def could_be_codes(numbers: Array) -> bool:
+    numbers = numbers[~np.isnan(numbers)]
+    return len(numbers) > 0 and bool((numbers == np.floor(numbers)).all() and np.median(numbers) >= _LEAST_CODE)
+
+
+def written_value(value: object) -> object:
+    """What a cell of a CSV file stands for in such a column."""
+    if is_missing(value):
+        return None
+    numeral = _WHOLE_NUMERAL.fullmatch(str(value))
+    if numeral:
+        return int(numeral[1])
+    return value
+
+
+def digits_category(value: object) -> str | None:
+    return category_of(written_value(value))

@@ -1,0 +1,1 @@
+"""Cells as people write them: numbers, dates, lists and ids."""
