@@ -104,7 +104,7 @@ def _describe(offer: Offer) -> PluginLine:
     text = inspect.cleandoc(cls.__doc__ or "")
     if not text.startswith(f"{cls.__name__}("):  # a dataclass makes one up from its signature
         line["help"] = text
-    if offer.kind != "reader":  # --set does not reach a reader
+    if offer.kind not in ("reader", "command"):  # --set reaches neither
         line["settings"] = [_describe_setting(each) for each in settings_of(cls).values()]
     return line
 

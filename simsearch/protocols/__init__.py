@@ -8,15 +8,18 @@ higher score means more alike. Arrays that a plugin is given may be read-only, a
 from simsearch.progress import step
 from simsearch.protocols.decoding import read_text
 from simsearch.protocols.encoder import Encoder
+from simsearch.protocols.exporter import Exporter
 from simsearch.protocols.index import IndexKind
 from simsearch.protocols.learner import FeatureGroup, GivenPairs, Learner, Matrix, Supervision, Task
 from simsearch.protocols.reader import Reader
+from simsearch.protocols.reranker import Reranker
 from simsearch.protocols.similarity import Adaptive, Indexable, Metric, Similarity, Space
 from simsearch.registry.settings import setting
 
 __all__ = [
     "Adaptive",
     "Encoder",
+    "Exporter",
     "FeatureGroup",
     "GivenPairs",
     "IndexKind",
@@ -25,6 +28,7 @@ __all__ = [
     "Matrix",
     "Metric",
     "Reader",
+    "Reranker",
     "Similarity",
     "Space",
     "Supervision",

@@ -1,6 +1,6 @@
-"""The five hooks. They only name classes, so loading a plugin costs next to nothing until it is used."""
+"""The hooks. They only name their classes, so a plugin costs next to nothing until it is used."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import pluggy
@@ -11,10 +11,13 @@ hookimpl = pluggy.HookimplMarker("simsearch")
 
 @dataclass(frozen=True)
 class Entry:
-    """A name for users, and the class behind it: "module:Class", imported on first use, or the class itself."""
+    """A name for users, and the class behind it: "module:Class", imported on first use, or the class itself.
+
+    A command is a function, and not a class.
+    """
 
     name: str
-    target: str | type
+    target: str | Callable[..., object]
 
 
 @hookspec
@@ -40,3 +43,18 @@ def simsearch_indexes() -> Iterable[Entry] | None:
 @hookspec
 def simsearch_readers() -> Iterable[Entry] | None:
     """Offer classes that follow `protocols.Reader`."""
+
+
+@hookspec
+def simsearch_rerankers() -> Iterable[Entry] | None:
+    """Offer classes that follow `protocols.Reranker`."""
+
+
+@hookspec
+def simsearch_exporters() -> Iterable[Entry] | None:
+    """Offer classes that follow `protocols.Exporter`."""
+
+
+@hookspec
+def simsearch_commands() -> Iterable[Entry] | None:
+    """Offer functions that Typer can make commands of."""

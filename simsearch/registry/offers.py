@@ -3,6 +3,8 @@
 import dataclasses
 import functools
 import importlib
+import inspect
+from collections.abc import Callable
 from dataclasses import dataclass
 from types import MemberDescriptorType
 from typing import Any
@@ -23,9 +25,12 @@ KINDS = {
         "simsearch_similarities", ("accepts", "pairwise"), ("standardize", "distance", "costly", "sparse")
     ),
     "learner": Kind("simsearch_learners", ("fit",)),
-    "encoder": Kind("simsearch_encoders", ("accepts", "fit", "encode"), ("standardize", "unit", "costly", "keep")),
+    "encoder": Kind("simsearch_encoders", ("accepts", "fit", "encode"), ("standardize", "unit", "costly")),
     "index": Kind("simsearch_indexes", ("metrics", "build", "parameters"), ("rescore", "exact")),
     "reader": Kind("simsearch_readers", ("suffixes", "read")),
+    "reranker": Kind("simsearch_rerankers", ("rescore",)),
+    "exporter": Kind("simsearch_exporters", ("export",)),
+    "command": Kind("simsearch_commands", ()),
 }
 
 _SWITCH_TYPES = (bool, property, functools.cached_property, MemberDescriptorType)  # the last is a slot
@@ -38,13 +43,21 @@ class Offer:
     kind: str
     name: str
     distribution: str
-    target: str | type
+    target: str | Callable[..., object]
 
     def __str__(self) -> str:
         return f"{self.kind} {self.name!r} from {self.distribution}"
 
-    def load(self) -> type:
+    def load(self) -> Any:
+        """The class, or a command's function."""
         loaded = self._import(self.target) if isinstance(self.target, str) else self.target
+        if self.kind != "command":
+            self._check_class(loaded)
+        elif not inspect.isfunction(loaded):
+            raise SimsearchError(f'The {self} is not a function. Name one, as in "module:function".')
+        return loaded
+
+    def _check_class(self, loaded: object) -> None:
         if not (isinstance(loaded, type) and dataclasses.is_dataclass(loaded)):
             raise SimsearchError(f"The {self} is not a dataclass. Give it @dataclasses.dataclass(frozen=True).")
         kind = KINDS[self.kind]
@@ -56,7 +69,6 @@ class Offer:
                 raise SimsearchError(f"The {self} has its own {name!r}, which simsearch reads as a switch. Rename it.")
         if self.kind == "reader":
             self._check_claims(loaded)
-        return loaded
 
     def _import(self, target: str) -> Any:
         module, _, attribute = target.partition(":")
