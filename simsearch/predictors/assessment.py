@@ -75,9 +75,9 @@ def assess(request: FitRequest, encoded: EncodedData) -> dict[str, Any]:
 
 def _hold_out(whole: TrainingSet, costly: bool) -> tuple[TrainingSet, LabelledRows]:
     most = _MOST_COSTLY_ROWS if costly else _MOST_ROWS
-    out = whole.rows.split(_PARTS, whole.seed) == 0
-    trained = whole.rows.take(~out).at_most(most, whole.seed)
-    held = whole.rows.take(out).at_most(most, whole.seed)
+    train, test = whole.rows.folds(_PARTS, whole.seed)[0]
+    trained = whole.rows.take(train).at_most(most, whole.seed)
+    held = whole.rows.take(test).at_most(most, whole.seed)
     if len(whole.rows) < _FEWEST_ROWS or not trained.has_two_labels():
         raise SimsearchError(
             f"goodness holds out a third of the rows, in whole groups, and these {len(whole.rows)} leave too little "

@@ -79,11 +79,10 @@ def make_folds(view: View, training: TrainingSet, similarity: Similarity, most_t
     if costly:
         most_trained = most_held = _COSTLY_ROWS
 
-    parts = rows.split(_PARTS, training.seed)
     folds: list[Fold] = []
-    for part in range(_PARTS):
-        trained = rows.take(parts != part).at_most(most_trained, training.seed)
-        held = rows.take(parts == part).at_most(most_held, training.seed)
+    for part, (train, test) in enumerate(rows.folds(_PARTS, training.seed)):
+        trained = rows.take(train).at_most(most_trained, training.seed)
+        held = rows.take(test).at_most(most_held, training.seed)
         if len(held) and trained.has_two_labels():
             scaler = Scaler(view, replace(training, rows=trained), similarity)
             folds.append(Fold(scaler, held))

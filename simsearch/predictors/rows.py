@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from simsearch.numeric.arrays import Array, Features
+from simsearch.numeric.folds import FoldMasks, k_fold, shuffled_keys
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,20 +23,18 @@ class LabelledRows:
         groups = None if self.groups is None else self.groups[rows]
         return LabelledRows(self.features[rows], self.truth[rows], groups)
 
-    def split(self, parts: int, seed: int) -> Array:
-        """A part number for each row. The rows of a group stay together."""
-        units = np.arange(len(self))
-        if self.groups is not None:
-            units = np.unique(self.groups, return_inverse=True)[1]
-        shuffled = np.random.default_rng(seed).permutation(units.max() + 1)
-        return np.asarray(shuffled[units] % parts)
+    def folds(self, count: int, seed: int) -> list[FoldMasks]:
+        return k_fold(self._keys(seed), count)
 
     def at_most(self, count: int, seed: int) -> "LabelledRows":
         """A random `count` of the rows, in whole groups as far as can be."""
         if len(self) <= count:
             return self
-        by_group = np.argsort(self.split(len(self), seed), kind="stable")
+        by_group = np.argsort(self._keys(seed), kind="stable")
         return self.take(np.sort(by_group[:count]))
+
+    def _keys(self, seed: int) -> Array:
+        return shuffled_keys(np.arange(len(self)) if self.groups is None else self.groups, seed)
 
     def has_two_labels(self) -> bool:
         return len(np.unique(self.truth)) > 1

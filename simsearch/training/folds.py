@@ -11,6 +11,7 @@ import numpy as np
 
 from simsearch.learners.task import Task
 from simsearch.numeric.arrays import Array, Features
+from simsearch.numeric.folds import FoldMasks, k_fold
 from simsearch.training.holdout import Holdout, judged_rows, on_labels
 
 FOLDS = 4
@@ -39,11 +40,9 @@ def make_folds(task: Task, draws: Array, size: FoldSize, by_time: bool = False) 
     """Those on which something can be learned and measured: perhaps none."""
     rows = _sampled_rows(task, draws, size.rows)
     judged = np.isin(rows, judged_rows(task.known))
-    if by_time:
-        splits = _splits_by_time(draws[rows], judged, size.queries)
-    else:
-        splits = _splits_by_draw(draws[rows], judged, size.queries)
-    folds = [_fold(task, draws, rows[used], held[used]) for used, held in splits]
+    cut = _masks_by_time if by_time else _masks_by_hash
+    masks = cut(draws[rows], judged, size.queries)
+    folds = [_fold(task, draws, rows[train | test], test[train | test]) for train, test in masks]
     return [fold for fold in folds if fold.holdout.usable() and fold.task.known.obstacle() is None]
 
 
@@ -62,20 +61,17 @@ def _sampled_rows(task: Task, draws: Array, most: int) -> Array:
     return np.sort(labelled[np.argsort(order, kind="stable")[:most]])
 
 
-def _splits_by_draw(draws: Array, judged: Array, queries: int) -> list[tuple[Array, Array]]:
-    """For each fold, masks of (the rows that take part, the rows held out)."""
-    numbers = (_digits(draws, 3) * FOLDS).astype(int)
-    count = min(FOLDS, math.ceil(FOLDS * queries / max(judged.sum(), 1)))
-    marked = [draws[judged & (numbers == number)][: 2 * queries] for number in range(count)]
-    return [(np.ones(len(draws), bool), np.isin(draws, own)) for own in marked]
+def _masks_by_hash(hashes: Array, judged: Array, queries: int) -> list[FoldMasks]:
+    """A fold tests at most twice the wanted queries, and the rows that share their hashes."""
+    count = math.ceil(FOLDS * queries / max(judged.sum(), 1))
+    folds = k_fold((_digits(hashes, 3) * FOLDS).astype(int), FOLDS, among=judged)[:count]
+    tests = [np.isin(hashes, hashes[fold.test][: 2 * queries]) for fold in folds]
+    return [FoldMasks(~test, test) for test in tests]
 
 
-def _splits_by_time(draws: Array, judged: Array, queries: int) -> list[tuple[Array, Array]]:
-    if not judged.any():
-        return []
-    count = min(_TIME_SLICES // 2, math.ceil(_TIME_SLICES * queries / judged.sum()))
-    edges = np.quantile(draws[judged], np.arange(count + 1) / _TIME_SLICES)
-    return [(~judged | (draws >= edges[number]), judged & (draws < edges[number + 1])) for number in range(count)]
+def _masks_by_time(ages: Array, judged: Array, queries: int) -> list[FoldMasks]:
+    count = min(_TIME_SLICES // 2, math.ceil(_TIME_SLICES * queries / max(judged.sum(), 1)))
+    return k_fold(-ages, _TIME_SLICES, "time", among=judged)[:count]
 
 
 def _fold(task: Task, draws: Array, rows: Array, held: Array) -> Fold:
