@@ -65,6 +65,17 @@ def in_new_process(script, *arguments, python=sys.executable):
     return json.loads(done.stdout.splitlines()[-1])
 
 
+def peer_python(name, *requirements):
+    """The Python of a peer's own environment in .cache, which is made on first use."""
+    folder = Path(__file__).parents[1] / ".cache" / name
+    python = folder / "bin/python"
+    if not (folder / "ready").exists():
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run([python, "-m", "pip", "install", "-q", *requirements], check=True)
+        (folder / "ready").touch()
+    return python
+
+
 def peak_bytes():
     """This process's peak resident memory, mapped files included, on Linux."""
     lines = Path("/proc/self/status").read_text().splitlines()

@@ -7,29 +7,14 @@ The comparison with Splink needs SIMSEARCH_DATA. Splink is installed in an envir
 
 import argparse
 import contextlib
-import csv
 import json
-import math
-import os
-import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
 from pathlib import Path
 
-from common import hardware, in_new_process, peak_bytes
-
-SPLINK = Path(__file__).parents[1] / ".cache/splink"
-
-
-def pair_f1(found, true):
-    """Over the pairs of rows that share a cluster."""
-
-    def pairs(clusters):
-        return sum(math.comb(size, 2) for size in Counter(clusters).values())
-
-    return 2 * pairs(zip(found, true, strict=True)) / (pairs(found) + pairs(true))
+from common import data_folder, hardware, in_new_process, peak_bytes, peer_python
+from real_data import column, file_in, pair_f1, read_rows, unlabelled, write_rows
 
 
 def run_simsearch(source, target):
@@ -50,8 +35,8 @@ def run_splink(source, target):
     from splink import comparison_library as compared
 
     frame = pandas.read_csv(source, dtype=str)
-    for column in ("name", "address"):
-        frame[column] = frame[column].str.lower().str.replace(r"[^\w ]", "", regex=True).str.split().str.join(" ")
+    for name in ("name", "address"):
+        frame[name] = frame[name].str.lower().str.replace(r"[^\w ]", "", regex=True).str.split().str.join(" ")
     settings = SettingsCreator(
         link_type="dedupe_only",
         unique_id_column_name="id",
@@ -68,8 +53,8 @@ def run_splink(source, target):
     linker = Linker(DuckDBAPI().register(frame), settings)
     linker.training.estimate_probability_two_random_records_match([block_on("address", "phone")], recall=0.5)
     linker.training.estimate_u_using_random_sampling(max_pairs=1e6, seed=0)
-    for column in ("phone", "address"):
-        linker.training.estimate_parameters_using_expectation_maximisation(block_on(column))
+    for name in ("phone", "address"):
+        linker.training.estimate_parameters_using_expectation_maximisation(block_on(name))
     clusters = linker.clustering.cluster_pairwise_predictions_at_threshold(linker.inference.predict(), 0.95)
     found = clusters.as_pandas_dataframe().set_index("id")["cluster_id"]
     found[frame["id"]].rename("cluster").to_csv(target)
@@ -81,8 +66,7 @@ def measure(tool, source, truth, python=sys.executable):
     start = time.perf_counter()
     figures = in_new_process(__file__, "--run", tool, source, target, python=python)
     seconds = time.perf_counter() - start
-    with target.open(newline="") as file:
-        found = [row["cluster"] for row in csv.DictReader(file)]
+    found = column(read_rows(target), "cluster")
     print(
         f"| {tool} | {len(truth):,} | {pair_f1(found, truth):.3f} | {seconds:.1f} | {figures['cpu']:.1f} "
         f"| {figures['peak'] / 2**30:.2f} |",
@@ -109,23 +93,13 @@ def growth(counts, folder):
     print(f"\n{counts[-1] / counts[0]:g} times the rows took {times[-1] / times[0]:.1f} times as long.")
 
 
-def beside_splink(records, folder, python):
-    if python is None:
-        python = SPLINK / "bin/python"
-        if not (SPLINK / "ready").exists():
-            subprocess.run([sys.executable, "-m", "venv", SPLINK], check=True)
-            subprocess.run([python, "-m", "pip", "install", "-q", "splink==5.0.0", "pandas"], check=True)
-            (SPLINK / "ready").touch()
-    with records.open(newline="", encoding="utf-8") as file:
-        rows = list(csv.DictReader(file))
-    truth = [row.pop("label") for row in rows]
-    with (folder / "chicago.csv").open("w", newline="", encoding="utf-8") as file:
-        writer = csv.DictWriter(file, list(rows[0]))
-        writer.writeheader()
-        writer.writerows(rows)
+def beside_splink(folder, python):
+    python = python or peer_python("splink", "splink==5.0.0", "pandas")
+    rows = read_rows(file_in(data_folder() / "chicago", "records"))
+    source = write_rows(folder / "chicago", unlabelled(rows))
     print_header("chicago, with no labels")
-    measure("simsearch", folder / "chicago.csv", truth)
-    measure("splink", folder / "chicago.csv", truth, python)
+    measure("simsearch", source, column(rows, "label"))
+    measure("splink", source, column(rows, "label"), python)
 
 
 def main():
@@ -144,11 +118,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         if arguments.rows:
             growth(arguments.rows, Path(folder))
-        if os.environ.get("SIMSEARCH_DATA"):
-            records = Path(os.environ["SIMSEARCH_DATA"], "chicago/records.csv")
-            beside_splink(records, Path(folder), arguments.splink_python)
-        else:
-            print("Skipped Splink: SIMSEARCH_DATA does not name the folder of real data sets.")
+        beside_splink(Path(folder), arguments.splink_python)
 
 
 if __name__ == "__main__":

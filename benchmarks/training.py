@@ -1,43 +1,35 @@
-"""The default build on real tables, beside LightGBM, a tuned SVM and an earlier release: accuracy and CPU seconds.
+"""The default build on real tables, beside LightGBM and a tuned SVM: accuracy and CPU seconds.
 
-python benchmarks/training.py [TABLE ...] [--earlier PYTHON] [--no-peers]
+python benchmarks/training.py [TABLE ...] [--no-peers]
 python benchmarks/training.py --metric-learning
 
---earlier names the Python of an environment in which an earlier release is installed. --metric-learning compares
-`landmark` on satellite with metric-learn's LMNN and scikit-learn's NCA, which get an environment of their own in
-.cache/peers, since metric-learn fails on a current scikit-learn.
+--metric-learning compares `landmark` on satellite with metric-learn's LMNN and scikit-learn's NCA, which get an
+environment of their own in .cache/peers, since metric-learn fails on a current scikit-learn.
 
 Every contestant runs in a fresh process on one thread, and its time includes its imports and reading the file.
 """
 
 import argparse
-import csv
-import gzip
 import json
 import os
-import subprocess
 import sys
 import time
 import warnings
-from pathlib import Path
 
 import numpy as np
-from common import data_folder, hardware, in_new_process
+from common import data_folder, hardware, in_new_process, peer_python
+from real_data import TABLES, file_in, read_rows
 
-TABLES = ("letter", "satellite", "dna", "usps", "vehicle", "vowel", "churn", "hpc", "credit", "adult")
-PEERS = Path(__file__).parents[1] / ".cache/peers"
 SVM_TUNING_ROWS = 3000  # its time grows with their square
 
 
 def file_of(table, part):
-    return next((data_folder() / table).glob(f"{part}.*"))
+    return file_in(data_folder() / table, part)
 
 
 def read(table, part):
     """(rows as dicts, labels)."""
-    path = file_of(table, part)
-    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", newline="") as file:
-        rows = list(csv.DictReader(file))
+    rows = read_rows(file_of(table, part))
     return rows, np.array([row.pop("label") for row in rows])
 
 
@@ -124,52 +116,34 @@ def measure(contestant, table, python=sys.executable):
     return in_new_process(__file__, table, "--run", contestant, python=python)
 
 
-def measure_earlier(table, python):
-    """PYTHONPATH is set aside, or it could bring this checkout into the other environment."""
-    path = os.environ.pop("PYTHONPATH", None)
-    try:
-        return measure("simsearch", table, python)
-    finally:
-        if path is not None:
-            os.environ["PYTHONPATH"] = path
-
-
 def describe(result):
     figures = " / ".join(f"{result[name]:.3f}" for name in ("accuracy", "p@10") if name in result)
     return f"{figures} in {result['seconds']:.1f} s"
 
 
-def compare_on_tables(tables, earlier, peers):
+def compare_on_tables(tables, peers):
     print("Accuracy / P@10, and CPU seconds")
     totals = {}
     for table in tables:
         results = {"simsearch": measure("simsearch", table)}
-        if earlier:
-            results["earlier"] = measure_earlier(table, earlier)
         if peers:
             results |= {name: measure(name, table) for name in ("LightGBM", "tuned SVM")}
         for name, result in results.items():
             totals[name] = totals.get(name, 0) + result["seconds"]
         print(f"{table:10}", *(f"{name} {describe(result):26}" for name, result in results.items()), flush=True)
     print("In all:", ", ".join(f"{name} {seconds:.0f} s" for name, seconds in totals.items()))
-    if earlier:
-        print(f"CPU time against the earlier release: {totals['simsearch'] / totals['earlier']:.2f}x")
 
 
 def compare_metric_learners():
-    if not (PEERS / "ready").exists():
-        subprocess.run([sys.executable, "-m", "venv", PEERS], check=True)
-        subprocess.run([PEERS / "bin/pip", "install", "-q", "metric-learn==0.7.0", "scikit-learn==1.5.2"], check=True)
-        (PEERS / "ready").touch()
+    python = peer_python("peers", "metric-learn==0.7.0", "scikit-learn==1.5.2")
     for name in ("LMNN", "NCA"):
-        print(f"{name:10} P@10 {describe(measure(name, 'satellite', PEERS / 'bin/python'))}", flush=True)
+        print(f"{name:10} P@10 {describe(measure(name, 'satellite', python))}", flush=True)
     print(f"landmark   accuracy / P@10 {describe(measure('landmark', 'satellite'))}")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("tables", nargs="*", default=TABLES)
-    parser.add_argument("--earlier", metavar="PYTHON")
     parser.add_argument("--no-peers", action="store_true")
     parser.add_argument("--metric-learning", action="store_true")
     parser.add_argument("--run", choices=CONTESTANTS, help=argparse.SUPPRESS)
@@ -184,7 +158,7 @@ def main():
     if arguments.metric_learning:
         compare_metric_learners()
     else:
-        compare_on_tables(arguments.tables, arguments.earlier, not arguments.no_peers)
+        compare_on_tables(arguments.tables, not arguments.no_peers)
 
 
 if __name__ == "__main__":
