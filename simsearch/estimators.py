@@ -20,7 +20,6 @@ import simsearch
 from simsearch.collection import Collection
 from simsearch.errors import SimsearchError
 from simsearch.numeric.arrays import Array, dense, objects
-from simsearch.serialization.upgrade import resolve_moved_modules
 from simsearch.tables.formats.memory import is_frame
 
 __all__ = [
@@ -30,8 +29,6 @@ __all__ = [
     "SimilarityRegressor",
     "SimilarityTransformer",
 ]
-
-resolve_moved_modules()
 
 
 class _Estimator(BaseEstimator):  # type: ignore[misc]

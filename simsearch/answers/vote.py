@@ -42,14 +42,14 @@ class Vote:
 
     k: int = USUAL_VOTERS
     temperature: float | None = None
-    weights: Array = field(default_factory=lambda: np.array([0.0, 0.5, 0.5, 0.0]))
+    weights: Array = field(default_factory=lambda: np.array([0.0, 0.5, 0.5, 0.0, 0.0]))
     """Of the logistic regression from the evidence to the chance of being right. By default, about the share."""
     familiarities: Array = field(default_factory=lambda: np.zeros(0))
     """Of held-out known items, ascending."""
     longest: float | None = None
     """The longest of their vectors. Under an inner product, a far query scores high, and only its length shows it."""
     sharp_temperature: float | None = None
-    """A low one, at which a clearly nearest item stands out. Votes of stored format 1 have none."""
+    """A low one, at which a clearly nearest item stands out."""
     unvoted: float = 0.02
     """The share of a vote that is spread over all classes, so that none is impossible."""
     floor: float = 0.0
@@ -74,8 +74,6 @@ class Vote:
 
     def _most_voters(self, class_sizes: Array) -> Array:
         winnable = 2 * class_sizes.clip(min=1) - 1
-        if self.sharp_temperature is None:
-            return np.asarray(winnable)
         return np.asarray(np.minimum(winnable, np.maximum(USUAL_VOTERS, _NEAR_SHARE * class_sizes)))
 
     def shares(self, scores: Array, codes: Array, k: int, sizes: Array | None = None) -> Array:
@@ -120,7 +118,7 @@ class Vote:
         log_odds = self.evidence(scores, codes, winners, sizes) @ self.weights
         confidence = self.floor + (1 - self.floor) * sigmoid(log_odds)
         classes = np.count_nonzero(sizes)
-        if self.sharp_temperature is None or classes < 2:
+        if classes < 2:
             return confidence
         return np.asarray(confidence.clip(min=1 / classes + _LEAST_LEAD))  # as in `chances`
 
@@ -128,13 +126,10 @@ class Vote:
         """A constant, and the log odds of the winner's shares and of the query's rank in familiarity."""
         scores = scores[:, : self.depth]
         agree = codes[:, : self.depth] == winners[:, None]
-        boost = np.ones(scores.shape)
-        if self.sharp_temperature is not None:
-            # A class of two items cannot fill ten places, so its votes count as if it could.
-            shortage = USUAL_VOTERS / sizes[winners].clip(1, USUAL_VOTERS)
-            boost = np.where(agree, shortage[:, None], 1.0)
+        boost = np.where(agree, self._boost(sizes[winners])[:, None], 1.0)
         weighted = _share(agree, boost * vote_weights(scores, self.temperature))
         counted = _share(agree, boost)
+        sharp = _share(agree, vote_weights(scores, self.sharp_temperature))
         less_familiar = np.searchsorted(self.familiarities, familiarity(scores))
         rank = (less_familiar + 0.5) / (len(self.familiarities) + 1)
         columns = [
@@ -142,11 +137,13 @@ class Vote:
             logit(weighted, _WEIGHTED_SOFTENING),
             logit(counted, _COUNTED_SOFTENING),
             logit(rank, _RANK_SOFTENING),
+            logit(sharp, _WEIGHTED_SOFTENING),
         ]
-        if self.sharp_temperature is not None:
-            sharp = _share(agree, vote_weights(scores, self.sharp_temperature))
-            columns.append(logit(sharp, _WEIGHTED_SOFTENING))
         return np.column_stack(columns)
+
+    def _boost(self, class_sizes: Array) -> Array:
+        """A class of two items cannot fill ten places, so its votes count as if it could."""
+        return np.asarray(USUAL_VOTERS / class_sizes.clip(1, USUAL_VOTERS))
 
     def chances(self, shares: Array, codes: Array, confidence: Array, classes: int) -> tuple[Array, Array]:
         """(the chance of each voter's class, shaped as `shares`; the chance of each class that got no vote).

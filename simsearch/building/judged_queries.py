@@ -20,7 +20,7 @@ from simsearch.search.columns import fusion
 from simsearch.search.pipeline import search_shard
 from simsearch.search.request import Request
 from simsearch.search.reranking import Candidates, merge_candidates
-from simsearch.search.routing import Way, column_state, route, ways_of
+from simsearch.search.routing import Mode, column_state, modes_of, route
 from simsearch.storage.items import Items
 from simsearch.storage.shard import Batch
 from simsearch.storage.state import Feedback
@@ -108,18 +108,18 @@ def _set_up(trained: Trained, retrieval: Retrieval, items: Batch, judged: Feedba
         replace(trained, ranker=replace(trained.ranker, retrieval=replace(retrieval, fused=True))), ids, table
     )
 
-    ways = ways_of(state, judged.queries)
-    assert ways is not None
-    asked = np.intersect1d(np.flatnonzero(np.isin(ways, (Way.TEXT, Way.BARE_TEXT))), judged.first[relevant])
+    modes = modes_of(state.ranker, judged.queries)
+    assert modes is not None
+    asked = np.intersect1d(np.flatnonzero(np.isin(modes, (Mode.TEXT, Mode.BARE_TEXT))), judged.first[relevant])
     if len(asked) < _FEWEST_QUERIES:
         return None
     asked = asked[sample(len(asked), _MOST_QUERIES, rng)]
-    asked = asked[ways[asked].argsort(kind="stable")]
+    asked = asked[modes[asked].argsort(kind="stable")]
     queries = state.ranker.view.with_costly_features(judged.queries.take(asked))
     request = Request(_DEPTH)
     found = []
-    for way in np.unique(ways[asked]):
-        source = route(state, queries.take(ways[asked] == way), way, request).source
+    for mode in np.unique(modes[asked]):
+        source = route(state, queries.take(modes[asked] == mode), mode, request).source
         found.append(search_shard(state.shards[0], state.ranker, source, request))
 
     numbers = np.full(len(judged.queries), -1)

@@ -23,7 +23,7 @@ def refitted(store: Store, state: State) -> State:
     """The same items, indexed again. The model keeps its number, and the previous one stays for a rollback."""
     progress.note(f"A third of the items are new or changed, so scales and words are fitted to all {state.live:,}.")
     old = state.trained
-    new, shadow = _plain_model(store, state) if old.learner == "none" else (old, state.current.unbiased)
+    new, shadow = _plain_model(store, state) if not old.learned else (old, state.current.unbiased)
     ranker = _with_new_retrieval(state, new)
     shadow = ranker if shadow is new.ranker else shadow
     new = replace(new, ranker=ranker, refits=old.refits + 1)

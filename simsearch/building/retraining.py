@@ -99,7 +99,7 @@ def _learn_ranker(state: State, feedback: list[Feedback]) -> tuple[Contender, De
     old = state.trained
     table, known, positions = examples.of_state(state, feedback)
     # A model that has learned keeps its split, so that the rows that it never saw are held out again.
-    split_columns = () if old.learner == "none" else old.split_columns
+    split_columns = () if not old.learned else old.split_columns
     plan = resolve(old.options)
     new = train(table, old.ranker.schema, known, plan, old.ranker.view, split_columns, items=state.live)
     items = Batch(state.ids(positions), None, table.take(slice(len(positions))))
@@ -107,7 +107,7 @@ def _learn_ranker(state: State, feedback: list[Feedback]) -> tuple[Contender, De
     trained = new[0]
 
     comparison = compare_models(table, known, (old, state.current.unbiased), new)
-    if old.learner == trained.learner == "none":
+    if not old.learned and not trained.learned:
         decision = _between_plain_models(old, trained, taught=bool(len(known.labels.rows) or len(known.given)))
         return new, replace(decision, figures=comparison.figures)
     if _answers_alike(old, trained):  # switching would only lose the rollback

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from simsearch.encoders.text.words import Bm25, WordSettings
+from simsearch.model.column_scales import fit_columns
 from simsearch.model.retrieval import Retrieval
 from simsearch.model.trained import Trained
 from simsearch.numeric.arrays import sample
-from simsearch.search.columns.fitting import fit_columns
 from simsearch.tables import Table
 
 # BM25 spreads over twice as widely among the items as an n-gram cosine does, but no more than an embedding's.
@@ -19,8 +19,7 @@ _WORD_ROWS = 100_000
 
 def fit_retrieval(trained: Trained, items: Table, settings: WordSettings) -> Retrieval | None:
     """None where the user named the similarity and nothing was learned: that is then served just as it is."""
-    plain = trained.learner == "none"
-    if plain and trained.options.similarity is not None:
+    if trained.is_named_similarity:
         return None
     retrieval = fit_columns(trained, items)
     texts = [scaled.part.columns[0] for scaled in retrieval.parts if scaled.is_text]
@@ -30,4 +29,4 @@ def fit_retrieval(trained: Trained, items: Table, settings: WordSettings) -> Ret
         weight = _WEIGHT_BESIDE_EMBEDDINGS if embedded else _WEIGHT_BESIDE_NGRAMS
     rows = sample(len(items), _WORD_ROWS, np.random.default_rng(0))
     words = {name: Bm25.fit(items.column(name)[rows], settings.language) for name in texts if weight}
-    return replace(retrieval, fused=plain and bool(texts), words=words, word_weight=weight)
+    return replace(retrieval, fused=retrieval.plain and bool(texts), words=words, word_weight=weight)

@@ -11,6 +11,8 @@ from simsearch import serialization
 from simsearch.cluster import worker
 from simsearch.cluster.connection import Cluster
 from simsearch.errors import DamagedFileError
+from simsearch.model.ranker import Ranker
+from simsearch.model.trained import Trained
 from simsearch.search.pipeline import Request, search_shard
 from simsearch.search.reranking import Candidates
 from simsearch.search.sources import Source
@@ -30,9 +32,17 @@ class _Question:
     """What every shard is asked."""
 
     folder: Path
-    model: Record | None
+    model: Record | bytes
+    """Its file or, where it was completed in memory, itself."""
     source: Source
     request: Request
+
+    def ranker(self) -> Ranker:
+        if isinstance(self.model, bytes):
+            trained: Trained = worker.loads(self.model)
+        else:
+            trained = worker.load_model(self.folder, self.model)
+        return trained.ranker
 
 
 def fan_out(cluster: Cluster, folder: Path, state: State, source: Source, request: Request) -> list[Candidates]:
@@ -42,7 +52,9 @@ def fan_out(cluster: Cluster, folder: Path, state: State, source: Source, reques
         for number, shard in enumerate(state.sealed)
         if shard.vectors.record  # else it was repaired in memory
     }
-    question = _Question(folder, state.current.trained.record, source, request)
+    stored = state.current.trained
+    model = stored.record if state.trained is stored.value else None
+    question = _Question(folder, model or serialization.dumps(state.trained), source, request)
     remote = cluster.map(find, [(entry, question) for entry in entries.values()], settled=True)
     by_number = dict(zip(entries, remote, strict=True))
     answers = []
@@ -61,7 +73,7 @@ def find(entry: bytes, question: _Question) -> Candidates | DamagedFileError:
     fields = worker.loads(entry)
     key = question.folder / fields["vectors"].name
     try:
-        ranker = worker.load_model(question.folder, question.model).ranker
+        ranker = question.ranker()
         shard = _open(key, fields)
         found = search_shard(shard, ranker, question.source, question.request)
     except DamagedFileError as error:

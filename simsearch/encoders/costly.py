@@ -9,8 +9,8 @@ from simsearch.tables.table import HIDDEN
 
 
 def is_costly(encoder: object) -> bool:
-    """Whether an encoder or its class sets `costly = True`, or `keep = True` as the first release spelt it."""
-    return bool(getattr(encoder, "costly", False) or getattr(encoder, "keep", False))
+    """Whether an encoder or its class sets `costly = True`."""
+    return bool(getattr(encoder, "costly", False))
 
 
 def features_column(column: str) -> str:

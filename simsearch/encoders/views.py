@@ -14,6 +14,7 @@ from simsearch.numeric.arrays import Array, Features, concatenate, is_sparse, ob
 from simsearch.protocols import Encoder
 from simsearch.registry.blame import blaming, fault
 from simsearch.registry.lookup import name_of
+from simsearch.serialization.upgrade import upgraded
 from simsearch.tables.table import Table
 
 # Vowel signs of Indic and South-East Asian scripts are parts of words, though \w leaves them out.
@@ -36,6 +37,10 @@ class EncodedColumns:
     width: int = 0
     """0 until some rows have been encoded."""
     sparse: bool = False
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        """Joblib files of format 1 hold the fields themselves."""
+        vars(self).update(upgraded("encoded-columns", fields)[1])
 
     @functools.cached_property
     def costly(self) -> bool:

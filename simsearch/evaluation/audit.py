@@ -86,7 +86,7 @@ def find_doubts(split: Split, trained: Trained) -> Doubts:
     truth = split.labels.values[split.labels.codes[joined.rows]]
     some = sample(len(truth), _MOST_CALIBRATING_ROWS, np.random.default_rng(0))
     groups = split.draws.groups(joined.rows[some])
-    calibration = calibrate(split.kind, joined.neighbors.take(some), truth[some], groups, trained.learner != "none")
+    calibration = calibrate(split.kind, joined.neighbors.take(some), truth[some], groups, trained.learned)
     verdicts = _JUDGES[split.kind](calibration, joined, truth)
     doubted = np.flatnonzero(verdicts.doubted)
     order = doubted[np.argsort(-verdicts.doubt[doubted], kind="stable")]
@@ -95,7 +95,7 @@ def find_doubts(split: Split, trained: Trained) -> Doubts:
 
 
 def _recipe(split: Split, trained: Trained, plan: Plan) -> Recipe:
-    if trained.learner == "none":
+    if not trained.learned:
         return Recipe(Unlearned(plan.similarity))
     view = trained.ranker.view
     left_to_us = plan.options.learner == "auto" and plan.similarity is None

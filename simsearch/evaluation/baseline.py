@@ -22,7 +22,7 @@ _RECALL_QUERIES_IF_COSTLY = 20
 def plain_ranker(state: State) -> Ranker:
     """Where nothing was learned, that is the collection's own. Otherwise it takes over the stored costly features."""
     trained = state.trained
-    if trained.learner == "none" and trained.options.similarity is None:
+    if state.ranker.is_plain:
         return state.ranker
     rows = state.table(state.sample(_MOST_FITTED_ROWS))
     return resolve(trained.options).plain(rows, state.ranker.schema, state.ranker.view)

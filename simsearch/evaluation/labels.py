@@ -52,7 +52,7 @@ def on_labels(session: Session, dataset: Dataset, k: int) -> Evidence | None:
         plain_found = Voters.find(state, queries, request, functools.partial(search_exactly, plain, state))
 
     learned = _side(state.ranker, calibration, found)
-    if state.ranker.retrieval is not None and state.ranker.retrieval.fused:
+    if state.ranker.fuses:
         hits = find_hits(state, queries, Request(k, (LABELLED,), model_only=False), session.fan_out)[1]
         learned = replace(learned, searched=state.codes(hits))
     baseline = _side(plain, plain_calibration, plain_found)

@@ -8,14 +8,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from simsearch.encoders.costly import thumbnail_column
 from simsearch.errors import SimsearchError
 from simsearch.numeric.arrays import Array, factorize, not_none
 from simsearch.storage.shard import Shard
 from simsearch.tables import Table, parse_date, parse_number
 from simsearch.tables.given import is_code
 from simsearch.tables.output import AS_FLOATS, from_json
-from simsearch.tables.pictures import within_their_folder
 from simsearch.tables.values.cells import category_of, is_long, is_missing, shown, text_cell, text_of
 from simsearch.tables.values.floats import equal_to_any, rows_equal_to_any
 from simsearch.tables.values.ids import id_array
@@ -256,8 +254,6 @@ def _index(shard: Shard, column: str) -> Words:
     if column not in table.given:
         distinct, codes = factorize(table.others[column])
         return Words([_keys(cell, None) for cell in distinct], codes)
-    if column == "image" and thumbnail_column(column) in table.others:
-        table = within_their_folder(table, shard.items.value.ids)
     distinct, codes = factorize(zip(table.others[column], table.given[column], strict=True))
     return Words([_keys(cell, _given_cell(text)) for cell, text in distinct], codes)
 

@@ -55,7 +55,7 @@ def _requests(state: State) -> list[Request]:
     if state.live <= _MOST_ITEMS_SEARCHED_IN_FULL:
         return [by_words, Request(CANDIDATES)]
     by_ranker = Request(CANDIDATES, budget=_POSTINGS)
-    if state.trained.learner == "none":  # within a budget, a plain ranker goes by the rarest words itself
+    if not state.trained.learned:  # within a budget, a plain ranker goes by the rarest words itself
         return [by_ranker]
     return [by_words, by_ranker]
 

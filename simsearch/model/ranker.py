@@ -24,7 +24,17 @@ class Ranker:
     view: View
     similarity: Similarity
     retrieval: Retrieval | None = None
-    """None in the first release's collections, and in a ranker that is only measured."""
+    """None for a similarity that is served just as the user named it, and in a ranker that is only measured."""
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is the plain distance, which serves any of a row's columns as well as all."""
+        return self.retrieval is not None and self.retrieval.plain
+
+    @property
+    def fuses(self) -> bool:
+        """Whether it searches even a whole row of text by its words and cosines together."""
+        return self.retrieval is not None and self.retrieval.fused
 
     @functools.cached_property
     def space(self) -> Space:

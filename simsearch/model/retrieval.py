@@ -90,6 +90,8 @@ class Retrieval:
     word_weight: float = 0.0
     """The share of the words in a fused score; the cosine has the rest."""
     judged: JudgedQueries | None = None
+    plain: bool = False
+    """Whether the ranker is this same distance, and so loses nothing by serving any incomplete row here."""
 
     @functools.cached_property
     def parts(self) -> tuple[ScaledPart, ...]:

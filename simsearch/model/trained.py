@@ -76,3 +76,12 @@ class Trained:
     @property
     def label_kind(self) -> str:
         return self.options.task or "classify"
+
+    @property
+    def learned(self) -> bool:
+        return self.learner != "none"
+
+    @property
+    def is_named_similarity(self) -> bool:
+        """Whether it serves, just as it is, a similarity that the user named."""
+        return not self.learned and self.options.similarity is not None

@@ -13,11 +13,11 @@ import numpy as np
 
 from simsearch.answers.neighbors import as_values
 from simsearch.encoders.costly import features_column
+from simsearch.encoders.gaps import given_cells, has_gaps
 from simsearch.index.ranking import Found
 from simsearch.numeric.arrays import Array, blocks, concatenate, factorize, not_none
-from simsearch.search.gaps import given_cells, has_gaps
 from simsearch.search.pipeline import Request, search_by
-from simsearch.search.routing import Way, column_state, route
+from simsearch.search.routing import Mode, column_state, route
 from simsearch.search.unknown import unknown_categories
 from simsearch.storage.state import State
 from simsearch.tables import Schema, Table
@@ -76,7 +76,7 @@ class Completions:
         donors = _donors(state).items
         request = Request(_COMPLETIONS)
         # The plain distance passes over empty cells, and an unknown category is equally far from every item.
-        lenders = search_by(route(donors, asked, Way.COLUMNS, request), donors, asked, request).positions
+        lenders = search_by(route(donors, asked, Mode.COLUMNS, request), donors, asked, request).positions
         return cls(rows, lenders.shape[1], queries, missing, donors, lenders)
 
     @property

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from simsearch.encoders.gaps import given_cells
 from simsearch.numeric.arrays import Array, blocks
-from simsearch.search.gaps import given_cells
 from simsearch.search.pipeline import find_hits, search_by
 from simsearch.search.request import Request
-from simsearch.search.routing import Way, route, ways_of
+from simsearch.search.routing import Mode, modes_of, route
 from simsearch.search.sources import MaskedSource
 from simsearch.storage.parts import Part
 from simsearch.storage.shard import Batch, unindexed
@@ -22,7 +22,7 @@ _BLOCK_ITEMS = 4096
 def compared_columns(state: State, query: Table) -> tuple[str, ...]:
     """The columns that a search compares one query row on."""
     features = state.ranker.schema.features
-    if _way_of(state, query) == Way.MODEL:
+    if _mode_of(state, query) == Mode.MODEL:
         return features
     return tuple(name for name, given in zip(features, given_cells(query, features)[0], strict=True) if given)
 
@@ -32,15 +32,15 @@ def scorer_like(state: State, query: Table, positions: Array) -> Callable[[Table
 
     Every row is compared in the way that a search compares `query`, so that the scores are all on one scale.
     """
-    way = _way_of(state, query)
+    mode = _mode_of(state, query)
     few = _with_only(state, positions)
     request = Request(len(positions), exact=True)
 
     def score(rows: Table) -> Array:
         rows = state.ranker.view.with_costly_features(rows)
-        chosen = route(few, rows, way, request)
+        chosen = route(few, rows, mode, request)
         if isinstance(chosen.source, MaskedSource):
-            chosen = chosen._replace(source=MaskedSource(rows, query))
+            chosen = chosen._replace(source=MaskedSource(rows, query.take(np.zeros(len(rows), int))))
         scores, places, _ = search_by(chosen, few, rows, request)
         return _by_place(scores, places)
 
@@ -49,7 +49,6 @@ def scorer_like(state: State, query: Table, positions: Array) -> Callable[[Table
 
 def scores_with(state: State, queries: Table, positions: Array) -> Iterator[Array]:
     """The queries' scores with one block of the items after another, each query compared in its own way."""
-    ways_of(state, queries)  # whatever it has to fit, it must fit to all the items
     for block in blocks(len(positions), _BLOCK_ITEMS):
         request = Request(block.stop - block.start, exact=True, model_only=False)
         scores, places = find_hits(_with_only(state, positions[block]), queries, request)
@@ -71,6 +70,6 @@ def _by_place(scores: Array, places: Array) -> Array:
     return np.take_along_axis(scores, places.argsort(axis=1), axis=1)
 
 
-def _way_of(state: State, query: Table) -> int:
-    ways = ways_of(state, query)
-    return Way.MODEL if ways is None else int(ways[0])
+def _mode_of(state: State, query: Table) -> int:
+    modes = modes_of(state.ranker, query)
+    return Mode.MODEL if modes is None else int(modes[0])

@@ -14,7 +14,7 @@ from simsearch.numeric import parallel
 from simsearch.numeric.arrays import Array, blocks
 from simsearch.search.request import Request
 from simsearch.search.reranking import Candidates, merge_candidates, rerank
-from simsearch.search.routing import Route, Way, note_ways, route, ways_of
+from simsearch.search.routing import Mode, Route, modes_of, note_modes, route
 from simsearch.search.sources import Source, VectorSource
 from simsearch.storage.shard import Shard
 from simsearch.storage.state import State
@@ -91,31 +91,29 @@ def _search_block(
     vectors = state.ranker.embed_numbers(queries)
     if vectors is not None:  # whole rows of numbers, for which routing would be a tenth of a lone query's time
         return search_by(Route(VectorSource(vectors)), state, queries, request, fan_out)
-    ways = None if request.model_only or request.text_only else ways_of(state, queries)
-    if ways is not None and not first_row:
-        note_ways(state, ways)
-    if ways is None or (ways == ways[0]).all():
-        way = Way.MODEL if ways is None else ways[0]
-        return search_by(route(state, queries, way, request, first_row), state, queries, request, fan_out)
+    if request.text_only:
+        state = state.with_retrieval()
+    modes = None if request.model_only or request.text_only else modes_of(state.ranker, queries)
+    if modes is not None and not first_row:
+        note_modes(state.ranker, modes)
+    if modes is None or (modes == modes[0]).all():
+        mode = Mode.MODEL if modes is None else modes[0]
+        return search_by(route(state, queries, mode, request, first_row), state, queries, request, fan_out)
     found = []
-    for way in np.unique(ways):
-        some = queries.take(np.flatnonzero(ways == way))
-        found.append(search_by(route(state, some, way, request, first_row), state, some, request, fan_out))
-    scores, positions, _ = merge_candidates(found, axis=0)
-    if not positions.size:
-        return Candidates(np.zeros((len(queries), 0)), np.zeros((len(queries), 0), np.int64))
-    back = ways.argsort(kind="stable").argsort()
-    return Candidates(scores[back], positions[back])
+    for mode in np.unique(modes):
+        some = queries.take(np.flatnonzero(modes == mode))
+        found.append(search_by(route(state, some, mode, request, first_row), state, some, request, fan_out))
+    return merge_candidates(found, axis=0).of_queries(modes.argsort(kind="stable").argsort())
 
 
 def search_by(
     route: Route, state: State, queries: Table, request: Request, fan_out: FanOut | None = None
 ) -> Candidates:
     """Ask every shard, merge their candidates, and re-rank those if the source needs it."""
-    source, reranker, own_ranker = route
-    ranker = own_ranker or state.ranker
+    source, reranker = route
+    ranker = state.ranker
     asked = request if reranker is None else request._replace(k=reranker.depth(request.k))
-    remote = fan_out(state, source, asked) if fan_out and own_ranker is None else []
+    remote = fan_out(state, source, asked) if fan_out else []
     found = remote[0] if remote else search_shard(state.shards[0], ranker, source, asked)
     for number in range(1, len(state.shards)):
         shard = state.shards[number]

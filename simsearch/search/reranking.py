@@ -26,6 +26,12 @@ class Candidates(NamedTuple):
         word_scores = None if self.word_scores is None else self.word_scores[taken]
         return Candidates(self.scores[taken], self.positions[taken], word_scores)
 
+    def of_queries(self, rows: Array) -> "Candidates":
+        """Those of some queries, in that order."""
+        if not self.positions.size:  # then `merge_candidates` has kept only the first block
+            return Candidates(np.zeros((len(rows), 0)), np.zeros((len(rows), 0), np.int64))
+        return Candidates(self.scores[rows], self.positions[rows])
+
 
 def merge_candidates(parts: Sequence[Candidates], axis: int = 1) -> Candidates:
     """All the candidates of the same queries, or with `axis=0`, those of one block of queries after another."""
@@ -37,7 +43,7 @@ def merge_candidates(parts: Sequence[Candidates], axis: int = 1) -> Candidates:
     return Candidates(np.concatenate(scores, axis), np.concatenate(positions, axis), words)
 
 
-class Reranker(Protocol):
+class Rescorer(Protocol):
     """A costly similarity, the fusion of words and vectors, or the pair scorer."""
 
     def depth(self, k: int) -> int:
@@ -47,7 +53,7 @@ class Reranker(Protocol):
         """A new score for each candidate."""
 
 
-def rerank(reranker: Reranker, state: State, queries: Table, candidates: Candidates, k: int) -> Candidates:
+def rerank(reranker: Rescorer, state: State, queries: Table, candidates: Candidates, k: int) -> Candidates:
     """The best k by the new scores. Those that tie stay in the order that they came in."""
     if not candidates.positions.size:
         return Candidates(candidates.scores[:, :k].astype(np.float64), candidates.positions[:, :k])

@@ -7,19 +7,18 @@ from typing import NamedTuple
 import numpy as np
 
 from simsearch import progress
+from simsearch.encoders.gaps import given_cells, has_gaps, is_unseen
 from simsearch.index.kinds import Flat
 from simsearch.index.vector_index import TUNED_K
 from simsearch.model.ranker import Ranker
 from simsearch.model.trained import Trained
 from simsearch.numeric.arrays import Array, is_sparse
-from simsearch.search.columns.fitting import fit_columns
 from simsearch.search.columns.fusion import Fusion
 from simsearch.search.columns.near_copies import NearCopySource
 from simsearch.search.columns.queries import ask_columns, ask_words
 from simsearch.search.columns.source import ColumnSource, Combine
-from simsearch.search.gaps import given_cells, has_gaps, is_unseen
 from simsearch.search.request import Request
-from simsearch.search.reranking import Reranker
+from simsearch.search.reranking import Rescorer
 from simsearch.search.sources import MaskedSource, ProxySource, ScanSource, SimilarityReranker, Source, VectorSource
 from simsearch.similarities.landmarks import is_costly
 from simsearch.storage.items import Items
@@ -29,10 +28,9 @@ from simsearch.storage.state import State, Version
 from simsearch.tables import Table
 
 _WHOLE_SHARE = 2 / 3  # of a typical item's cells: a query that gives as many is a whole row with a few gaps
-_SAMPLE_ROWS = 20_000
 
 
-class Way(enum.IntEnum):
+class Mode(enum.IntEnum):
     MODEL = 0
     """A whole row, by the ranker."""
     TEXT = 1
@@ -44,63 +42,58 @@ class Way(enum.IntEnum):
     COLUMNS = 4
     """Some columns, by the plain distance."""
     MASKED = 5
-    """Some columns, by the similarity that the user named. Each further set of columns has a further number."""
+    """Some columns, by the similarity that the user named."""
 
 
 class Route(NamedTuple):
     source: Source
-    reranker: Reranker | None = None
-    ranker: Ranker | None = None
-    """What shards are searched with, where that is not the stored ranker."""
+    reranker: Rescorer | None = None
 
 
-def ways_of(state: State, queries: Table) -> Array | None:
-    """Each query's way, or None where all go to the model."""
-    ranker = state.ranker
+def modes_of(ranker: Ranker, queries: Table) -> Array | None:
+    """Each query's mode, or None where all go to the model."""
     schema = ranker.schema
-    fused = ranker.retrieval is not None and ranker.retrieval.fused
-    unseen = _has_unseen_category(state, queries)
-    if not fused and unseen is None and not has_gaps(queries, schema):
+    has_new_category = _has_new_category(ranker, queries)
+    if not ranker.fuses and has_new_category is None and not has_gaps(queries, schema):
         return None
     given = given_cells(queries, schema.features)
-    gaps = ~given.all(axis=1)
-    learned = state.trained.learner != "none"
-    if not learned and state.trained.options.similarity is not None:
-        patterns = np.unique(np.packbits(given, axis=1), axis=0, return_inverse=True)[1].ravel()
-        return np.where(gaps & given.any(axis=1), Way.MASKED + patterns, Way.MODEL)
+    is_whole = given.all(axis=1)
+    retrieval = ranker.retrieval
+    if retrieval is None:
+        return np.where(is_whole | ~given.any(axis=1), Mode.MODEL, Mode.MASKED)
 
-    retrieval = with_columns(state).retrieval
-    assert retrieval is not None
-    by_cosine = {scaled.part.columns[0] for scaled in retrieval.parts if scaled.part.unit}
-    is_text = np.array([schema.types[name] == "text" for name in schema.features])
-    only_cosines = ~given[:, [name not in by_cosine for name in schema.features]].any(axis=1)
-    bare = _is_bare_text(queries, [name for name in schema.features if schema.types[name] == "text"])
-    bare &= only_cosines & ~given[:, ~is_text].any(axis=1)
+    texts = schema.features_of("text")
+    text_columns = np.isin(schema.features, texts)
+    by_cosine = [scaled.part.columns[0] for scaled in retrieval.parts if scaled.part.unit]
+    cosine_columns = np.isin(schema.features, by_cosine)
+    only_cosines = ~given[:, ~cosine_columns].any(axis=1)
+    has_text = given[:, text_columns].any(axis=1)
+    is_bare_text = only_cosines & ~given[:, ~text_columns].any(axis=1) & _is_bare_text(queries, texts)
+    if not ranker.is_plain:
+        cells = np.where(is_bare_text, 1, given.sum(axis=1))
+        is_whole |= cells >= _WHOLE_SHARE * retrieval.typical_cells
+    if has_new_category is not None:
+        is_whole &= ~has_new_category
 
-    ways = np.where(only_cosines, Way.VECTORS, Way.COLUMNS)
-    ways[only_cosines & given[:, is_text].any(axis=1)] = Way.TEXT
-    ways[bare] = Way.BARE_TEXT
-    by_column = gaps if unseen is None else gaps | unseen
-    if learned:
-        cells = np.where(bare, 1, given.sum(axis=1))
-        by_column = gaps & (cells < _WHOLE_SHARE * retrieval.typical_cells)
-    if fused:
-        by_column = by_column | only_cosines
-    return np.where(by_column, ways, Way.MODEL)
+    first_that_holds = {
+        Mode.MODEL: is_whole & ~(only_cosines & ranker.fuses),
+        Mode.BARE_TEXT: is_bare_text,
+        Mode.TEXT: only_cosines & has_text,
+        Mode.VECTORS: only_cosines,
+    }
+    return np.select(list(first_that_holds.values()), list(first_that_holds), Mode.COLUMNS)
 
 
-def _has_unseen_category(state: State, queries: Table) -> Array | None:
+def _has_new_category(ranker: Ranker, queries: Table) -> Array | None:
     """Marks the queries that a plain ranker would match with any category added since the build, if there are any."""
-    retrieval = state.ranker.retrieval
-    if retrieval is None or state.trained.learner != "none":
+    if not ranker.is_plain:
         return None
-    marks = [is_unseen(queries, scaled.part) for scaled in retrieval.parts if scaled.is_category]
+    marks = [is_unseen(queries, scaled.part) for scaled in ranker.parts(whole_rows=False) if scaled.is_category]
     return np.asarray(np.logical_or.reduce(marks)) if any(mark.any() for mark in marks) else None
 
 
-def note_ways(state: State, ways: Array) -> None:
-    retrieval = state.ranker.retrieval
-    if state.trained.learner != "none" and (ways != Way.MODEL).any() and not (retrieval and retrieval.fused):
+def note_modes(ranker: Ranker, modes: Array) -> None:
+    if not (ranker.is_plain or ranker.fuses or np.isin(modes, (Mode.MODEL, Mode.MASKED)).all()):
         progress.note("The learned model needs most of a row, so a query with few cells gets plain search.")
 
 
@@ -113,38 +106,25 @@ def _is_bare_text(queries: Table, texts: list[str]) -> Array:
     return np.asarray(np.logical_and.reduce([first.astype(bool), *same]))
 
 
-def with_columns(state: State) -> Ranker:
-    """The ranker with its `retrieval`. Where none was stored, one is fitted to a sample of the items."""
-    if state.ranker.retrieval is not None:
-        return state.ranker
-    cache = state.current.trained.cache
-    if "with columns" not in cache:
-        rows = state.table(state.sample(_SAMPLE_ROWS))
-        cache["with columns"] = replace(state.ranker, retrieval=fit_columns(state.trained, rows))
-    ranker: Ranker = cache["with columns"]
-    return ranker
-
-
 def column_state(trained: Trained, ids: Array, table: Table) -> State:
     """A collection in memory that can be searched by column only."""
     no_vectors = np.zeros((len(ids), 0), np.float32)
     shard = Shard(len(ids), Part.of(Items.of(ids, None)), Part.of(table), Part.of((no_vectors, None)))
-    return State(Version(Part.of(trained), None), None, Indexing(Flat(), 1.0, 0), (shard,), 0)
+    return State(Version(Part.of(trained), None), None, Indexing(Flat(), 1.0, 0), (shard,), 0).with_retrieval()
 
 
-def route(state: State, queries: Table, way: int, request: Request, first_row: int = 0) -> Route:
-    """The source of candidates for queries that go the same way, and any re-ranker that those need."""
+def route(state: State, queries: Table, mode: int, request: Request, first_row: int = 0) -> Route:
+    """The source of candidates for queries of one mode, and any re-ranker that those need."""
+    ranker = state.ranker
     if request.text_only:
-        return _to_text_columns(state, queries, request)
-    if way == Way.MODEL:
+        return _to_text_columns(ranker, queries, request)
+    if mode == Mode.MODEL:
         return _to_model(state, queries, request, first_row)
-    if way >= Way.MASKED:
-        return Route(MaskedSource(queries, queries.take(slice(1))))
-    ranker = with_columns(state)
-    own_ranker = None if ranker is state.ranker else ranker
-    if way == Way.COLUMNS:
-        return Route(ask_columns(ranker, queries, Combine.DISTANCE, first_row=first_row), ranker=own_ranker)
-    return _to_text(state, ranker, queries, Way(way))._replace(ranker=own_ranker)
+    if mode == Mode.MASKED:
+        return Route(MaskedSource(queries, queries))
+    if mode == Mode.COLUMNS:
+        return Route(ask_columns(ranker, queries, Combine.DISTANCE, first_row=first_row))
+    return _to_text(ranker, queries, Mode(mode))
 
 
 def _to_model(state: State, queries: Table, request: Request, first_row: int) -> Route:
@@ -165,25 +145,23 @@ def _to_model(state: State, queries: Table, request: Request, first_row: int) ->
     return Route(ProxySource(embedded), SimilarityReranker(embedded.features))
 
 
-def _to_text_columns(state: State, queries: Table, request: Request) -> Route:
-    ranker = with_columns(state)
-    own_ranker = None if ranker is state.ranker else ranker
+def _to_text_columns(ranker: Ranker, queries: Table, request: Request) -> Route:
     if request.budget and (quick := NearCopySource.of(ranker, queries, request.budget, whole_rows=False)):
-        return Route(quick, ranker=own_ranker)
-    return Route(ask_columns(ranker, queries, Combine.MEAN, text_only=True), ranker=own_ranker)
+        return Route(quick)
+    return Route(ask_columns(ranker, queries, Combine.MEAN, text_only=True))
 
 
-def _to_text(state: State, ranker: Ranker, queries: Table, way: Way) -> Route:
+def _to_text(ranker: Ranker, queries: Table, mode: Mode) -> Route:
     retrieval = ranker.retrieval
     assert retrieval is not None
-    combine = Combine.ANY if way == Way.BARE_TEXT else Combine.MEAN
-    words, shares = ask_words(ranker, queries) if way != Way.VECTORS else ({}, None)
+    combine = Combine.ANY if mode == Mode.BARE_TEXT else Combine.MEAN
+    words, shares = ask_words(ranker, queries) if mode != Mode.VECTORS else ({}, None)
     only_words = bool(words) and retrieval.word_weight == 1
     source = ColumnSource(combine, False, (), np.zeros(len(queries)))
     if not only_words:
         source = ask_columns(ranker, queries, combine)
     # The index of a plain ranker on embeddings alone holds the same mean cosine.
-    indexed = state.trained.learner == "none" and retrieval.encoding.unit and not retrieval.encoding.sparse
+    indexed = ranker.is_plain and retrieval.encoding.unit and not retrieval.encoding.sparse
     if indexed and combine is Combine.MEAN and not only_words and not has_gaps(queries, ranker.schema):
         source = replace(source, vectors=ranker.embed(queries).vectors)
     source = replace(source, words=words, word_shares=shares, word_weight=retrieval.word_weight)

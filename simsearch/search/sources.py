@@ -4,15 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from simsearch.encoders import Cells
+from simsearch.encoders import Cells, View
+from simsearch.encoders.gaps import given_cells, given_features
 from simsearch.index import proxy
 from simsearch.index.exact import none_closer, scan_with
 from simsearch.index.nearest import Embedded, to_scores
 from simsearch.index.vector_index import Selection
 from simsearch.model.ranker import Ranker
 from simsearch.numeric.arrays import Array, Features, blocks, concatenate, is_sparse
-from simsearch.search.gaps import given_cells, given_features
-from simsearch.search.reranking import Candidates
+from simsearch.search.reranking import Candidates, merge_candidates
 from simsearch.similarities.calls import pairwise
 from simsearch.storage.shard import Shard
 from simsearch.storage.state import State
@@ -115,23 +115,33 @@ class MaskedSource(Source):
 
     queries: Table
     given: Table
-    """One row, whose empty cells say which columns."""
+    """A row for each query, whose empty cells say which columns."""
 
     def candidates(self, shard: Shard, ranker: Ranker, k: int, among: Selection | None, exact: bool) -> Candidates:
-        queries = self._encode(ranker, self.queries)
+        masks = given_cells(self.given, ranker.schema.features)
+        patterns = np.unique(masks, axis=0, return_inverse=True)[1].ravel()
+        groups = [np.flatnonzero(patterns == pattern) for pattern in range(patterns.max() + 1)]
+        found = merge_candidates([self._scan(shard, ranker, k, among, group) for group in groups], axis=0)
+        return found.of_queries(np.concatenate(groups).argsort())
+
+    def _scan(self, shard: Shard, ranker: Ranker, k: int, among: Selection | None, group: Array) -> Candidates:
+        """For queries that give the same columns."""
+        given = self.given.take(group[:1])
+        queries = _masked(ranker.view, self.queries.take(group), given)
 
         def score(rows: Array) -> Array:
-            return pairwise(ranker.similarity, queries, self._encode(ranker, shard.rows.value.take(rows)))
+            return pairwise(ranker.similarity, queries, _masked(ranker.view, shard.rows.value.take(rows), given))
 
         rows = None if among is None else among.rows
-        return Candidates(*scan_with(score, len(self.queries), np.arange(shard.count), k, rows))
+        return Candidates(*scan_with(score, len(group), np.arange(shard.count), k, rows))
 
-    def _encode(self, ranker: Ranker, table: Table) -> Features:
-        view = ranker.view
-        if isinstance(view, Cells):
-            given = given_cells(self.given, view.columns)[0]
-            columns = tuple(name for name, is_given in zip(view.columns, given, strict=True) if is_given)
-            return replace(view, columns=columns).encode(table)
-        mask = np.concatenate([np.resize(given_features(self.given, part), part.width) for part in view.parts])
-        features = view.encode(table)
-        return features.multiply(mask).tocsr() if is_sparse(features) else features * mask
+
+def _masked(view: View, table: Table, given: Table) -> Features:
+    """The table's features, less those of the columns that one row leaves empty."""
+    if isinstance(view, Cells):
+        filled = given_cells(given, view.columns)[0]
+        columns = tuple(name for name, is_given in zip(view.columns, filled, strict=True) if is_given)
+        return replace(view, columns=columns).encode(table)
+    mask = np.concatenate([np.resize(given_features(given, part), part.width) for part in view.parts])
+    features = view.encode(table)
+    return features.multiply(mask).tocsr() if is_sparse(features) else features * mask

@@ -99,7 +99,7 @@ class Voters:
         novelty = calibration.vote.novelty(self.scores)
         trained = self.state.trained
         view = trained.ranker.view
-        if trained.learner == "none" or not len(novelty) or not isinstance(view, Encoding):
+        if not trained.learned or not len(novelty) or not isinstance(view, Encoding):
             return novelty
         # A learned map drops what tells no class from another, and that is where a new kind of thing shows.
         if calibration.vocabulary is not None:

@@ -1,6 +1,7 @@
 """The tag under which each of the core's dataclasses is stored.
 
 Tags and field names are part of the stored format. Module and class names are not, so this table follows a move.
+upgrade.py has the tags and fields that were renamed.
 """
 
 import functools
@@ -22,7 +23,7 @@ CLASSES = {
     "encoded-columns": "encoders.views:EncodedColumns",
     "encoding": "encoders.views:Encoding",
     "tuning": "index.vector_index:Tuning",
-    "metric": "model.ranker:Ranker",
+    "ranker": "model.ranker:Ranker",
     "calibration": "answers.calibration:Calibration",
     "profiler": "matching.profiles:Profiler",
     "pair-model": "matching.scorer:PairModel",
@@ -62,11 +63,11 @@ CLASSES = {
     "feedback": "storage.state:Feedback",
     "schema": "tables.table:Schema",
     "table": "tables.table:Table",
+    "vote-1": "answers.format1:Format1Vote",
+    "ngrams-1": "encoders.text.format1:Format1Ngrams",
+    "text-model-1": "encoders.text.format1:Format1TextModel",
 }
 _TAGS = {f"simsearch.{target}": tag for tag, target in CLASSES.items()}
-
-STORED_NAMES = {("trained", "ranker"): "metric"}
-"""By tag and field, the name that a field is stored under, where the code has another for it."""
 
 
 def tag_of(value: object) -> str | None:

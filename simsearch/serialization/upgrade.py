@@ -1,12 +1,112 @@
-"""Old stored data becomes today's as it is opened."""
+"""Old stored data becomes today's as it is opened, so that no other code need know its age.
 
+A value is told by its fields, and not by its folder's format: a write marks a folder as today's, and leaves most of its
+files as they were. storage/upgrade.py has the two steps that need more than one file.
+
+Where stored vectors or answers depend on old code, that code stays, frozen, in a `format1.py` beside today's.
+"""
+
+import dataclasses
+import functools
 import importlib
+import json
 import sys
+from collections.abc import Callable
+from pathlib import PureWindowsPath
+from types import ModuleType
+from typing import Any
 
-MOVED_MODULES = {"simsearch.encoders.ngrams": "simsearch.encoders.text.ngrams"}
-"""Estimators that format 1 saved with joblib name classes by their module paths."""
+from simsearch.numeric.arrays import Array, objects
+from simsearch.registry.lookup import name_of
+from simsearch.serialization.tags import class_of
+
+Fields = dict[str, Any]
+
+_RENAMED_TAGS = {"metric": "ranker"}
+_RENAMED_FIELDS = {"trained": {"metric": "ranker"}}
+
+_MOVED_MODULES = {
+    "encoders.ngrams": "encoders.text.ngrams",
+    "encoders.text_model": "encoders.text.text_model",
+}
+"""Joblib files of format 1 name classes by module path. Any other that they name must stay, or be listed here."""
 
 
-def resolve_moved_modules() -> None:
-    for old, new in MOVED_MODULES.items():
-        sys.modules.setdefault(old, importlib.import_module(new))
+def upgraded(tag: str, fields: Fields) -> tuple[str, Fields]:
+    """Today's tag and fields for a stored dataclass. The values in its fields are already today's."""
+    tag = _RENAMED_TAGS.get(tag, tag)
+    names = _RENAMED_FIELDS.get(tag, {})
+    fields = {names.get(name, name): value for name, value in fields.items()}
+    if tag == "vote" and len(fields["weights"]) == 4:
+        tag = "vote-1"
+    if tag in _STEPS:
+        fields |= _STEPS[tag](fields)
+    return tag, fields
+
+
+def _trained(fields: Fields) -> Fields:
+    """Before format 3, only the learner's name said that a ranker is the plain distance."""
+    ranker = fields["ranker"]
+    if fields["learner"] != "none" or ranker.retrieval is None:
+        return {}
+    return {"ranker": dataclasses.replace(ranker, retrieval=dataclasses.replace(ranker.retrieval, plain=True))}
+
+
+def _encoded_columns(fields: Fields) -> Fields:
+    encoder = fields["encoder"]
+    state = fields["state"]
+    name = name_of(encoder)
+    if name == "text" and "version" not in state:
+        return {"encoder": class_of("ngrams-1")()}
+    if name == "text-model" and state.get("version", 1) < 3:
+        prefixes = encoder.query_prefix, encoder.item_prefix
+        prompts = tuple(f"{(prefix or '').strip()} ".lstrip() for prefix in prefixes)
+        if "version" not in state:
+            encoder = class_of("text-model-1")(**dataclasses.asdict(encoder))
+        reading = {"output": None, "pools_prompt": True, "lower_case": False, "dimensions": None}
+        return {"encoder": encoder, "state": {**state, **reading, "prompts": prompts, "version": 3}}
+    return {}
+
+
+def _change(fields: Fields) -> Fields:
+    added = fields["added"]
+    if "unfitted" in fields or added is None:
+        return {}
+    table = with_relative_pictures(added.table, lambda: added.ids)
+    return {"added": dataclasses.replace(added, table=table)}
+
+
+_STEPS: dict[str, Callable[[Fields], Fields]] = {
+    "trained": _trained,
+    "encoded-columns": _encoded_columns,
+    "change": _change,
+    "file": lambda fields: {"format": fields.get("format", 2)},
+}
+"""By tag, what gives the fields to replace."""
+
+
+def with_relative_pictures(table: Any, ids: Callable[[], Array]) -> Any:
+    """Format 2 gave a folder's picture its whole path, in JSON. Its id is the part within the folder."""
+
+    def relative(text: str | None, id: str) -> str | None:
+        path = json.loads(text or '""')
+        if not isinstance(path, str) or not path.replace("\\", "/").endswith(f"/{id}"):
+            return text
+        is_whole = path.startswith("/") or PureWindowsPath(path).is_absolute()
+        return json.dumps(id) if is_whole else text
+
+    if "image" not in table.given:
+        return table
+    paths = objects(map(relative, table.given["image"], ids().tolist()))
+    return dataclasses.replace(table, given={**table.given, "image": paths})
+
+
+def _attribute_of(module: str, name: str) -> Any:
+    if name.startswith("__"):  # tools that walk `sys.modules` must not set off an import
+        raise AttributeError(name)
+    return getattr(importlib.import_module(f"simsearch.{module}"), name)
+
+
+for _old, _new in _MOVED_MODULES.items():
+    _alias = sys.modules[f"simsearch.{_old}"] = ModuleType(f"simsearch.{_old}")
+    vars(_alias)["__getattr__"] = functools.partial(_attribute_of, _new)

@@ -18,6 +18,7 @@ from simsearch.registry.blame import fault
 from simsearch.registry.lookup import registry
 from simsearch.serialization import tags
 from simsearch.serialization.archive import Archive, write_archive
+from simsearch.serialization.upgrade import upgraded
 
 FORMAT = 3
 
@@ -77,8 +78,7 @@ class _Flattener:
         if isinstance(value, np.ndarray):
             return self._array(value)
         if (tag := tags.tag_of(value)) is not None:
-            fields = {_stored_name(tag, name): tree for name, tree in self._fields(value).items()}
-            return {"core": [tag, fields]}
+            return {"core": [tag, self._fields(value)]}
         return self._plugin(value)
 
     def _each(self, values: Iterable[Any]) -> list[Tree]:
@@ -126,10 +126,6 @@ class _Flattener:
         return {"plugin": [offer.kind, offer.name, offer.distribution, fields]}
 
 
-def _stored_name(tag: str, field: str) -> str:
-    return tags.STORED_NAMES.get((tag, field), field)
-
-
 def _restore(tree: Tree, archive: Archive) -> Any:
     match tree:
         case list():
@@ -155,8 +151,8 @@ def _restore(tree: Tree, archive: Archive) -> Any:
 
             *data, shape = _restore_each(parts, archive)
             return sparse.csr_array(tuple(data), shape=shape)
-        case {"core": [tag, fields]} if tag in tags.CLASSES:
-            return _restore_core(tag, _restore_fields(fields, archive))
+        case {"core": [tag, fields]}:
+            return _restore_core(*upgraded(tag, _restore_fields(fields, archive)))
         case {"plugin": [kind, name, distribution, fields]}:
             return _restore_plugin(kind, name, distribution, _restore_fields(fields, archive))
         case dict():
@@ -180,11 +176,12 @@ def _restore_fields(trees: dict[str, Tree], archive: Archive) -> dict[str, Any]:
 
 
 def _restore_core(tag: str, stored: dict[str, Any]) -> Any:
+    if tag not in tags.CLASSES:
+        raise SimsearchError(f"A stored value is of an unknown kind ({tag[:60]}). Upgrade simsearch.")
     cls = tags.class_of(tag)
-    names = {_stored_name(tag, field.name): field.name for field in dataclasses.fields(cls)}
-    if unknown := stored.keys() - names.keys():
+    if unknown := stored.keys() - {field.name for field in dataclasses.fields(cls)}:
         raise SimsearchError(f"A stored {tag} has the unknown field {min(unknown)!r}. Upgrade simsearch.")
-    return cls(**{names[name]: value for name, value in stored.items()})
+    return cls(**stored)
 
 
 def _restore_plugin(kind: Any, name: str, distribution: str, stored: dict[str, Any]) -> Any:

@@ -6,6 +6,7 @@ from typing import Any
 from simsearch.storage.parts import Part
 from simsearch.storage.shard import Shard
 from simsearch.storage.state import State, Version
+from simsearch.storage.upgrade import upgrade_rows
 
 Put = Callable[[str, Part[Any]], Any]
 """From a kind of part, and the part, to what stands for it in the manifest."""
@@ -21,7 +22,9 @@ def shard_entry(shard: Shard, put: Put) -> dict[str, Any]:
 
 def shard_from(entry: dict[str, Any], get: Get) -> Shard:
     fields: dict[str, Any] = entry | {kind: get(kind, entry[kind]) for kind in SHARD_PARTS if kind in entry}
-    return Shard(**fields)
+    shard = Shard(**fields)
+    upgrade_rows(shard)
+    return shard
 
 
 def to_manifest(state: State, put: Put) -> dict[str, Any]:

@@ -34,6 +34,8 @@ class Record:
     size: int
     xxh128: str
     """A whole file is verified before its first query, which SHA-256 would delay ten times as long."""
+    format: int = serialization.FORMAT
+    """That in which the file was written. Before format 3 it was not recorded, and counts as 2."""
 
 
 class Part(Generic[_Value]):
@@ -47,6 +49,7 @@ class Part(Generic[_Value]):
         self.cache: dict[Any, Any] = {}
         """For what is worked out from the value."""
         self.mapping: mmap.mmap | None = None
+        self.upgrade: Callable[[_Value], _Value] = lambda value: value
 
     @classmethod
     def of(cls, value: _Value) -> "Part[_Value]":
@@ -55,7 +58,7 @@ class Part(Generic[_Value]):
     @property
     def value(self) -> _Value:
         if not self.loaded:
-            self._value = self._load()
+            self._value = self.upgrade(self._load())
             self.loaded = True
         return self._value
 

@@ -15,17 +15,19 @@ from numpy.typing import DTypeLike
 from simsearch import serialization
 from simsearch.answers.tags import tags_in
 from simsearch.errors import SimsearchError, listed
+from simsearch.model.column_scales import with_column_scales
 from simsearch.model.ranker import Ranker
 from simsearch.model.trained import Trained
 from simsearch.numeric.arrays import Array, factorize, not_none, objects, sample
 from simsearch.storage.parts import Part
 from simsearch.storage.shard import Batch, Indexing, Shard, skipping, unindexed
+from simsearch.storage.upgrade import upgraded_model
 from simsearch.tables import Table, records
-from simsearch.tables.pictures import within_their_folder
 from simsearch.tables.values.cells import shown
 from simsearch.tables.values.ids import padded_if_small
 from simsearch.tables.values.respelling import known_spelling, respellings
 
+_SCALED_ROWS = 20_000
 _FEW_HITS = 16  # one query's, for which grouping by shard costs more than a loop
 
 
@@ -113,7 +115,7 @@ class State:
 
     @functools.cached_property
     def trained(self) -> Trained:
-        return self.current.trained.value
+        return upgraded_model(self.current.trained.value, lambda: self.with_retrieval().current.trained.value)
 
     @functools.cached_property
     def ranker(self) -> Ranker:
@@ -143,6 +145,16 @@ class State:
     def with_model(self, trained: Part[Trained]) -> "State":
         """For a model that gives the same vectors, so that the shards can stay."""
         return replace(self, current=replace(self.current, trained=trained))
+
+    def with_retrieval(self) -> "State":
+        """One that can be searched by column. If the model has no scales for that, they are fitted in memory."""
+        model = self.current.trained
+        if model.value.ranker.retrieval is not None or not self.live:
+            return self
+        if "with retrieval" not in model.cache:
+            rows = self.table(self.sample(_SCALED_ROWS))
+            model.cache["with retrieval"] = Part.of(with_column_scales(model.value, rows))
+        return self.with_model(model.cache["with retrieval"])
 
     def changed(self, changes: list[Change]) -> "State":
         if not changes:
@@ -251,8 +263,6 @@ class State:
         joined = Table.concatenate([self.shards[number].rows.value.take(rows) for number, _, rows in found])
         if len(found) > 1:
             joined = joined.take(np.argsort(np.concatenate([places for _, places, _ in found])))
-        if "image" in joined.given and self.ranker.schema.types.get("image") == "picture":
-            return within_their_folder(joined, self.ids(positions))
         return joined
 
     def fields(self, positions: Array) -> list[dict[str, Any]]:

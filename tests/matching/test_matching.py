@@ -194,7 +194,7 @@ def test_match_respects_verdicts_and_one_to_one(catalogues):
     listed = catalogues[0]
     items = Collection.build(listed, learner="none")
     ids = [str(row["id"]) for row in listed]
-    queries = [listed[0] | {"id": "exact"}, listed[0] | {"id": "moved", "address": "1 Other Way"}]
+    queries = [listed[0] | {"id": "exact"}, listed[0] | {"id": "moved", "address": "1 Other Mode"}]
     assert items.match(queries).ids.tolist() == [ids[0], ids[0]]
     assert items.match(queries, one_to_one=True).ids.tolist() == [ids[0], None]
     items.feedback([("exact", ids[0], False), ("moved", ids[5], True)], queries=queries)

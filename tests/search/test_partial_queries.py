@@ -105,7 +105,7 @@ def test_shards_on_workers_answer_as_one_shard_does(options, tmp_path):
     sharded = Collection.build(frame, learner="none", shards=3, path=tmp_path / "c", **options)
     sharded._cluster = workers = Workers()
     hits = sharded.search(queries, k=3)
-    assert workers.calls == 9
+    assert workers.calls == (6 if options else 9)  # three shards, for each mode
     assert hits.ids.tolist() == expected.ids.tolist()
     np.testing.assert_allclose(hits.scores, expected.scores, atol=1e-4)
 

@@ -59,10 +59,7 @@ def test_a_filter_and_a_judged_query_know_only_the_written_path(photos):
     assert items.judgements().to_dicts()[0]["fields"] == {"image": "4444.png"}
 
 
-def test_a_folder_as_format_2_stored_it_shows_paths_within_it(photos):
-    names = ["a/1.png", "b/22.png"]
-    items = Collection.build([{"id": name, "image": str(photos / "first" / name)} for name in names])
-    assert cells(items) == names
-    assert [items.count({"image": test}) for test in ("a/1.png", {"contains": "private"})] == [1, 0]
-    items.update([items.get(["a/1.png"])[0] | {"note": "kept"}])
-    assert sorted(cells(items)) == names
+def test_whole_paths_that_the_user_gave_come_back_whole(photos):
+    paths = {name: str(photos / "first" / name) for name in ["a/1.png", "b/22.png"]}
+    Collection.build([{"id": name, "image": path} for name, path in paths.items()], path="items")
+    assert cells(Collection.open("items")) == list(paths.values())

@@ -1,9 +1,6 @@
 """Cutting texts into hashed n-grams, in any script, with whole batches hashed at once in NumPy.
 
-Stored models depend on these hashes: a change to them is a new version.
-
-- Version 1 drops all punctuation.
-- Version 2 holds on to the marks that change a word's meaning, as in 2.5, 1/2, -5, 5% and C++.
+Stored models depend on these hashes: a change to them is a new `VERSION`, and the old code goes to format1.py.
 """
 
 import re
@@ -48,10 +45,9 @@ class Grams(NamedTuple):
     hashes: Array
 
 
-def normalize(text: str | None, version: int = VERSION) -> str:
+def normalize(text: str | None) -> str:
+    """Folds case and width, and keeps the marks that change a word's meaning, as in 2.5, 1/2, -5, 5% and C++."""
     text = unicodedata.normalize("NFKC", text or "").casefold()
-    if version == 1:
-        return text
     text = text.replace("\N{FRACTION SLASH}", "/").replace("\N{MINUS SIGN}", "-")
     return _MEANINGFUL_MARK.sub(_as_letter, text)
 
@@ -74,9 +70,9 @@ def batches(texts: Iterable[str | None]) -> Iterator[list[str]]:
     yield batch
 
 
-def grams_of(texts: list[str], version: int) -> dict[str, Grams]:
+def grams_of(normalized: list[str]) -> dict[str, Grams]:
     """By kind: words and pairs of words, runs of characters within a word, and codes (words with a digit)."""
-    points, rows = _characters([normalize(text, version) for text in texts], version)
+    points, rows = _characters(normalized)
     words, has_digit = _words(points, rows)
     adjacent = words.rows[:-1] == words.rows[1:]
     pairs = Grams(words.rows[1:][adjacent], (words.hashes[:-1] * _BASE + words.hashes[1:])[adjacent])
@@ -92,14 +88,14 @@ def _joined(found: list[Grams]) -> Grams:
     return Grams(rows, mix(hashes).astype(np.uint32))
 
 
-def _characters(texts: list[str], version: int) -> tuple[Array, Array]:
+def _characters(texts: list[str]) -> tuple[Array, Array]:
     """(code points, rows): each text between spaces, with one space between words and no punctuation."""
     joined = "".join(f" {text} " for text in texts)
     points = np.frombuffer(joined.encode("utf-32-le", "replace"), np.uint32)
     rows = np.repeat(np.arange(len(texts), dtype=np.int32), [len(text) + 2 for text in texts])
     is_letter = np.bincount(points) > 0
     distinct = np.flatnonzero(is_letter)
-    is_letter[distinct] = [_is_letter(chr(point), version) for point in distinct.tolist()]
+    is_letter[distinct] = [_is_letter(chr(point)) for point in distinct.tolist()]
     letter = is_letter[points]
     after_letter = np.roll(letter, 1)
     joins = np.isin(points, _JOINERS) & after_letter & np.roll(letter, -1)  # KX-TG10 is KXTG10
@@ -108,10 +104,10 @@ def _characters(texts: list[str], version: int) -> tuple[Array, Array]:
     return np.where(letter, points, _SPACE)[wanted].astype(np.uint64), rows[wanted]
 
 
-def _is_letter(character: str, version: int) -> bool:
+def _is_letter(character: str) -> bool:
     """By category and not by \\w, which would split words at the vowel signs of Indic scripts."""
     category = unicodedata.category(character)
-    return category[0] in "LMN" or category in ("So", "Sc") or (version > 1 and character in MARKS)
+    return category[0] in "LMN" or category in ("So", "Sc") or character in MARKS
 
 
 def _character_runs(points: Array, rows: Array) -> list[Grams]:

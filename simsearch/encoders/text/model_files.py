@@ -13,16 +13,15 @@ from simsearch import progress
 from simsearch.errors import SimsearchError, listed, option, require
 
 _GRAPHS = ("onnx/model.onnx", "model.onnx")
-_TOKENIZER = "tokenizer.json"
-_LENGTH = "sentence_bert_config.json"
+TOKENIZER = "tokenizer.json"
+LENGTH = "sentence_bert_config.json"
 _MODULES = "modules.json"
 _PROMPTS = "config_sentence_transformers.json"
 _TOKENIZER_SETTINGS = "tokenizer_config.json"
 _NETWORK = "config.json"
-_SETTINGS = ("*_Pooling/config.json", _LENGTH, _MODULES, _PROMPTS, _TOKENIZER_SETTINGS, _NETWORK)
+_SETTINGS = ("*_Pooling/config.json", LENGTH, _MODULES, _PROMPTS, _TOKENIZER_SETTINGS, _NETWORK)
 _PLAIN_MODULES = ("Transformer", "Pooling", "Normalize")
 _NO_LIMIT = 10**9  # a tokenizer without one states a larger number
-_FIRST_RELEASE_TOKENS = 512  # what it assumed where the files state no length
 _POOLING_MODES = {
     "cls_token": "cls",
     "mean_tokens": "mean",
@@ -44,7 +43,7 @@ class ModelFiles:
 
     @property
     def tokenizer(self) -> Path:
-        return self.folder / _TOKENIZER
+        return self.folder / TOKENIZER
 
     @property
     def graph(self) -> Path:
@@ -64,15 +63,7 @@ class ModelFiles:
         return [path.relative_to(self.folder).as_posix() for path in needed if not path.is_file()]
 
     def fingerprint(self) -> str:
-        return _digest(b"", [self.graph, *self.external_weights(), self.tokenizer])
-
-    def first_release_reading(self) -> tuple[str, int, str]:
-        """(pooling, length, fingerprint) as a collection made by the first release has them."""
-        pooling = self.stated_pooling() or "mean"
-        truncation = self._read(_TOKENIZER).get("truncation") or {}
-        length = self._read(_LENGTH).get("max_seq_length") or truncation.get("max_length") or _FIRST_RELEASE_TOKENS
-        paths = [self.graph, self.graph.with_name("model.onnx_data"), self.tokenizer]
-        return pooling, length, _digest(f"{pooling} {length}".encode(), filter(Path.is_file, paths))
+        return digest(b"", [self.graph, *self.external_weights(), self.tokenizer])
 
     def stated_pooling(self) -> str | None:
         config = self._pooling_settings()
@@ -92,30 +83,30 @@ class ModelFiles:
 
     def stated_length(self) -> int | None:
         """Later sentence-transformers save it with the tokenizer. In any other export, that limit is a leftover."""
-        length = self._read(_LENGTH).get("max_seq_length")
-        if not length and self._read(_MODULES):
-            length = self._read(_TOKENIZER_SETTINGS).get("model_max_length")
+        length = self.settings(LENGTH).get("max_seq_length")
+        if not length and self.settings(_MODULES):
+            length = self.settings(_TOKENIZER_SETTINGS).get("model_max_length")
             length = length and min(length, self.most_positions() or length)
         return int(length) if length and length < _NO_LIMIT else None
 
     def most_positions(self) -> int | None:
-        length = self._read(_NETWORK).get("max_position_embeddings")
+        length = self.settings(_NETWORK).get("max_position_embeddings")
         return int(length) if length else None
 
     def stated_prompt(self, *names: str) -> str:
         """The first prompt that it has under those names, or else its default one."""
-        config = self._read(_PROMPTS)
+        config = self.settings(_PROMPTS)
         prompts = config.get("prompts") or {}
         found = (prompts.get(name) for name in (*names, config.get("default_prompt_name")))
         return str(next(filter(None, found), ""))
 
     def stated_dimensions(self) -> int | None:
         """How many of the leading ones to keep."""
-        dimensions = self._read(_PROMPTS).get("truncate_dim")
+        dimensions = self.settings(_PROMPTS).get("truncate_dim")
         return int(dimensions) if dimensions else None
 
     def lowers_case(self) -> bool:
-        return bool(self._read(_LENGTH).get("do_lower_case"))
+        return bool(self.settings(LENGTH).get("do_lower_case"))
 
     def further_layers(self) -> list[str]:
         """The modules, such as Dense, that pooling the tokens' states would leave out."""
@@ -123,15 +114,15 @@ class ModelFiles:
 
     def _modules(self) -> dict[str, str]:
         """The folder of each kind of module."""
-        return {each.get("type", "").rpartition(".")[2]: each.get("path", "") for each in self._read(_MODULES)}
+        return {each.get("type", "").rpartition(".")[2]: each.get("path", "") for each in self.settings(_MODULES)}
 
     def _pooling_settings(self) -> Any:
-        return self._read(f"{self._modules().get('Pooling') or '1_Pooling'}/config.json")
+        return self.settings(f"{self._modules().get('Pooling') or '1_Pooling'}/config.json")
 
     def unusable(self, reason: object) -> SimsearchError:
         return SimsearchError(f"The text model {self.source} cannot be used: {reason}.")
 
-    def _read(self, name: str) -> Any:
+    def settings(self, name: str) -> Any:
         path = self.folder / name
         try:
             return json.loads(path.read_text(encoding="utf-8")) if path.is_file() else {}
@@ -139,7 +130,7 @@ class ModelFiles:
             raise self.unusable(f"its {name} is not JSON ({error})") from None
 
 
-def _digest(start: bytes, paths: Iterable[Path]) -> str:
+def digest(start: bytes, paths: Iterable[Path]) -> str:
     digest = hashlib.sha256(start)
     for path in paths:
         with path.open("rb") as file:
@@ -177,14 +168,14 @@ def _from_hub(source: str, with_settings: bool) -> ModelFiles:
         return ModelFiles(source, Path(folder), Path(folder).name)
 
     try:
-        cached = hub.try_to_load_from_cache(name, _TOKENIZER, revision=asked or None)
+        cached = hub.try_to_load_from_cache(name, TOKENIZER, revision=asked or None)
         files = snapshot(Path(cached).parent) if isinstance(cached, str) else None
         whole = files is not None and not files.missing()
         if files is not None and whole and not with_settings:
             return files
         revision = files.revision if files else asked or None
         with progress.step(f"Downloading {source}", quiet=whole):
-            wanted = [*_GRAPHS, _TOKENIZER, *_SETTINGS]
+            wanted = [*_GRAPHS, TOKENIZER, *_SETTINGS]
             bar = _no_bar(hub.utils.tqdm) if whole else None
             files = snapshot(hub.snapshot_download(name, revision=revision, allow_patterns=wanted, tqdm_class=bar))
             if weights := files.missing():

@@ -34,11 +34,12 @@ class Ngrams:
 
     accepts = "text"
     unit = True
+    _verbatim_width = 2 * _VERBATIM_BUCKETS
 
     def fit(self, values: Array) -> dict[str, Any]:
         seen: dict[str, list[Array]] = {kind: [] for kind in _WEIGHTS}
         for batch in grams.batches(values):
-            for kind, found in grams.grams_of(batch, grams.VERSION).items():
+            for kind, found in self._grams(batch).items():
                 seen[kind].append(_count(found).columns)
         state: dict[str, Any] = {kind: _vocabulary(hashes, len(values)) for kind, hashes in seen.items()}
         return state | {"version": grams.VERSION}
@@ -46,8 +47,7 @@ class Ngrams:
     def sections(self, state: Mapping[str, Any]) -> list[int]:
         """The verbatim features are too slight to be weighed on their own, so they go with the codes."""
         widths = [len(state[kind]["idf"]) for kind in _WEIGHTS]
-        if _version(state) > 1:
-            widths[-1] += 2 * _VERBATIM_BUCKETS
+        widths[-1] += self._verbatim_width
         return widths
 
     def encode(self, values: Array, state: Mapping[str, Any]) -> Features:
@@ -58,14 +58,17 @@ class Ngrams:
         starts = itertools.accumulate(self.sections(state), initial=0)
         return [slice(start, start + len(state[kind]["hashes"])) for kind, start in zip(_WEIGHTS, starts, strict=False)]
 
+    def _grams(self, texts: list[str]) -> dict[str, Grams]:
+        return grams.grams_of(list(map(grams.normalize, texts)))
+
     def _encode_batch(self, texts: list[str], state: Mapping[str, Any]) -> Features:
         parts = []
         start = 0
-        for kind, found in grams.grams_of(texts, _version(state)).items():
+        for kind, found in self._grams(texts).items():
             rows, columns, values = _tf_idf(found, state[kind])
             parts.append(_Entries(rows, columns + start, values * _WEIGHTS[kind]))
             start += len(state[kind]["idf"])
-        if _version(state) > 1:
+        if self._verbatim_width:
             parts.append(_verbatim(texts, start))
         entries = _Entries(*map(np.concatenate, zip(*parts, strict=True)))
         return _unit_matrix(entries, (len(texts), sum(self.sections(state))))
@@ -86,10 +89,6 @@ class Tokens:
 
     def vocabulary(self, state: Mapping[str, Any]) -> list[slice]:
         return [slice(len(state["hashes"]))]
-
-
-def _version(state: Mapping[str, Any]) -> int:
-    return int(state.get("version", 1))
 
 
 def _hash_tokens(lists: Array) -> Grams:

@@ -17,7 +17,7 @@ _ERRORS_ONLY = 3
 
 
 class Reading(NamedTuple):
-    """How a text becomes a vector. The defaults are what releases that did not store a field did."""
+    """How a text becomes a vector."""
 
     pooling: str
     max_tokens: int

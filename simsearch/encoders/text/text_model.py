@@ -1,9 +1,4 @@
-"""Text through a pretrained sentence encoder in ONNX.
-
-A state without a version is the first release's. It reads the pooling and the length from the model's files, and cuts
-a long text short. Version 2 stores both, pins the revision, and reads a long text passage by passage. Version 3
-stores the prompts too, and the rest of a `Reading`.
-"""
+"""Text through a pretrained sentence encoder in ONNX."""
 
 import functools
 import os
@@ -18,7 +13,7 @@ from simsearch import progress
 from simsearch.encoders.text.model_files import ModelFiles, locate
 from simsearch.encoders.text.onnx_model import OnnxModel, Reading
 from simsearch.encoders.text.passages import cut_into_passages
-from simsearch.errors import SimsearchError, option, warn
+from simsearch.errors import SimsearchError, option
 from simsearch.numeric.arrays import Array, factorize
 from simsearch.registry.settings import setting
 
@@ -76,14 +71,9 @@ class TextModel:
         self._describe(state, assumed)
         return state
 
-    def _prompts(self, state: Mapping[str, Any]) -> tuple[str, str]:
-        """(for queries, for items)."""
-        query, item = state.get("prompts") or (_prompt(self.query_prefix, ""), _prompt(self.item_prefix, ""))
-        return query, item
-
     def _describe(self, state: Mapping[str, Any], assumed: Mapping[str, Any]) -> None:
         prefixes = "no prefixes"
-        query, item = self._prompts(state)
+        query, item = state["prompts"]
         if query or item:
             prefixes = f"the prefixes {query!r} for queries and {item!r} for items"
         note = (
@@ -95,24 +85,33 @@ class TextModel:
         progress.note(note)
 
     def encode(self, values: Array, state: Mapping[str, Any]) -> Array:
-        return _embed(values, self._prompts(state)[1], state)
+        return self._embed(values, state["prompts"][1], state)
 
     def encode_queries(self, values: Array, state: Mapping[str, Any]) -> Array:
-        return _embed(values, self._prompts(state)[0], state)
+        return self._embed(values, state["prompts"][0], state)
 
     def passages(self, values: Array, state: Mapping[str, Any]) -> list[list[tuple[int, int]]] | None:
-        if "version" not in state:
-            return None
-        model = _load(state)
+        model = self._load(state)
         max_tokens = model.reading.max_tokens
-        room = max_tokens - int(model.count_tokens(list(self._prompts(state))).max())
+        room = max_tokens - int(model.count_tokens(list(state["prompts"])).max())
         if room <= 2 * _SPARE_TOKENS:
             raise SimsearchError(f"The prefixes leave no room for a text in {max_tokens} tokens. Raise max_tokens.")
         count = functools.partial(model.count_tokens, special=False)
         spans: list[list[tuple[int, int]]] = [[] for _ in values]
-        for row in _longer_than(room, values, model):
+        for row in longer_than(room, values, model):
             spans[row] = cut_into_passages(values[row], room - _SPARE_TOKENS, count)
         return spans
+
+    def _embed(self, values: Array, prompt: str, state: Mapping[str, Any]) -> Array:
+        """An empty text gets zeros."""
+        texts, codes = factorize((text or "").strip() for text in values)
+        vectors = self._load(state).embed(texts.tolist() or [""], prompt)[: len(texts)]
+        vectors[~texts.astype(bool)] = 0
+        return np.asarray(vectors[codes])
+
+    def _load(self, state: Mapping[str, Any]) -> OnnxModel:
+        reading = Reading(**{name: state[name] for name in Reading._fields})
+        return _open(source_of(state), state["weights"], reading, os.getpid())
 
 
 def _prompt(given: str | None, stated: str) -> str:
@@ -135,52 +134,26 @@ def _output(files: ModelFiles, *, own_pooling: bool) -> str:
     return next((name for name in _TOKEN_OUTPUTS if name in outputs), outputs[0])
 
 
-def _longer_than(most: int, texts: Array, model: OnnxModel) -> list[int]:
+def longer_than(most: int, texts: Array, model: OnnxModel) -> list[int]:
     """The rows with more tokens than that. No token is shorter than a byte, so short texts need no counting."""
     rows = [row for row, text in enumerate(texts) if text and len(text.encode(errors="replace")) >= most]
     counts = model.count_tokens([texts[row] for row in rows], special=False)
     return [row for row, count in zip(rows, counts, strict=True) if count > most]
 
 
-def _embed(values: Array, prompt: str, state: Mapping[str, Any]) -> Array:
-    """An empty text gets zeros."""
-    model = _load(state)
-    max_tokens = model.reading.max_tokens
-    texts, codes = factorize((text or "").strip() for text in values)
-    if "version" not in state:
-        room = max_tokens - int(model.count_tokens([""])[0])
-        if cut := len(_longer_than(room, texts, model)):
-            warn(
-                f"{cut:,} of these texts are cut after {max_tokens} tokens, as this collection's items were. "
-                "Build it again to have long texts read whole."
-            )
-    vectors = model.embed(texts.tolist() or [""], prompt)[: len(texts)]
-    vectors[~texts.astype(bool)] = 0
-    return np.asarray(vectors[codes])
-
-
-def _load(state: Mapping[str, Any]) -> OnnxModel:
-    source = os.environ.get("SIMSEARCH_TEXT_MODEL", state["source"])
-    reading = None
-    if "version" in state:
-        reading = Reading(**{name: state[name] for name in Reading._fields if name in state})
-    return _open(source, state["weights"], reading, os.getpid())
-
-
 @functools.lru_cache(maxsize=4)
-def _open(source: str, weights: str, reading: Reading | None, process: int) -> OnnxModel:
+def _open(source: str, weights: str, reading: Reading, process: int) -> OnnxModel:
     """One session for each process: ONNX Runtime's does not survive a fork."""
     files = locate(source)
-    if reading is None:
-        pooling, max_tokens, fingerprint = files.first_release_reading()
-        reading = Reading(pooling, max_tokens)
-    else:
-        fingerprint = files.fingerprint()
-    _check_weights(files, fingerprint, weights)
+    check_weights(files, files.fingerprint(), weights)
     return OnnxModel(files, reading)
 
 
-def _check_weights(files: ModelFiles, found: str, wanted: str) -> None:
+def source_of(state: Mapping[str, Any]) -> str:
+    return os.environ.get("SIMSEARCH_TEXT_MODEL") or str(state["source"])
+
+
+def check_weights(files: ModelFiles, found: str, wanted: str) -> None:
     if found != wanted:
         raise SimsearchError(
             f"The text model at {files.source} has other weights than those that the collection was built with "

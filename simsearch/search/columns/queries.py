@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from simsearch.encoders.gaps import given_cells, given_features, is_unseen
 from simsearch.encoders.text.words import Terms
 from simsearch.model.ranker import Ranker, check_size
 from simsearch.model.retrieval import ScaledPart
 from simsearch.numeric.arrays import Array, Features
 from simsearch.search.columns.source import AskedPart, ColumnSource, Combine
-from simsearch.search.gaps import given_cells, given_features, is_unseen
 from simsearch.tables import Table
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simsearch.encoders.gaps import given_features
 from simsearch.encoders.text.words import Terms
 from simsearch.index import ranking
 from simsearch.index.exact import rescore
@@ -19,7 +20,6 @@ from simsearch.model.ranker import Ranker
 from simsearch.model.retrieval import ScaledPart
 from simsearch.numeric.arrays import Array, Features, blocks
 from simsearch.search.columns.fusion import mix
-from simsearch.search.gaps import given_features
 from simsearch.search.reranking import Candidates, merge_candidates
 from simsearch.search.sources import Source
 from simsearch.similarities.vectors import minus_root

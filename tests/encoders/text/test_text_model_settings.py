@@ -1,7 +1,6 @@
 import json
 import logging
 import shutil
-from dataclasses import replace
 
 import huggingface_hub
 import numpy as np
@@ -10,10 +9,17 @@ import pytest
 from simsearch import Collection, SimsearchError, SimsearchWarning
 from simsearch.encoders.text import model_files, text_model
 from simsearch.encoders.text.passages import cut_into_passages
+from simsearch.encoders.views import EncodedColumns
 from simsearch.numeric.arrays import objects
+from simsearch.serialization import dumps, loads
 
 COMMIT = "c0ffee" + "0" * 34
 CATS, PURR, QUERY, PASSAGE = 4, 5, 1, 2
+
+
+def reopened(encoder, state):
+    part = loads(dumps(EncodedColumns(("text",), encoder, state)))
+    return part.encoder, part.state
 
 
 def axes(vector):
@@ -108,6 +114,7 @@ def test_an_earlier_state_keeps_the_reading_that_its_items_had(pooling_model):
     files = ASYMMETRIC | {"sentence_bert_config.json": {"do_lower_case": True}}
     encoder, state = fitted(pooling_model, files, query_prefix="", item_prefix="")
     earlier = {"version": 2, "source": state["source"], "weights": state["weights"], "pooling": "mean", "max_tokens": 9}
+    encoder, earlier = reopened(encoder, earlier)
     assert_points_along(encoder.encode_queries(objects(["cats PURR"]), earlier)[0], {CATS: 1, 0: 1})
 
 
@@ -155,8 +162,9 @@ def test_a_name_that_the_hub_refuses_is_our_error():
 
 def test_a_state_of_the_first_release_still_cuts_a_text_and_says_so(tiny_model):
     (tiny_model / "sentence_bert_config.json").write_text('{"max_seq_length": 3}')
-    state = {"source": str(tiny_model), "weights": model_files.locate(str(tiny_model)).first_release_reading()[2]}
-    encoder = replace(text_model.TextModel(), model=str(tiny_model))
+    weights = model_files.digest(b"mean 3", [tiny_model / "model.onnx", tiny_model / "tokenizer.json"])
+    encoder, state = reopened(text_model.TextModel(str(tiny_model)), {"source": str(tiny_model), "weights": weights})
+    encoder, state = reopened(encoder, state)  # as after a write
     texts = objects(["cats cats cats purr"])
     assert encoder.passages(texts, state) is None
     with pytest.warns(SimsearchWarning, match="cut after 3 tokens"):
