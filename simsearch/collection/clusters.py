@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from simsearch.collection.results import Result, dicts_of
+from simsearch.collection.results import Result, dicts_of, json_keys
 from simsearch.numeric.arrays import Array
 from simsearch.tables import Dataset, records
 
@@ -15,7 +15,7 @@ from simsearch.tables import Dataset, records
 class Clusters(Result):
     """Each array has a value for each item, in the order that they were given."""
 
-    _columns = ("id", "cluster", "probability")
+    _keys = json_keys(id="ids", cluster="clusters", probability="probabilities", explanation="explanations")
 
     ids: Array
     clusters: Array
@@ -25,9 +25,6 @@ class Clusters(Result):
     explanations: list[dict[str, float]] | None
     """What each column adds to the log-odds that it is the same thing as the most typical item."""
     _items: Dataset = field(repr=False)
-
-    def __len__(self) -> int:
-        return len(self.ids)
 
     @property
     def sizes(self) -> Array:
@@ -46,13 +43,7 @@ class Clusters(Result):
 
     def to_dicts(self, *, fields: bool = False) -> list[dict[str, Any]]:
         """One dict for each item, as `simsearch dedupe --json` prints it."""
-        columns = {
-            "id": self.ids.tolist(),
-            "cluster": self.clusters.tolist(),
-            "probability": self.probabilities.tolist(),
-        }
-        if self.explanations is not None:
-            columns["explanation"] = self.explanations
+        columns = self._values()
         if fields and len(self):
             columns["fields"] = self._fields()
         return dicts_of(columns)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from simsearch.collection.results import Result, dicts_of
+from simsearch.collection.results import Result, json_keys
 from simsearch.numeric.arrays import Array
 from simsearch.search.session import Session
 from simsearch.storage.pairs import Resolved, resolve
@@ -16,7 +16,14 @@ from simsearch.storage.state import State
 class Comparison(Result):
     """Each array has a value for each pair."""
 
-    _columns = ("id_a", "id_b", "score", "probability", "similar")
+    _keys = json_keys(
+        id_a="ids_a",
+        id_b="ids_b",
+        score="scores",
+        probability="probabilities",
+        similar="similar",
+        explanation="explanations",
+    )
 
     ids_a: Array
     ids_b: Array
@@ -30,25 +37,9 @@ class Comparison(Result):
     explanations: list[dict[str, float]] | None = None
     """What each column adds: positive speaks for the pair, and negative against."""
 
-    def __len__(self) -> int:
-        return len(self.scores)
-
     @property
     def similar(self) -> Array:
         return np.asarray(self.probabilities >= self.min_probability)
-
-    def to_dicts(self) -> list[dict[str, Any]]:
-        """One dict for each pair, as `simsearch compare --json` prints it."""
-        columns = {
-            "id_a": self.ids_a.tolist(),
-            "id_b": self.ids_b.tolist(),
-            "score": self.scores.tolist(),
-            "probability": self.probabilities.tolist(),
-            "similar": self.similar.tolist(),
-        }
-        if self.explanations is not None:
-            columns["explanation"] = self.explanations
-        return dicts_of(columns)
 
 
 def compare(

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from simsearch.collection.results import Result, dicts_of
+from simsearch.collection.results import Result, json_keys
 from simsearch.numeric.arrays import Array, objects
 from simsearch.search.session import Session
 from simsearch.tables import query_names, read_named_queries
@@ -15,7 +15,9 @@ from simsearch.tables import query_names, read_named_queries
 class Matches(Result):
     """Each array has a value for each row that was asked about."""
 
-    _columns = ("query", "id", "probability")
+    _keys = json_keys(
+        query="queries", id="ids", probability="probabilities", candidate="candidates", explanation="explanations"
+    )
 
     queries: Array
     """The rows' ids, or else their positions."""
@@ -27,21 +29,6 @@ class Matches(Result):
     """The id of the likeliest item, even if that is not likely enough. None if no item is left for the row."""
     explanations: list[dict[str, float]] | None = None
     """What each column adds to the candidate's log-odds."""
-
-    def __len__(self) -> int:
-        return len(self.ids)
-
-    def to_dicts(self) -> list[dict[str, Any]]:
-        """One dict for each row, as `simsearch match --json` prints it."""
-        columns = {
-            "query": self.queries.tolist(),
-            "id": self.ids.tolist(),
-            "probability": self.probabilities.tolist(),
-            "candidate": self.candidates.tolist(),
-        }
-        if self.explanations is not None:
-            columns["explanation"] = self.explanations
-        return dicts_of(columns)
 
 
 def match(

@@ -5,6 +5,8 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
+
 from simsearch.errors import SimsearchError
 from simsearch.numeric.arrays import Array
 
@@ -15,15 +17,32 @@ _NOTEBOOK_ROWS = 50
 _NOTEBOOK_CHARACTERS = 200
 
 
+def json_keys(**attributes: str) -> Mapping[str, str]:
+    """Each key of a result's dicts, in order, with the attribute that holds its column. None leaves the key out."""
+    return attributes
+
+
 class Result:
     """What every answer offers beside its own arrays: dicts, flat rows, a pandas frame, and a table in a notebook."""
 
-    _columns: ClassVar[tuple[str, ...]] = ()
-    """Those of a result with no rows."""
+    _keys: ClassVar[Mapping[str, str]] = {}
+    """Each subclass declares its columns here, with `json_keys`."""
+
+    def __len__(self) -> int:
+        return len(getattr(self, next(iter(self._keys.values()))))
+
+    @property
+    def _columns(self) -> tuple[str, ...]:
+        """The header of a result with no rows."""
+        return tuple(self._values())
+
+    def _values(self) -> dict[str, Any]:
+        values = {key: getattr(self, attribute) for key, attribute in self._keys.items()}
+        return {key: column for key, column in values.items() if column is not None}
 
     def to_dicts(self) -> list[dict[str, Any]]:
         """The lines that the command prints with --json."""
-        raise NotImplementedError
+        return dicts_of(self._values())
 
     def rows(self, **options: bool) -> list[dict[str, Any]]:
         """The rows that the command prints with --csv: one for each hit, and each stored field in its own column."""
@@ -55,8 +74,20 @@ class Result:
 
 
 def dicts_of(columns: Mapping[str, Iterable[Any]]) -> list[dict[str, Any]]:
-    """A dict for each row of some columns of equal length."""
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    """A dict for each row of some columns of equal length, with values that JSON can hold."""
+    return [dict(zip(columns, row, strict=True)) for row in zip(*map(_as_json, columns.values()), strict=True)]
+
+
+def _as_json(column: Iterable[Any]) -> Iterable[Any]:
+    if not isinstance(column, np.ndarray):
+        return column
+    if column.dtype == object:  # lists of tags, or rows of differing lengths
+        return [
+            np.asarray(value, object).tolist() if isinstance(value, np.ndarray | tuple) else value for value in column
+        ]
+    if column.dtype.kind == "f" and column.ndim == 1:
+        return with_none_for_nan(column)
+    return list(column.tolist())
 
 
 def with_none_for_nan(values: Array) -> list[float | None]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from simsearch.collection.results import Result, dicts_of
+from simsearch.collection.results import Result, dicts_of, json_keys
 from simsearch.numeric.arrays import Array, objects, sample
 from simsearch.search.session import Session
 from simsearch.tables import Table, query_names, read_named_queries, records
@@ -21,7 +21,7 @@ _SAME_DOUBT = 5  # decimals; pairs whose probabilities agree to so many are copi
 class Suggestions(Result):
     """Each array has a value for each pair, the most doubtful first."""
 
-    _columns = ("id_a", "id_b", "probability")
+    _keys = json_keys(id_a="ids_a", id_b="ids_b", probability="probabilities")
 
     ids_a: Array
     ids_b: Array
@@ -30,12 +30,9 @@ class Suggestions(Result):
     """The cells of each pair's first row."""
     fields_b: list[dict[str, Any]] = field(repr=False)
 
-    def __len__(self) -> int:
-        return len(self.probabilities)
-
     def to_dicts(self, *, fields: bool = False) -> list[dict[str, Any]]:
         """One dict for each pair, as `simsearch suggest --json` prints it."""
-        columns = {"id_a": self.ids_a.tolist(), "id_b": self.ids_b.tolist(), "probability": self.probabilities.tolist()}
+        columns = self._values()
         if fields:
             columns |= {"fields_a": self.fields_a, "fields_b": self.fields_b}
         return dicts_of(columns)
