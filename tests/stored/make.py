@@ -1,7 +1,9 @@
 """Writes the stored examples of the current format, with their answers. Run it once, when a format is released."""
 
+import base64
 import contextlib
 import json
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -151,7 +153,33 @@ def collections():
         judged_documents(),
         text_model(),
         labelled("text-sketch", "text", 12, learner="network", settings={"width": 4, "epochs": 3}),
+        pictures(),
     ]
+
+
+def pictures():
+    """It needs plugins/pictures. The pictures are drawn in a temporary folder, so the example must outlast them."""
+    from PIL import Image, ImageDraw
+
+    def draw(path, shape, color, radius):
+        picture = Image.new("RGB", (48, 48), "white")
+        pen = ImageDraw.Draw(picture)
+        (pen.ellipse if shape == "discs" else pen.rectangle)([24 - radius] * 2 + [24 + radius] * 2, fill=color)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        picture.save(path)
+        return {"image": "data:image/png;base64," + base64.b64encode(path.read_bytes()).decode()}
+
+    queries = []
+    with tempfile.TemporaryDirectory() as folder:
+        photos = Path(folder, "photos")
+        for shape in ("discs", "squares"):
+            for number, color in enumerate(["red", "green", "blue", "black", "orange"]):
+                draw(photos / "first" / shape / f"{color}.png", shape, color, 10 + 2 * number)
+            draw(photos / "later" / shape / "purple.png", shape, "purple", 15)
+            queries.append(draw(photos / f"{shape}.png", shape, "teal", 13))
+        built = Collection.build(photos / "first", label="label", encoders={"image": "picture"}, path="pictures")
+        built.add(photos / "later")
+    return pinned(built, queries, ("classify", {"queries": queries}))
 
 
 def models():

@@ -40,6 +40,8 @@ def calls_of(expected):
 
 
 def copy_of(stored, tmp_path):
+    if stored.name == "pictures":
+        pytest.importorskip("simsearch_pictures.network", reason="needs plugins/pictures installed, with PyTorch")
     if stored.name == "text-model":
         try:
             model_files.locate("Xenova/all-MiniLM-L6-v2")
@@ -98,6 +100,20 @@ def test_a_stored_collection_lives_on(stored, expected, tmp_path):
         collection.rollback()
     collection.add(queries)
     assert collection.retrain(force=True)["items"] == expected["items"] + len(queries)
+
+
+@pytest.mark.slow
+def test_stored_pictures_are_named_within_their_folder_and_outlast_their_files(tmp_path):
+    """Format 2 stored whole paths, both in the shard and in the change that added the purple ones."""
+    folder = copy_of(HERE / "format-2" / "pictures", tmp_path)
+    for _ in ("as stored", "rewritten"):
+        items = Collection.open(folder)
+        page = items.select()
+        assert len(page) == 12
+        assert [row["image"] for row in page.fields] == page.ids.tolist()
+        assert [items.count({"image": {"contains": part}}) for part in ("photos", "purple", "red")] == [0, 2, 2]
+        assert all(each["image"].startswith("data:image/") for each in items.thumbnails(page.ids))
+        items.retrain(force=True)
 
 
 @pytest.mark.parametrize(("stored", "expected"), cases("models"))
