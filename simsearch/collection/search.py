@@ -11,12 +11,15 @@ from simsearch.errors import SimsearchError, listed, option, warn
 from simsearch.filters.binding import parse_where
 from simsearch.filters.syntax import Where
 from simsearch.numeric.arrays import Array
+from simsearch.protocols import Reranker
 from simsearch.search.pipeline import Request, find_hits, search_each_around
+from simsearch.search.plugin_reranking import PluginReranker, Row, rerank_rows
 from simsearch.search.recommend import recommend_items, weigh_examples
+from simsearch.search.reranking import Candidates
 from simsearch.search.session import Session
 from simsearch.search.unknown import warn_of_unknown_categories
 from simsearch.storage.state import State
-from simsearch.tables import Table, read_named_queries, read_queries
+from simsearch.tables import Table, read_named_queries, read_queries, records
 from simsearch.tables.arguments import as_ids, whole_number
 from simsearch.tables.blanks import blank_rows
 
@@ -29,19 +32,25 @@ def search(
     where: Where = None,
     exact: bool = False,
     min_score: float | None = None,
+    rerank: str | Reranker | None = None,
 ) -> Hits:
     """The k items most like each query, less any that score below `min_score`.
 
     A query is compared on the columns that it gives. `where` is such as {"region": "north", "price": {"<": 20}}.
+    `rerank` is a re-ranker or its name. It scores the best hits again, and its scores are the hits'.
     """
     state = session.state
-    request = _request(state, k, where, exact, min_score)
+    reranker = None if rerank is None else PluginReranker.of(rerank)
+    request = _request(state, k, where, exact, min_score, reranker)
     table, names = read_named_queries(queries, state.ranker.schema, partial=True)
     warn_of_unknown_categories(state, table)
     table = state.ranker.view.with_costly_features(table)
     scores, positions = find_hits(state, table, request, session.fan_out)
     is_matrix = isinstance(queries, np.ndarray) and queries.dtype.kind == "f"  # which has no empty cell
     counts = None if is_matrix else _unless_blank(state, table, positions.shape[1])
+    if reranker is not None:
+        rows = records(table, state.ranker.schema)
+        scores, positions, counts = _reranked(reranker, state, rows, Candidates(scores, positions), counts, k)
     return Hits(state, table, scores, positions, names, min_score, counts)
 
 
@@ -53,15 +62,23 @@ def similar_to(
     where: Where = None,
     exact: bool = False,
     min_score: float | None = None,
+    rerank: str | Reranker | None = None,
 ) -> Hits:
     """The k items most like each of some items, leaving that item out."""
     wanted = as_ids(ids)
     if not len(wanted):
-        return search(session, [], k, where=where, min_score=min_score)
+        return search(session, [], k, where=where, min_score=min_score, rerank=rerank)
     state = session.state
-    request = _request(state, k, where, exact, min_score)
-    table, scores, positions, counts = search_each_around(state, state.require(wanted), request, session.fan_out)
-    return Hits(state, table, scores, positions, wanted.tolist(), min_score, _unless_blank(state, table, counts))
+    reranker = None if rerank is None else PluginReranker.of(rerank)
+    request = _request(state, k, where, exact, min_score, reranker)
+    own = state.require(wanted)
+    table, scores, positions, others = search_each_around(state, own, request, session.fan_out)
+    counts = _unless_blank(state, table, others)
+    if reranker is not None:
+        scores, positions, counts = _reranked(
+            reranker, state, state.fields(own), Candidates(scores, positions), counts, k
+        )
+    return Hits(state, table, scores, positions, wanted.tolist(), min_score, counts)
 
 
 def recommend(
@@ -73,10 +90,12 @@ def recommend(
     where: Where = None,
     exact: bool = False,
     min_score: float | None = None,
+    rerank: str | Reranker | None = None,
 ) -> Hits:
     """One list of the k items that are most like some items and least like some others, leaving all of those out.
 
     A score is the mean of the scores with the liked items, less half the mean of those with the others.
+    So is a re-ranker's, which is given each of those items as its query.
     """
     liked = as_ids(() if like is None else like)
     unliked = as_ids(() if unlike is None else unlike)
@@ -85,9 +104,17 @@ def recommend(
     if both := set(liked.tolist()) & set(unliked.tolist()):
         raise SimsearchError(f"The id {listed(map(repr, sorted(both)), 5)} is both liked and unliked. Give it once.")
     state = session.state
-    request = _request(state, k, where, exact, min_score)
+    reranker = None if rerank is None else PluginReranker.of(rerank)
+    request = _request(state, k, where, exact, min_score, reranker)
     examples, weights = weigh_examples(state.require(liked), state.require(unliked))
     scores, positions = recommend_items(state, examples, weights, request, session.fan_out)
+    if reranker is not None:
+        rows = state.fields(examples)
+
+        def rescore(_: int, items: list[Row], before: Array) -> Array:
+            return np.asarray(weights @ [reranker.rescore(row, items, before) for row in rows])
+
+        scores, positions, _ = rerank_rows(rescore, state, Candidates(scores, positions), np.array([scores.size]), k)
     return Recommendations(state, state.table(examples), weights, scores, positions, min_score)
 
 
@@ -106,7 +133,25 @@ def _unless_blank(state: State, queries: Table, counts: Array | int) -> Array | 
     return np.where(blank, 0, counts)
 
 
-def _request(state: State, k: int, where: Where, exact: bool, min_score: float | None) -> Request:
+def _request(
+    state: State, k: int, where: Where, exact: bool, min_score: float | None, reranker: PluginReranker | None
+) -> Request:
     if min_score is not None and (not isinstance(min_score, numbers.Real) or math.isnan(min_score)):
         raise SimsearchError(f"{option('--min-score')} takes a number, such as 0.5, and cannot be {min_score!r}.")
-    return Request(whole_number("k", k, 1), parse_where(where, state), exact, model_only=False)
+    k = whole_number("k", k, 1)
+    depth = k if reranker is None else reranker.depth(k)
+    return Request(depth, parse_where(where, state), exact, model_only=False)
+
+
+def _reranked(
+    reranker: PluginReranker, state: State, queries: list[Row], found: Candidates, counts: Array | None, k: int
+) -> tuple[Array, Array, Array]:
+    """(scores, positions, how many hits each query keeps)."""
+
+    def rescore(query: int, items: list[Row], before: Array) -> Array:
+        return reranker.rescore(queries[query], items, before)
+
+    if counts is None:
+        counts = np.full(len(queries), found.scores.shape[1])
+    scores, positions, _ = rerank_rows(rescore, state, found, counts, k)
+    return scores, positions, np.minimum(counts, k)

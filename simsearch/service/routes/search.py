@@ -16,12 +16,13 @@ class _HitOptions(Body):
     where: Where = None
     min_score: float | None = Field(None, description="Leave out the hits that score below this.")
     exact: bool = Field(False, description="Compare with every item.")
+    rerank: str | None = Field(None, description="The name of a re-ranker that the server has installed.")
     fields: bool = Field(True, description="Include each hit's stored row.")
     explain: bool = Field(False, description="Include what each column adds to each hit's score.")
 
     @property
     def keywords(self) -> dict[str, Any]:
-        return {"k": self.k, "where": self.where, "exact": self.exact, "min_score": self.min_score}
+        return {name: getattr(self, name) for name in ("k", "where", "exact", "min_score", "rerank")}
 
 
 class Search(_HitOptions, Question):
