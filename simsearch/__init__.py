@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from simsearch.errors import SimsearchError, SimsearchWarning
-from simsearch.registry.hookspecs import Entry, hookimpl
+from simsearch.registry.offers import Entry, hookimpl
 
 if TYPE_CHECKING:
     from simsearch.collection import Collection

@@ -12,13 +12,7 @@ import simsearch
 from simsearch import Collection, Model
 from simsearch.cli import app
 from simsearch.collection.results import Result
-from simsearch.registry.builtin import (
-    simsearch_encoders,
-    simsearch_indexes,
-    simsearch_learners,
-    simsearch_readers,
-    simsearch_similarities,
-)
+from simsearch.registry.builtin import simsearch_commands
 from simsearch.registry.lookup import CORE, registry
 from simsearch.registry.settings import settings_of
 from simsearch.training.plan import BuildSettings
@@ -53,26 +47,18 @@ def python_names():
 
 
 def commands():
-    for name, command in typer.main.get_command(app).commands.items():
-        for place, parameter in enumerate(command.params):
+    group = typer.main.get_command(app)
+    for name in (entry.name for entry in simsearch_commands()):
+        for place, parameter in enumerate(group.commands[name].params):
             flag = parameter.opts[0]
             yield f"simsearch {name} {flag if flag.startswith('-') else f'argument {place + 1}'}"
 
 
 def plugins():
-    hooks = {
-        "similarity": simsearch_similarities,
-        "learner": simsearch_learners,
-        "encoder": simsearch_encoders,
-        "index": simsearch_indexes,
-        "reader": simsearch_readers,
-    }
-    for kind, hook in hooks.items():
-        for entry in hook():
-            yield f"{kind} {entry.name}"
-            yield from (
-                f"{kind} {entry.name} --set {key}" for key in settings_of(registry().load(kind, entry.name, CORE))
-            )
+    for offer in registry().offers:
+        if offer.distribution == CORE and offer.kind != "command":
+            yield f"{offer.kind} {offer.name}"
+            yield from (f"{offer.kind} {offer.name} --set {key}" for key in settings_of(offer.load()))
     yield from (f"build --set {key}" for key in settings_of(BuildSettings))
 
 

@@ -1,89 +1,85 @@
-"""The command line. A command reads its arguments, calls the library and prints. Heavy imports wait until then."""
+"""The command line, with a file for each job in --help. Only the command that is run is imported.
+
+A command reads its arguments, calls the library and prints. Heavy imports wait until then.
+"""
 
 import gc
-import itertools
+import inspect
 import os
 import sys
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup
 
 import simsearch
-from simsearch.cli import (
-    add,
-    audit,
-    build,
-    classify,
-    compare,
-    dedupe,
-    demo,
-    evaluate,
-    export,
-    feedback,
-    fit,
-    goodness,
-    info,
-    judgements,
-    match,
-    plugins,
-    predict,
-    query,
-    remove,
-    retrain,
-    review,
-    rollback,
-    select,
-    serve,
-    suggest,
-    update,
-    withdraw,
-)
-from simsearch.cli.output import complain, reporting
+from simsearch.cli.output import complain, inert, reporting
 from simsearch.errors import SimsearchError, StorageError
+from simsearch.registry.blame import blaming
+from simsearch.registry.builtin import COMMANDS_BY_JOB
+from simsearch.registry.lookup import registry
 
-_COMMANDS_BY_JOB: dict[str, tuple[Callable[..., None], ...]] = {
-    "Start": (demo.demo, build.build, info.info, evaluate.evaluate),
-    "Find similar items": (query.query,),
-    "Get answers from neighbours": (classify.classify, predict.predict, audit.audit),
-    "Match and de-duplicate": (match.match, dedupe.dedupe, compare.compare),
-    "Teach": (
-        review.review,
-        suggest.suggest,
-        feedback.feedback,
-        judgements.judgements,
-        withdraw.withdraw,
-        retrain.retrain,
-        rollback.rollback,
-    ),
-    "Handle the items": (select.select, add.add, update.update, remove.remove),
-    "Serve and extend": (serve.serve, export.export, plugins.plugins),
-    "Predict with any similarity, without a collection": (fit.fit, goodness.goodness),
-}
-_NAME_WIDTH = max(len(command.__name__) for commands in _COMMANDS_BY_JOB.values() for command in commands)
-
-
-class _GroupedByJob(TyperGroup):
-    def format_commands(self, ctx: Any, formatter: Any) -> None:
-        for job, commands in _COMMANDS_BY_JOB.items():
-            with formatter.section(job):
-                formatter.write_dl([(each.__name__.ljust(_NAME_WIDTH), _first_line(each)) for each in commands])
+# How a command ends early, and what `main` reports. Typer exports only a subclass of its usage error.
+_EXPECTED_ERRORS = (typer.Exit, typer.Abort, *typer.BadParameter.__bases__, EOFError, OSError)
 
 
 class _Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """Typer keeps the last of a repeated option without a word."""
+        """Typer silently keeps the last of a repeated option."""
         _, _, given = self.make_parser(ctx).parse_args(list(args))
         for option, count in Counter(given).items():
-            if count > 1 and not option.multiple and not getattr(option, "is_flag", False):
+            if count > 1 and not any(getattr(option, way, False) for way in ("multiple", "is_flag", "count")):
                 raise SimsearchError(f"{option.opts[0]} was given {count} times, and takes one value. Give it once.")
         return super().parse_args(ctx, args)
 
+    def invoke(self, ctx: Any) -> Any:
+        with blaming(registry().find("command", ctx.info_name), *_EXPECTED_ERRORS):
+            return super().invoke(ctx)
 
-def _first_line(command: Callable[..., None]) -> str:
-    return (command.__doc__ or "").partition("\n")[0]
+
+class _Commands(Mapping[str, Any]):
+    """The registry's commands by name, each imported when it is looked up."""
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in registry().names("command") and not registry().failures:
+            raise KeyError(name)
+        offer = registry().find("command", name)  # whose error tells of any plugin that failed to load
+        alone = typer.Typer(add_completion=False, rich_markup_mode=None)
+        with blaming(offer):
+            alone.command(name, cls=_Command)(offer.load())
+            return typer.main.get_command(alone)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(registry().names("command"))
+
+    def __len__(self) -> int:
+        return len(registry().names("command"))
+
+
+class _GroupedByJob(TyperGroup):
+    def __init__(self, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.commands = _Commands()  # type: ignore[assignment]
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        jobs = {job: [entry.name for entry in entries] for job, entries in COMMANDS_BY_JOB.items()}
+        if added := set(self.commands).difference(*jobs.values()):
+            jobs["From plugins"] = sorted(added)
+        width = max(map(len, self.commands))
+        for job, names in jobs.items():
+            with formatter.section(job):
+                formatter.write_dl([(name.ljust(width), _summary(name)) for name in names])
+
+
+def _summary(name: str) -> str:
+    """The first line of a command's help."""
+    try:
+        function = registry().load("command", name)
+    except SimsearchError as error:
+        return f"ERROR: {inert(str(error))}"
+    return (inspect.getdoc(function) or "").partition("\n")[0]
 
 
 app = typer.Typer(
@@ -94,8 +90,6 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"max_content_width": 120},
 )
-for command in itertools.chain(*_COMMANDS_BY_JOB.values()):
-    app.command(cls=_Command)(command)
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,9 +1,20 @@
-"""Arguments and options that several commands share."""
+"""Arguments and options that several commands share, and how their values are read."""
 
+import functools
+import inspect
+import json
+import os
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
+
+import simsearch
+from simsearch.errors import SimsearchError
+from simsearch.registry.settings import parse_assignments
+
+_TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".parquet", ".gz", ".xlsx", ".xls", ".ods", ".npy", ".txt")
 
 Folder = Annotated[Path, Argument(metavar="DIR", help="The collection's folder.", show_default=False)]
 Data = Annotated[
@@ -34,7 +45,88 @@ Queries = Annotated[Path | None, Option(metavar="FILE", help="A second table, wh
 Cluster = Annotated[
     str | None, Option(metavar="local|ADDRESS", help="Work on a Dask cluster: a new local one, or your scheduler.")
 ]
+Text = Annotated[str | None, Argument(metavar="[TEXT]", help="A text, or a picture's path.", show_default=False)]
+Row = Annotated[str | None, Option(metavar="JSON", help="A row, such as '{\"width\": 3}', or a list of numbers.")]
+File = Annotated[
+    Path | None, Option("--file", metavar="FILE", help="A file with a query in each row, or a folder of them.")
+]
+_Command = Callable[..., None]
 
 
-def split_columns(columns: str | None) -> list[str] | None:
-    return None if columns is None else [name.strip() for name in columns.split(",")]
+def column_options(ids: str | None, columns: str | None, types: list[str] | None) -> dict[str, Any]:
+    """The keywords for --id, --columns and --type."""
+    names = None if columns is None else [name.strip() for name in columns.split(",")]
+    return {"ids": ids, "columns": names, "types": parse_assignments(types, "--type") or None}
+
+
+def given_queries(text: str | None, ids: list[str] | None, row: str | None, file: Path | None) -> Any:
+    """The queries, or None if they are given by id."""
+    if sum(given is not None for given in (text, ids or None, row, file)) != 1:
+        raise SimsearchError("Give exactly one of TEXT, --id, --row and --file.")
+    if text is not None:
+        if text.lower().endswith(_TABLE_SUFFIXES) and os.path.isfile(text):  # noqa: PTH113 (a long text is no error)
+            raise SimsearchError(
+                f"{text!r} could be a text or a file. To ask about the rows of the file, put --file before it; "
+                "for the text, give it as a cell of --row."
+            )
+        return [text]
+    if row is None:
+        return file
+    try:
+        parsed = json.loads(row)
+    except (ValueError, RecursionError) as error:
+        raise SimsearchError(f"--row is not JSON ({error}). Write it like '{{\"width\": 3}}'.") from None
+    if not isinstance(parsed, dict | list):
+        raise SimsearchError("--row takes a JSON object of cells, or a list of numbers.")
+    return [parsed]
+
+
+def _file(
+    path: Path,
+    *,
+    no_header: Annotated[bool, Option("--no-header", help="The first row is data, not column names.")] = False,
+    skip: Annotated[int | None, Option(metavar="N", help="The lines above the table; by default, detected.")] = None,
+    header_rows: Annotated[
+        int | None, Option(metavar="N", help="The rows of the header, whose first names the columns.")
+    ] = None,
+    footer_rows: Annotated[int | None, Option(metavar="N", help="The last rows, which are totals or notes.")] = None,
+    delimiter: Annotated[
+        str | None, Option(metavar="D", help="One character, tab, space or none; by default, detected.")
+    ] = None,
+    sheet: Annotated[
+        str | None, Option(metavar="NAME", help="The worksheet to read. Of a folder: text or pictures.")
+    ] = None,
+    encoding: Annotated[str | None, Option(metavar="NAME", help="Such as windows-1252; by default, Unicode.")] = None,
+    decimal: Annotated[str | None, Option(metavar="MARK", help="A point or a comma, where 1.234 is in doubt.")] = None,
+) -> "simsearch.File":
+    return simsearch.File(
+        path,
+        header=False if no_header else None,
+        skip=skip,
+        header_rows=header_rows,
+        footer_rows=footer_rows,
+        delimiter=delimiter,
+        sheet=sheet,
+        encoding=encoding,
+        decimal=decimal,
+    )
+
+
+def reads(argument: str) -> Callable[[_Command], _Command]:
+    """Adds the options of `_file` to a command, which then gets that argument as a `File`."""
+    _, *options = inspect.signature(_file).parameters.values()
+
+    def decorate(command: _Command) -> _Command:
+        @functools.wraps(command)
+        def with_file(**arguments: Any) -> None:
+            given = {option.name: arguments.pop(option.name) for option in options}
+            if arguments[argument] is not None:
+                arguments[argument] = _file(arguments[argument], **given)
+            command(**arguments)
+
+        signature = inspect.signature(command)
+        with_file.__signature__ = signature.replace(parameters=[*signature.parameters.values(), *options])  # type: ignore[attr-defined]
+        with_file.__annotations__ = _file.__annotations__ | command.__annotations__
+        return with_file
+
+    return decorate

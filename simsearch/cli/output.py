@@ -2,13 +2,14 @@
 
 import io
 import json
+import os
 import re
 import shutil
 import sys
 import unicodedata
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from simsearch import progress
@@ -132,6 +133,10 @@ def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, cut:
         print(_GAP.join(map(_padded, line, widths, numeric)).rstrip())
 
 
+def show_columns(columns: Mapping[str, Iterable[object]], *, cut: bool = False) -> None:
+    show_table(list(columns), zip(*columns.values(), strict=True), cut=cut)
+
+
 def _padded(text: str, width: int, to_the_right: bool) -> str:
     spaces = " " * (width - _width(text))
     return spaces + text if to_the_right else text + spaces
@@ -182,3 +187,39 @@ def reporting() -> Iterator[None]:
         progress.display.reset(display)
         progress.logger.setLevel(level)
         progress.logger.removeHandler(handler)
+
+
+@contextmanager
+def after_storing() -> Iterator[None]:
+    """A failure in here does not fail the command, since a script would then repeat a write that was made."""
+    try:
+        yield
+        sys.stdout.flush()
+    except (OSError, SimsearchError) as error:
+        with suppress(OSError):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python tries again as it exits
+        try:
+            complain(f"warning: The change is stored, but its report could not be printed: {error}")
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+
+
+def report(sentence: str, facts: Mapping[str, Any], as_json: bool, items: Sized | None = None) -> None:
+    """Say what a write did and, given the collection, how many items it has now."""
+    with after_storing():
+        if items is not None:
+            facts = {**facts, "items": len(items)}
+            sentence += f" The collection has {facts['items']:,} items."
+        if as_json:
+            emit(facts)
+        else:
+            say(sentence)
+
+
+def percent(probability: float) -> str:
+    """Only a certainty is 0% or 100%."""
+    if 0.99 < probability < 1:
+        return ">99%"
+    if 0 < probability < 0.01:
+        return "<1%"
+    return f"{probability:.0%}"

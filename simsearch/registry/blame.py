@@ -14,13 +14,13 @@ def fault(plugin: object, problem: str) -> SimsearchError:
 
 
 @contextmanager
-def blaming(plugin: object) -> Iterator[None]:
-    """Name a third party's plugin in whatever it raises. A fault in the core stays what it is."""
+def blaming(plugin: object, *passed_on: type[Exception]) -> Iterator[None]:
+    """Name a third party's plugin in what it raises, but for `passed_on`. A bug in the core keeps its traceback."""
     try:
         yield
-    except (SimsearchError, MemoryError):
-        raise
     except Exception as error:
+        if isinstance(error, (SimsearchError, MemoryError, *passed_on)):
+            raise
         offer = registry().offer_of(plugin)
         if offer is None or offer.distribution == CORE:
             raise

@@ -1,97 +1,101 @@
 """The built-in plugins, offered through the same hooks as anyone else's."""
 
-from simsearch.registry.hookspecs import Entry, hookimpl
+from simsearch.registry.offers import Entry, hookimpl
 
 
-def _entries(package: str, targets: dict[str, str]) -> list[Entry]:
-    return [Entry(name, f"simsearch.{package}.{target}") for name, target in targets.items()]
+def _commands(module: str, *names: str) -> list[Entry]:
+    return [Entry(name, f"simsearch.cli.{module}:{name}") for name in names]
+
+
+COMMANDS_BY_JOB = {
+    "Start": _commands("start", "demo", "build", "info", "evaluate"),
+    "Find similar items": _commands("find", "query"),
+    "Get answers from neighbours": _commands("answer", "classify", "predict", "audit"),
+    "Match and de-duplicate": _commands("matching", "match", "dedupe", "compare"),
+    "Teach": _commands("teach", "review", "suggest", "feedback", "judgements", "withdraw", "retrain", "rollback"),
+    "Handle the items": _commands("items", "select", "add", "update", "remove"),
+    "Serve and extend": _commands("extend", "serve", "export", "plugins"),
+    "Predict with any similarity, without a collection": _commands("predictors", "fit", "goodness"),
+}
+"""The headings of `simsearch --help`."""
+
+
+@hookimpl
+def simsearch_commands() -> list[Entry]:
+    return [entry for entries in COMMANDS_BY_JOB.values() for entry in entries]
 
 
 @hookimpl
 def simsearch_similarities() -> list[Entry]:
-    return _entries(
-        "similarities",
-        {
-            "euclidean": "vectors:Euclidean",
-            "cosine": "vectors:Cosine",
-            "dot": "vectors:Dot",
-            "rbf": "vectors:Rbf",
-            "manhattan": "vectors:Manhattan",
-            "sigmoid": "vectors:Sigmoid",
-            "emd": "emd:EarthMover",
-            "overlap": "sets:Overlap",
-            "jaccard": "sets:Jaccard",
-            "edit": "edit:Edit",
-        },
-    )
+    return [
+        Entry("euclidean", "simsearch.similarities.vectors:Euclidean"),
+        Entry("cosine", "simsearch.similarities.vectors:Cosine"),
+        Entry("dot", "simsearch.similarities.vectors:Dot"),
+        Entry("rbf", "simsearch.similarities.vectors:Rbf"),
+        Entry("manhattan", "simsearch.similarities.vectors:Manhattan"),
+        Entry("sigmoid", "simsearch.similarities.vectors:Sigmoid"),
+        Entry("emd", "simsearch.similarities.emd:EarthMover"),
+        Entry("overlap", "simsearch.similarities.sets:Overlap"),
+        Entry("jaccard", "simsearch.similarities.sets:Jaccard"),
+        Entry("edit", "simsearch.similarities.edit:Edit"),
+    ]
 
 
 @hookimpl
 def simsearch_learners() -> list[Entry]:
-    return _entries("training", {"auto": "auto:Auto"}) + _entries(
-        "learners",
-        {
-            "none": "plain:Unlearned",
-            # `auto` takes them in this order. A strong learner early spares the weaker ones most of their trials.
-            "svm": "svm:Svm",
-            "forest": "forest:Forest",
-            "network": "network:Network",
-            "landmark": "landmark:LandmarkLearner",
-            "fields": "fields:Fields",
-            "neighbors": "neighbors:Neighbors",
-            "mahalanobis": "pairwise:Mahalanobis",
-            "bilinear": "pairwise:Bilinear",
-            "weighted-diff": "pairwise:WeightedDiff",
-        },
-    )
+    return [
+        Entry("auto", "simsearch.training.auto:Auto"),
+        Entry("none", "simsearch.learners.plain:Unlearned"),
+        # `auto` takes them in this order. A strong learner early spares the weaker ones most of their trials.
+        Entry("svm", "simsearch.learners.svm:Svm"),
+        Entry("forest", "simsearch.learners.forest:Forest"),
+        Entry("network", "simsearch.learners.network:Network"),
+        Entry("landmark", "simsearch.learners.landmark:LandmarkLearner"),
+        Entry("fields", "simsearch.learners.fields:Fields"),
+        Entry("neighbors", "simsearch.learners.neighbors:Neighbors"),
+        Entry("mahalanobis", "simsearch.learners.pairwise:Mahalanobis"),
+        Entry("bilinear", "simsearch.learners.pairwise:Bilinear"),
+        Entry("weighted-diff", "simsearch.learners.pairwise:WeightedDiff"),
+    ]
 
 
 @hookimpl
 def simsearch_encoders() -> list[Entry]:
-    return _entries(
-        "encoders",
-        {
-            "number": "basic:Numbers",
-            "category": "basic:Categories",
-            "date": "basic:Dates",
-            "vector": "basic:Vectors",
-            "sparse": "sparse:SparseVectors",
-            "raw-sparse": "sparse:RawSparseVectors",
-            "raw-vector": "basic:RawVectors",
-            "text": "text.ngrams:Ngrams",
-            "tokens": "text.ngrams:Tokens",
-            "text-model": "text.text_model:TextModel",
-        },
-    )
+    return [
+        Entry("number", "simsearch.encoders.basic:Numbers"),
+        Entry("category", "simsearch.encoders.basic:Categories"),
+        Entry("date", "simsearch.encoders.basic:Dates"),
+        Entry("vector", "simsearch.encoders.basic:Vectors"),
+        Entry("sparse", "simsearch.encoders.sparse:SparseVectors"),
+        Entry("raw-sparse", "simsearch.encoders.sparse:RawSparseVectors"),
+        Entry("raw-vector", "simsearch.encoders.basic:RawVectors"),
+        Entry("text", "simsearch.encoders.text.ngrams:Ngrams"),
+        Entry("tokens", "simsearch.encoders.text.ngrams:Tokens"),
+        Entry("text-model", "simsearch.encoders.text.text_model:TextModel"),
+    ]
 
 
 @hookimpl
 def simsearch_indexes() -> list[Entry]:
-    return _entries(
-        "index",
-        {
-            "auto": "kinds:Auto",
-            "flat": "kinds:Flat",
-            "ivf": "kinds:Ivf",
-            "hnsw": "kinds:Hnsw",
-            "compressed": "kinds:Compressed",
-            "fast-scan": "kinds:FastScan",
-        },
-    )
+    return [
+        Entry("auto", "simsearch.index.kinds:Auto"),
+        Entry("flat", "simsearch.index.kinds:Flat"),
+        Entry("ivf", "simsearch.index.kinds:Ivf"),
+        Entry("hnsw", "simsearch.index.kinds:Hnsw"),
+        Entry("compressed", "simsearch.index.kinds:Compressed"),
+        Entry("fast-scan", "simsearch.index.kinds:FastScan"),
+    ]
 
 
 @hookimpl
 def simsearch_readers() -> list[Entry]:
-    return _entries(
-        "tables.formats",
-        {
-            "csv": "delimited:Delimited",
-            "json": "jsonlines:JsonLines",
-            "lines": "lines:Lines",
-            "parquet": "parquet:Parquet",
-            "npy": "npy:Npy",
-            "workbook": "workbook:Workbook",
-            "image": "image:Image",
-            "folder": "folder:Folder",
-        },
-    )
+    return [
+        Entry("csv", "simsearch.tables.formats.delimited:Delimited"),
+        Entry("json", "simsearch.tables.formats.jsonlines:JsonLines"),
+        Entry("lines", "simsearch.tables.formats.lines:Lines"),
+        Entry("parquet", "simsearch.tables.formats.parquet:Parquet"),
+        Entry("npy", "simsearch.tables.formats.npy:Npy"),
+        Entry("workbook", "simsearch.tables.formats.workbook:Workbook"),
+        Entry("image", "simsearch.tables.formats.image:Image"),
+        Entry("folder", "simsearch.tables.formats.folder:Folder"),
+    ]

@@ -9,8 +9,8 @@ from typing import Any
 import pluggy
 
 from simsearch.errors import SimsearchError, unknown
-from simsearch.registry import builtin, hookspecs
-from simsearch.registry.offers import KINDS, Offer
+from simsearch.registry import builtin
+from simsearch.registry.offers import KINDS, Entry, Offer
 
 CORE = "simsearch"
 IN_PROCESS = "simsearch.register"
@@ -40,19 +40,19 @@ class Registry:
         if not offers:
             raise SimsearchError("It offers nothing: mark its hooks with @simsearch.hookimpl, and return entries.")
         if distribution == IN_PROCESS:
-            self._make_room(offers)
+            self._replace_registered(offers)
         self.offers += offers
 
-    def _make_room(self, offers: list[Offer]) -> None:
+    def _replace_registered(self, offers: list[Offer]) -> None:
         """Running a notebook's cell again replaces what it registered.
 
         It cannot take an installed name, since nothing short of a restart would undo that clash.
         """
-        namesakes = [old for new in offers for old in self.offers_of(new.kind, new.name)]
-        for old in namesakes:
+        same_name = [old for new in offers for old in self.offers_of(new.kind, new.name)]
+        for old in same_name:
             if old.distribution != IN_PROCESS:
                 raise SimsearchError(f"There is already the {old}. Choose another name.")
-        self.offers = [old for old in self.offers if old not in namesakes]
+        self.offers = [old for old in self.offers if old not in same_name]
 
     def add_installed(self) -> None:
         for point in importlib.metadata.entry_points(group="simsearch"):
@@ -69,7 +69,7 @@ class Registry:
         return list(dict.fromkeys(offer.name for offer in self.offers_of(kind)))
 
     def find(self, kind: str, name: str, distribution: str | None = None) -> Offer:
-        """Look up an entry. A stored model gives its `distribution`, so that a later namesake cannot stand in."""
+        """Look up an entry. A stored model gives its `distribution`, so that another's plugin is not used for it."""
         found = self.offers_of(kind, name)
         if distribution not in (None, IN_PROCESS):
             installed = [offer for offer in found if offer.distribution == distribution]
@@ -113,7 +113,9 @@ class Registry:
         return loaded
 
     def offer_of(self, plugin: object) -> Offer | None:
-        """The entry that an instance's class is registered under."""
+        """The entry that an instance's class is registered under. A command is given as its entry."""
+        if isinstance(plugin, Offer):
+            return plugin
         cls = type(plugin)
         if cls in self._loaded:
             return self._loaded[cls]
@@ -123,7 +125,8 @@ class Registry:
 
 def _offers(plugin: object, distribution: str) -> list[Offer]:
     manager = pluggy.PluginManager("simsearch")
-    manager.add_hookspecs(hookspecs)
+    hookspec = pluggy.HookspecMarker("simsearch")
+    manager.add_hookspecs(type("Hooks", (), {kind.hook: hookspec(lambda: None) for kind in KINDS.values()}))
     manager.register(plugin)
     manager.check_pending()
     offers = []
@@ -134,7 +137,7 @@ def _offers(plugin: object, distribution: str) -> list[Offer]:
     return offers
 
 
-def _entries(hook: str, returned: object) -> list[hookspecs.Entry]:
+def _entries(hook: str, returned: object) -> list[Entry]:
     if isinstance(returned, Iterable):
         entries = list(returned)
         if all(map(_is_entry, entries)):
@@ -143,7 +146,7 @@ def _entries(hook: str, returned: object) -> list[hookspecs.Entry]:
 
 
 def _is_entry(entry: object) -> bool:
-    return isinstance(entry, hookspecs.Entry) and isinstance(entry.name, str) and entry.name != ""
+    return isinstance(entry, Entry) and isinstance(entry.name, str) and entry.name != ""
 
 
 @functools.cache

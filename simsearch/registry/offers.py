@@ -1,4 +1,7 @@
-"""The kinds of plugin, and one plugin's entry: how its class is loaded, and what that class must have."""
+"""The kinds of plugin with their hooks, and what a hook offers: how it is loaded, and what it must have.
+
+A hook only names its classes, so a plugin costs next to nothing until it is used.
+"""
 
 import dataclasses
 import functools
@@ -9,12 +12,28 @@ from dataclasses import dataclass
 from types import MemberDescriptorType
 from typing import Any
 
+import pluggy
+
 from simsearch.errors import SimsearchError
+
+hookimpl = pluggy.HookimplMarker("simsearch")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A name for users, and the class behind it: "module:Class", imported on first use, or the class itself.
+
+    A command is a function, and not a class.
+    """
+
+    name: str
+    target: str | Callable[..., object]
 
 
 @dataclass(frozen=True)
 class Kind:
     hook: str
+    """It takes no arguments, and returns a list of entries."""
     required: tuple[str, ...]
     switches: tuple[str, ...] = ()
     """What the core reads as true or false, so a setting such as `unit = "km"` would change the results."""
@@ -75,7 +94,7 @@ class Offer:
         try:
             return getattr(importlib.import_module(module), attribute)
         except (Exception, SystemExit) as error:
-            raise SimsearchError(f"The {self} failed to import ({error!r}). Mend or reinstall it.") from error
+            raise SimsearchError(f"The {self} failed to import ({error!r}). Fix or reinstall it.") from error
 
     def _check_claims(self, reader: type) -> None:
         """A bare string would be taken letter by letter, and the reader would claim other formats' files."""

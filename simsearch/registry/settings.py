@@ -13,6 +13,7 @@ from typing import Any, Literal
 
 from simsearch.errors import SimsearchError, option, unknown
 from simsearch.registry.blame import blaming
+from simsearch.registry.lookup import registry
 
 _WORDS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _TYPE_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
@@ -131,10 +132,10 @@ def _annotation(cls: type, field: "dataclasses.Field[Any]") -> Any:
         return Any
 
 
-def parse_assignments(assignments: Iterable[str], flag: str = "--set") -> dict[str, str]:
+def parse_assignments(assignments: Iterable[str] | None, flag: str = "--set") -> dict[str, str]:
     """Read a repeated KEY=VALUE flag."""
     parsed = {}
-    for assignment in assignments:
+    for assignment in assignments or ():
         key, equals, value = assignment.partition("=")
         if not (equals and key.strip()):
             raise SimsearchError(f"{flag} {assignment!r} is not of the form NAME=VALUE.")
@@ -159,6 +160,11 @@ def configure(classes: Mapping[str, type], given: Mapping[str, object] | None) -
         (owner,) = owners
         values[owner][name] = known[owner][name].convert(value)
     return {prefix: _instantiate(cls, known[prefix], values[prefix]) for prefix, cls in classes.items()}
+
+
+def instance_of(kind: str, name: str, settings: Mapping[str, object] | None) -> Any:
+    """The plugin with this name, for a job in which no other plugin shares the settings."""
+    return configure({kind: registry().load(kind, name)}, settings)[kind]
 
 
 def _valid_keys(known: Mapping[str, Mapping[str, Setting]], prefixed: bool) -> list[str]:

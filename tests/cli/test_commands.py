@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 from typer.core import TyperGroup
 
-from simsearch.cli import app, main
+from simsearch.cli import main
+from simsearch.registry.builtin import simsearch_commands
 from simsearch.serialization import FORMAT
 
 
@@ -147,7 +148,7 @@ def test_cell_text_cannot_drive_the_terminal(cli, tmp_path):
     assert "\x1b" not in out and "[bold]red\\x1b]0;title\\x07 apple\\nline" in out
 
 
-@pytest.mark.parametrize("command", [command.callback.__name__ for command in app.registered_commands])
+@pytest.mark.parametrize("command", [entry.name for entry in simsearch_commands()])
 def test_help(cli, command):
     run = cli(command, "--help")
     assert run.status == 0 and ("--json" in run.out) == (command != "serve")

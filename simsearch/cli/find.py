@@ -1,15 +1,16 @@
-"""`simsearch query`."""
+"""The command that finds similar items."""
 
 from typing import Annotated, Any
 
 from typer import Option
 
 import simsearch
-from simsearch.cli.options import Cluster, Csv, Folder, Json
-from simsearch.cli.output import cell, emit, print_result, say, show_table, stored_cell, strongest
-from simsearch.cli.queries import File, Row, Text, given_queries
-from simsearch.cli.reading import reads
+from simsearch.cli import options
+from simsearch.cli.output import cell, emit, print_result, say, show_columns, stored_cell, strongest
 from simsearch.errors import SimsearchError
+
+_MOST_NEAR_BY = 3
+_MOST_FAR_BY = 2
 
 Ids = Annotated[
     list[str] | None, Option("--id", metavar="ID", help="An item, which is left out of its own hits. Repeats.")
@@ -22,17 +23,14 @@ Where = Annotated[
     list[str] | None, Option(metavar="COND", help="COL=VALUE, or with != < <= > >=, or JSON. Repeats; all must hold.")
 ]
 
-_MOST_NEAR_BY = 3
-_MOST_FAR_BY = 2
 
-
-@reads("file")
+@options.reads("file")
 def query(
-    folder: Folder,
-    text: Text = None,
+    folder: options.Folder,
+    text: options.Text = None,
     id: Ids = None,
-    row: Row = None,
-    file: File = None,
+    row: options.Row = None,
+    file: options.File = None,
     like: Like = None,
     unlike: Unlike = None,
     k: Annotated[int, Option("-k", metavar="N", help="How many hits.")] = 10,
@@ -41,14 +39,14 @@ def query(
     exact: Annotated[bool, Option("--exact", help="Compare with every item.")] = False,
     explain: Annotated[bool, Option("--explain", help="Say which columns made each hit near or far.")] = False,
     fields: Annotated[bool, Option("--fields", help="With --file, print each hit's stored row too.")] = False,
-    cluster: Cluster = None,
-    as_json: Json = False,
-    as_csv: Csv = False,
+    cluster: options.Cluster = None,
+    as_json: options.Json = False,
+    as_csv: options.Csv = False,
 ) -> None:
     """Find the most similar items. A query is compared on the columns that it gives."""
     queries = None
     if not (like or unlike):
-        queries = given_queries(text, id, row, file)
+        queries = options.given_queries(text, id, row, file)
     elif any(given is not None for given in (text, id or None, row, file)):
         raise SimsearchError("--like and --unlike are the query. Leave out TEXT, --id, --row and --file.")
     with simsearch.Collection.open(folder, cluster=cluster) as collection:
@@ -88,7 +86,7 @@ def _show_hits(hits: list[dict[str, Any]]) -> None:
     if has_text:
         header = f"{names[0]} " if len(names) == 1 else "fields"  # the space tells a field "score" from the score
         columns[header] = [_summary(hit, names) for hit in hits]
-    show_table(list(columns), zip(*columns.values(), strict=True), cut=has_text)
+    show_columns(columns, cut=has_text)
 
 
 def _is_shown_already(name: str, hits: list[dict[str, Any]]) -> bool:

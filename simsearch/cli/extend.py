@@ -1,0 +1,251 @@
+"""Commands that take a collection to other software, and the one that lists and checks plugins."""
+
+import contextlib
+import contextvars
+import dataclasses
+import inspect
+import json
+import os
+import signal
+import socket
+import sys
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import simsearch
+from simsearch.cli import options
+from simsearch.cli.output import after_storing, complain, emit, say, show_facts, show_table
+from simsearch.errors import SimsearchError, listed, require
+from simsearch.registry.lookup import CORE, registry
+from simsearch.registry.offers import KINDS, Offer
+from simsearch.registry.settings import Setting, parse_assignments, settings_of
+
+Name = Annotated[str | None, Argument(metavar="NAME", help="A plugin of any kind; by default, all.")]
+Check = Annotated[bool, Option("--check", help="Run the conformance checks. Exits with 2 if one fails.")]
+CheckSettings = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting to check NAME with; repeats.")
+]
+PluginLine = dict[str, Any]
+"""A line of `plugins --json`."""
+
+
+def serve(
+    folder: options.Folder,
+    host: Annotated[str, Option(metavar="ADDRESS", help="Where to listen; 0.0.0.0 is everywhere.")] = "127.0.0.1",
+    port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 picks a free one.")] = 8000,
+    writable: Annotated[bool, Option("--writable", help="Take writes.")] = False,
+    public: Annotated[bool, Option("--public", help="Let anyone who can reach it read, with no token.")] = False,
+    allow_host: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A host name that a proxy on this machine forwards; repeats.")
+    ] = None,
+    max_body: Annotated[int, Option(metavar="BYTES", min=1, help="The largest body.")] = 8 * 2**20,
+    max_batch: Annotated[int, Option(metavar="N", min=1, help="The most queries, items or pairs at once.")] = 1000,
+    max_k: Annotated[int, Option(metavar="N", min=1, help="The largest k.")] = 1000,
+    max_hits: Annotated[int, Option(metavar="N", min=1, help="The most hits in a reply: queries times k.")] = 50_000,
+    max_reply: Annotated[int, Option(metavar="BYTES", min=1, help="The largest reply.")] = 64 * 2**20,
+    cluster: options.Cluster = None,
+) -> None:
+    """Answer over HTTP, with a page at /. Changes to the collection show with no restart.
+
+    With a bearer token in the environment variable SIMSEARCH_TOKEN, requests need it. Serving other machines takes
+    one, or --public.
+    """
+    uvicorn = require("uvicorn", "serve")
+    from simsearch.service.guards import Guard, is_loopback
+
+    guard = Guard(writable, os.environ.get("SIMSEARCH_TOKEN") or None, public, allow_host or ())
+    if not is_loopback(host):
+        guard.check_exposure(host)
+    limits: dict[str, Any] = {
+        "max_body": max_body,
+        "max_batch": max_batch,
+        "max_k": max_k,
+        "max_hits": max_hits,
+        "max_reply": max_reply,
+    }
+    with simsearch.Collection.open(folder, cluster=cluster) as items, _listen(host, port) as listener:
+        app = simsearch.create_app(items, **vars(guard), **limits)
+        mode = _mode(writable, public, guard.token)
+        complain(f"Serving {len(items):,} items, {mode}, at {_address(host, listener)} (Ctrl+C stops).")
+        # uvicorn raises the signal again once it has stopped, which by default would leave a local cluster behind.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        server = uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False))
+        with contextlib.suppress(KeyboardInterrupt):
+            # Outside the shell's context, so that an error names a request's key, and not a flag.
+            contextvars.Context().run(server.run, [listener])
+
+
+def _mode(writable: bool, public: bool, token: str | None) -> str:
+    if not token:
+        return "writable" if writable else "read-only"
+    if public:
+        return "public, and writable with the token" if writable else "public and read-only"
+    return "writable, behind the token" if writable else "read-only, behind the token"
+
+
+def _address(host: str, listener: socket.socket) -> str:
+    if listener.family == socket.AF_INET6:
+        host = f"[{host}]"
+    return f"http://{host}:{listener.getsockname()[1]}/"
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    """Bound here, so that a taken port is a plain error, and a chosen one can be printed."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except (OSError, TypeError) as error:
+        raise SimsearchError(f"Cannot listen on {host}:{port}: {error}. Choose another --port or --host.") from None
+    # Connections inherit this. Without it, a reply's body waits 40 ms for its headers to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def export(
+    folder: options.Folder,
+    format: Annotated[str, Option(metavar="NAME", help="matrix, vectors, faiss or pgvector.", show_default=False)],
+    out: Annotated[
+        str, Option(metavar="TARGET", help="The file to write, or postgresql://USER@HOST/DATABASE.", show_default=False)
+    ],
+    table: Annotated[str | None, Option(metavar="NAME", help="pgvector's table; by default, items.")] = None,
+    force: Annotated[bool, Option("--force", help="Replace the file, or the table's rows.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Write out the matrix, the vectors, an index or an SQL table."""
+    facts = simsearch.Collection.open(folder).export(format, out, table=table, force=force)
+    with after_storing():
+        if as_json:
+            emit(facts)
+        else:
+            show_facts(facts)
+
+
+def plugins(
+    name: Name = None, check: Check = False, settings: CheckSettings = None, as_json: options.Json = False
+) -> None:
+    """List the plugins, built-in ones too, or show one's settings."""
+    if settings and not (name and check):
+        raise SimsearchError("--set gives the settings to check a plugin with. Give NAME and --check with it.")
+    # What a plugin prints must not end up among the JSON.
+    with contextlib.redirect_stdout(sys.stderr):
+        lines = _gather(name, check, parse_assignments(settings))
+    if as_json:
+        for line in lines:
+            emit(line)
+    elif name is None:
+        _show_all(lines, check)
+    else:
+        for number, line in enumerate(lines):
+            if number:
+                say()
+            _show_one(line)
+    failed = dict.fromkeys(line["name"] for line in lines if line["error"])
+    if check and failed:
+        raise SimsearchError(f"The checks did not pass for {listed(failed)}.")
+
+
+def _gather(name: str | None, check: bool, settings: dict[str, str]) -> list[PluginLine]:
+    found = registry()
+    broken = [bad for bad in found.failures if name in (None, bad.name, bad.distribution)]
+    if name is None:  # --help lists the built-in commands
+        offers = [offer for offer in found.offers if (offer.kind, offer.distribution) != ("command", CORE)]
+    elif broken:
+        offers = [offer for offer in found.offers if offer.name == name]
+    else:
+        offers = found.named(name)
+    lines = []
+    for offer in sorted(offers, key=lambda offer: list(KINDS).index(offer.kind)):
+        line = _line(offer.kind, offer.name, offer.distribution)
+        try:
+            line |= _describe(offer)
+            if check and (name or not _may_download(offer)):
+                line |= _check(offer, settings)
+        except SimsearchError as error:
+            line["error"] = str(error)
+        lines.append(line)
+    return lines + [_line(None, bad.name, bad.distribution, bad.error) for bad in broken]
+
+
+def _line(kind: str | None, name: str, distribution: str, error: str | None = None) -> PluginLine:
+    return {"kind": kind, "name": name, "distribution": distribution, "error": error, "help": "", "settings": []}
+
+
+def _may_download(offer: Offer) -> bool:
+    """A costly encoder may fetch its model, so it is checked only by name."""
+    return offer.kind == "encoder" and getattr(offer.load(), "costly", False)
+
+
+def _describe(offer: Offer) -> PluginLine:
+    loaded = registry().load(offer.kind, offer.name)
+    text = inspect.cleandoc(loaded.__doc__ or "")
+    if text.startswith(f"{loaded.__name__}("):  # a dataclass makes one up from its signature
+        text = ""
+    if offer.kind in ("reader", "command"):  # --set reaches neither
+        return {"help": text}
+    return {"help": text, "settings": [_describe_setting(each) for each in settings_of(loaded).values()]}
+
+
+def _describe_setting(setting: Setting) -> dict[str, Any]:
+    required = setting.default is dataclasses.MISSING
+    return {
+        "name": setting.name,
+        "type": setting.type.__name__,
+        "takes": setting.expects,
+        "default": None if required else json.loads(json.dumps(setting.default, default=str), parse_constant=str),
+        "required": required,
+        "help": setting.metadata.get("help", ""),
+    }
+
+
+def _check(offer: Offer, settings: dict[str, str]) -> PluginLine:
+    from simsearch.testing import checks
+
+    results = checks.run(offer, settings)
+    failed = [f"{check}: {problem}" for check, problem in results.items() if problem]
+    return {"checks": results, "error": " ".join(failed) or None}
+
+
+def _show_all(lines: list[PluginLine], check: bool) -> None:
+    rows = [(line["kind"], line["name"], line["distribution"], _remark(line, check)) for line in lines]
+    show_table(["kind", "name", "distribution", "checks" if check else "about"], rows, cut=True)
+    for error in dict.fromkeys(f"{line['name']}: {line['error']}" for line in lines if line["error"]):
+        say(f"\n{error}")
+
+
+def _remark(line: PluginLine, check: bool) -> str:
+    if line["error"]:
+        return "ERROR: see below"
+    if "checks" in line:
+        return "passed"
+    if check:
+        return "not checked: name it to check it"
+    first_paragraph = line["help"].split("\n\n")[0]
+    return " ".join(first_paragraph.split())
+
+
+def _show_one(line: PluginLine) -> None:
+    say(f"{line['name']}: {line['kind'] or 'plugin'} from {line['distribution']}")
+    if line["help"]:
+        say(f"\n{line['help']}")
+    if line["settings"]:
+        say()
+        rows = [(each["name"], each["takes"], _default(each), each["help"]) for each in line["settings"]]
+        show_table(["--set", "takes", "default", "help"], rows)
+    if "checks" in line:
+        say()
+        results = [(check, f"FAILED: {problem}" if problem else "ok") for check, problem in line["checks"].items()]
+        show_table(["check", "result"], results)
+    elif line["error"]:
+        say(f"\nERROR: {line['error']}")
+
+
+def _default(setting: dict[str, Any]) -> str:
+    value = setting["default"]
+    if setting["required"]:
+        return "(required)"
+    if value is None:
+        return "(open)"
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value)
