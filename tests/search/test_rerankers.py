@@ -90,8 +90,8 @@ def test_a_mistake_is_named(items, rerank, message):
         items.search({"x": 0.5, "y": 0.5}, rerank=rerank)
 
 
-def test_a_server_takes_a_registered_name(items, register):
-    register("reranker", "cheapest", Cheapest)
+def test_a_server_takes_a_registered_name(items, plug_in):
+    plug_in("reranker", "cheapest", Cheapest)
     with TestClient(simsearch.create_app(items)) as client:
         reply = client.post("/search", json={"ids": ["5"], "k": 3, "rerank": "cheapest"}).json()
     assert [hit["id"] for hit in reply["results"][0]["hits"]] == by_price(items.similar_to("5", 8), 3)[0]
