@@ -1,7 +1,8 @@
-"""The one optimiser: Adam (Kingma and Ba, 2015)."""
+"""The optimisers: Adam (Kingma and Ba, 2015) for weights, and hill climbing for settings."""
 
 import math
 from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from simsearch.numeric.arrays import Array
 MEAN_MEMORY = 0.9
 SQUARE_MEMORY = 0.99  # shorter than the paper's 0.999, since runs here last hundreds of steps
 _TINY = 1e-10
+
+_Point = TypeVar("_Point")
 
 
 class Adam:
@@ -50,3 +53,13 @@ def descend(
         adam.step(gradients(), current)
         if constrain:
             constrain(steps - done)
+
+
+def hill_climb(grid: Sequence[_Point], start: int, best_of: Callable[..., _Point]) -> _Point:
+    """Step along the grid from the position `start`, until `best_of(current, *untried neighbours)` is the current."""
+    current = grid[start]
+    paths = [grid[:start][::-1], grid[start + 1 :]]
+    while (best := best_of(current, *(path[0] for path in paths if path))) is not current:
+        paths = [path[1:] for path in paths if path and path[0] is best]
+        current = best
+    return current

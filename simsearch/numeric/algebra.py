@@ -1,4 +1,4 @@
-"""The linear algebra that learners share. Spectra are taken in float64, with tolerances relative to the largest.
+"""The linear algebra that training needs. Spectra are taken in float64, with tolerances relative to the largest.
 
 SciPy is imported where it is used, because a stored learner's module, and so this one, is loaded to answer a query.
 """
@@ -12,6 +12,14 @@ _SPECTRUM_ROWS = 8000
 _NOISE = 1e-7  # of the largest eigenvalue: below this, float32 data holds only rounding
 _LARGEST_EXACT = 1024  # features; a full float64 spectrum of more takes seconds
 _SPARE_DIRECTIONS = 16  # subspace iteration gets its last few directions wrong
+_PSD_ROUNDING = 1e-6  # of the largest value, for each row: what float32 similarities lose
+
+
+def is_psd(matrix: Array) -> bool:
+    """Whether a similarity matrix is symmetric with no negative eigenvalue, up to float32 rounding."""
+    matrix = matrix.astype(np.float64)
+    rounding = _PSD_ROUNDING * len(matrix) * np.abs(matrix).max()
+    return bool(np.abs(matrix - matrix.T).max() <= rounding and np.linalg.eigvalsh(matrix)[0] >= -rounding)
 
 
 def psd_root(matrix: Array) -> Array:

@@ -1,4 +1,4 @@
-"""The one form that every rule predicts with."""
+"""The one form that every method predicts with."""
 
 import functools
 from dataclasses import dataclass

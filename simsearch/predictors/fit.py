@@ -6,14 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from simsearch import progress
 from simsearch.errors import SimsearchError, option
-from simsearch.numeric.arrays import Features
 from simsearch.predictors import folder
-from simsearch.predictors.kernels import title
 from simsearch.predictors.model import Model
-from simsearch.predictors.request import EncodedData, FitRequest, read_labelled
-from simsearch.predictors.selection import choose
+from simsearch.predictors.request import FitRequest, read_labelled
+from simsearch.predictors.scaling import fit_scaling
+from simsearch.predictors.tuning import tune
 from simsearch.registry.settings import settings_of
+from simsearch.similarities.landmarks import kernel_name
 from simsearch.tables import read_queries
 from simsearch.tables.queries import as_source
 
@@ -52,33 +53,27 @@ def fit(
     request = FitRequest.of(task, method, similarity, settings or {})
     sheet, dataset = read_labelled(data, task, seed, label=label, group=group, ids=ids, columns=columns, types=types)
     encoded = request.encode(sheet, dataset, seed)
-    training = encoded.training
+    rows = encoded.rows
     if landmarks_from is not None:
-        training = replace(training, landmark_pool=_read_pool(landmarks_from, encoded))
+        pool = read_queries(as_source(landmarks_from), encoded.schema)
+        if not len(pool):
+            raise SimsearchError("The table of landmarks has no rows. Give at least one.")
+        rows = replace(rows, landmark_pool=encoded.view.encode(pool))
 
-    setup = choose(request.rule, encoded.similarities, encoded.view, training, request.sharpness)
-    rule, scale, expansion = setup.fit(encoded.view, training)
+    best = tune(request.method, encoded.similarities, rows, request.sharpness)
+    with progress.step("Fitting"):
+        scale = fit_scaling(rows, best.scaling)
+        rows = rows.mapped(scale)
+        fitted, expansion = next(best.method.fits(best.kernel(rows), rows, "final"))
 
-    used = _setting_values(training.kind) | _setting_values(rule) | setup.choices
+    used = _setting_values(rows.kind) | _setting_values(fitted) | best.kernel_settings
     if request.ranker is None:
-        used = _setting_values(setup.similarity) | used
-    facts = {
-        "method": rule.name,
-        "similarity": title(setup.similarity),
-        "rows": len(training.rows),
-        "settings": used,
-    }
-    model = Model(training.kind, encoded.schema, encoded.view, scale, expansion, facts)
+        used = _setting_values(best.similarity) | used
+    facts = {"method": method, "similarity": kernel_name(best.similarity), "rows": len(rows), "settings": used}
+    model = Model(rows.kind, encoded.schema, encoded.view, scale, expansion, facts)
     if path is not None:
         model.save(path, force=force)
     return model
-
-
-def _read_pool(data: object, encoded: EncodedData) -> Features:
-    table = read_queries(as_source(data), encoded.schema)
-    if not len(table):
-        raise SimsearchError("The table of landmarks has no rows. Give at least one.")
-    return encoded.view.encode(table)
 
 
 def _setting_values(configured: object) -> dict[str, object]:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from simsearch.errors import DamagedFileError, SimsearchError, StorageError, option
 from simsearch.files import replacing
+from simsearch.serialization import FORMAT, check_format, dumps, loads
 
 FILE = "model.simsearch"
 _HEADER = 128  # bytes, which keeps the arrays aligned
@@ -38,8 +39,6 @@ def check_target(folder: Path, force: bool) -> None:
 
 
 def write(value: object, folder: Path, force: bool) -> None:
-    from simsearch.serialization import FORMAT, dumps
-
     check_target(folder, force)
     body = dumps(value)
     header = f"simsearch model {FORMAT} {hashlib.sha256(body).hexdigest()}".ljust(_HEADER - 1) + "\n"
@@ -58,8 +57,6 @@ def write(value: object, folder: Path, force: bool) -> None:
 
 
 def read(folder: Path) -> object:
-    from simsearch.serialization import check_format, loads
-
     if not is_model(folder):
         raise SimsearchError(f"There is no model in {folder}. Give the folder that `simsearch fit --out` wrote.")
     path = folder / FILE

@@ -5,6 +5,7 @@ choice of intervals that is ridge regression, the squared hinge, the squared ε-
 """
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy import linalg, sparse
@@ -30,7 +31,7 @@ class LeastSquares:
     targets: Targets
 
     @classmethod
-    def of(cls, design: Array, among: Array, targets: Targets, bias: bool, groups: Array | None) -> "LeastSquares":
+    def of(cls, design: Array, landmark_kernel: Array, targets: Targets, bias: bool, groups: Array | None) -> Self:
         """`design` is overwritten. Each of `groups` has its own bias, so only differences within it are fitted."""
         means = None
         if bias:
@@ -38,42 +39,42 @@ class LeastSquares:
             design -= means
         if groups is not None:
             design -= group_means(design, groups)
-        return cls(design, means, _gram(design), _penalty(among), targets)
+        return cls(design, means, _gram(design), _penalty(landmark_kernel), targets)
 
-    def solve(self, ridge: float, most: int | None, rounds: int) -> tuple[Array, Array, Array]:
+    def solve(self, ridge: float, most: int | None, iterations: int) -> tuple[Array, Array, Array]:
         """Return (the landmarks used, their weights, the bias).
 
-        Each round refits to the costless scores nearest the present ones, with Nesterov's momentum. Every round lowers
-        a bound on the loss, and all share one factorisation.
+        By majorisation-minimisation with Nesterov's momentum: each iteration refits to the nearest scores that have no
+        loss. All iterations share one factorisation.
         """
         system = self.gram + ridge * self.penalty
         design = self.design
         values = self.targets.values
         used = np.arange(len(system))
         if most is not None and most < len(used):
-            used = _greedy(system, _correlate(design, values - self._level(values)), most)
+            used = _forward_selection(system, _correlate(design, values - self._intercept(values)), most)
             system = system[np.ix_(used, used)]
             design = design[:, used]
         factor = linalg.cho_factor(system, overwrite_a=True, check_finite=False)
-        scale = float(np.abs(values - self._level(values)).max()) or 1.0  # keeps float32 in range
+        scale = float(np.abs(values - self._intercept(values)).max()) or 1.0  # keeps float32 in range
         if self.targets.low is None:  # plain ridge regression is solved at once
-            rounds = 0
+            iterations = 0
         previous = values
-        for done in range(1 + rounds):
-            level = self._level(values)
-            correlations = _correlate(design, (values - level) / scale)
+        for done in range(1 + iterations):
+            intercept = self._intercept(values)
+            correlations = _correlate(design, (values - intercept) / scale)
             weights = linalg.cho_solve(factor, correlations, check_finite=False)
-            scores = (design @ weights.astype(np.float32)).astype(np.float64) * scale + level
+            scores = (design @ weights.astype(np.float32)).astype(np.float64) * scale + intercept
             momentum = done / (done + 3)
             values = self.targets.nearest(scores + momentum * (scores - previous))
             previous = scores
         weights *= scale
         if self.means is None:
-            return used, weights, level
-        return used, weights, level - self.means[used] @ weights
+            return used, weights, intercept
+        return used, weights, intercept - self.means[used] @ weights
 
-    def _level(self, values: Array) -> Array:
-        """The constant that a bias takes up."""
+    def _intercept(self, values: Array) -> Array:
+        """Of the centred design."""
         if self.means is None:
             return np.zeros(values.shape[1])
         return np.asarray(values.mean(axis=0))
@@ -108,12 +109,12 @@ def _correlate(design: Array, values: Array) -> Array:
     return np.asarray(total * size).T
 
 
-def _penalty(among: Array) -> Array:
+def _penalty(landmark_kernel: Array) -> Array:
     """|K|: the matrix with its eigenvalues made positive, scaled so that a ridge means the same for any K.
 
     For a positive semi-definite K, αᵀKα is the squared norm that a kernel machine penalises.
     """
-    matrix = (among.astype(np.float64) + among.T) / 2
+    matrix = (landmark_kernel.astype(np.float64) + landmark_kernel.T) / 2
     floor = _EIGENVALUE_FLOOR * (np.abs(matrix).max() or 1) * np.eye(len(matrix))
     try:
         linalg.cholesky(matrix + floor, check_finite=False)
@@ -127,8 +128,8 @@ def _penalty(among: Array) -> Array:
     return np.asarray(matrix * max(variance, floor[0, 0]))
 
 
-def _greedy(system: Array, correlations: Array, most: int) -> Array:
-    """Forward selection: add the landmark that lowers the loss most once all weights are refitted."""
+def _forward_selection(system: Array, correlations: Array, most: int) -> Array:
+    """Greedily add the landmark that lowers the loss most once all weights are refitted."""
     residuals = system.diagonal().copy()
     factor = np.zeros((most, len(system)))  # the Cholesky factor, one row for each landmark added
     used = np.zeros(len(system), bool)

@@ -4,12 +4,13 @@ The margin of x is A_y(x) less the best other A_c(x), where A_c is the mean of w
 """
 
 import math
-from typing import TypedDict
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from simsearch.numeric.arrays import Array, Features, sample
+from simsearch.numeric.folds import k_fold
 from simsearch.predictors.rows import LabelledRows
 from simsearch.predictors.tasks import margins
 
@@ -19,7 +20,7 @@ GAMMAS = np.array([0, *(float(f"{10 ** (step / 10):.3g}") for step in range(-40,
 _TRAINED_GAMMAS = GAMMAS[:0:-3]  # the widest first, as each starts from the weights of the one before
 _LEAST_MARGIN = 1e-9  # so that a tie counts as an error
 _SLACK = 0.05  # ε₁ of the landmark count: the error allowed beyond ε
-_RISK = 0.05  # its δ: the chance of a worse draw of landmarks
+_RISK = 0.05  # its δ: the probability of a worse sample of landmarks
 
 _STEPS = 120
 _BATCH = 256
@@ -28,28 +29,20 @@ _OVERSHOOT = 1.1  # aim a little past γ, to land beyond it
 _TINY = 1e-20
 
 
-class Margins(TypedDict):
-    gamma: float
-    epsilon: float
-    suggested_landmarks: int | None
-    curve: list[dict[str, float]]
-    plain_curve: list[dict[str, float]]
-
-
 def measure_margins(
-    trained: LabelledRows, held: LabelledRows, landmarks: Array, peak: float, classes: int, rng: np.random.Generator
-) -> Margins:
-    """The features are similarities, of at most `peak`, to the trained rows numbered `landmarks`."""
+    training: LabelledRows, test: LabelledRows, landmarks: Array, peak: float, classes: int, rng: np.random.Generator
+) -> dict[str, Any]:
+    """The features are similarities, of at most `peak`, to the training rows numbered `landmarks`."""
     columns = np.arange(len(landmarks))
-    owners = trained.truth[landmarks]
+    owners = training.truth[landmarks]
     shares = 1 / (np.bincount(owners)[owners] * peak)
     class_means = sparse.csr_array((shares.astype(np.float32), (columns, owners)), (len(landmarks), classes))
-    trained.features[landmarks, columns] = 0  # a landmark must not vouch for itself
+    training.features[landmarks, columns] = 0  # a landmark must not count towards its own margin
 
     weightings = [np.ones(len(landmarks), np.float32)]
     for gamma in _TRAINED_GAMMAS:
-        weightings.append(_learn_weights(weightings[-1], trained, class_means, gamma, rng))
-    found = np.array([margins((held.features * weights) @ class_means, held.truth) for weights in weightings])
+        weightings.append(_learn_weights(weightings[-1], training, class_means, gamma, rng))
+    found = np.array([margins((test.features * weights) @ class_means, test.truth) for weights in weightings])
     short = found[:, :, None] < GAMMAS.clip(min=_LEAST_MARGIN)
 
     epsilons = _least_epsilons(short)
@@ -67,12 +60,12 @@ def measure_margins(
 def _least_epsilons(short: Array) -> Array:
     """ε at each γ, from whether each margin falls short, in shape (weightings, rows, gammas).
 
-    The best weighting depends on γ. Each half of the rows picks it for the other half.
+    The best weighting depends on γ. It is picked by two-fold cross-validation.
     """
-    even = short[:, ::2].sum(axis=1)
-    odd = short[:, 1::2].sum(axis=1)
     steps = np.arange(len(GAMMAS))
-    errors = odd[even.argmin(axis=0), steps] + even[odd.argmin(axis=0), steps]
+    errors = np.zeros(len(GAMMAS))
+    for train, test in k_fold(np.arange(short.shape[1]), 2):
+        errors += short[:, test].sum(axis=1)[short[:, train].sum(axis=1).argmin(axis=0), steps]
     return np.asarray(np.maximum.accumulate(errors / short.shape[1]))
 
 
@@ -85,25 +78,25 @@ def _landmarks_in_theory(gamma: float) -> int | None:
 
 
 def _learn_weights(
-    weights: Array, trained: LabelledRows, class_means: Features, gamma: float, rng: np.random.Generator
+    weights: Array, training: LabelledRows, class_means: Features, gamma: float, rng: np.random.Generator
 ) -> Array:
     """Minimise the mean of max(0, 1 − margin / γ) over |w| ≤ 1, by projected AdaGrad from the given weights."""
     squares = np.zeros_like(weights)
     for step in range(_STEPS):
-        batch = trained.take(sample(len(trained), _BATCH, rng))
+        batch = training.take(sample(len(training), _BATCH, rng))
         rows = np.arange(len(batch))
         scores = (batch.features * weights) @ class_means
         own = scores[rows, batch.truth]
         scores[rows, batch.truth] = -np.inf
         short = (own - scores.max(axis=1) < _OVERSHOOT * gamma).astype(np.float32)
 
-        pulls = np.zeros_like(scores)
-        pulls[rows, batch.truth] = short
-        pulls[rows, scores.argmax(axis=1)] = -short
-        slope = np.einsum("ij,ij->j", batch.features, pulls[:, class_means.indices]) * class_means.data
-        squares += slope**2
+        by_scores = np.zeros_like(scores)
+        by_scores[rows, batch.truth] = short
+        by_scores[rows, scores.argmax(axis=1)] = -short
+        gradient = np.einsum("ij,ij->j", batch.features, by_scores[:, class_means.indices]) * class_means.data
+        squares += gradient**2
         rate = _RATE * (1 - step / _STEPS)
-        weights = (weights + rate * slope / (np.sqrt(squares) + _TINY)).clip(-1, 1)
+        weights = (weights + rate * gradient / (np.sqrt(squares) + _TINY)).clip(-1, 1)
     return weights
 
 

@@ -15,7 +15,8 @@ from simsearch.errors import DamagedFileError, SimsearchError, listed, warn
 from simsearch.numeric.arrays import Array
 from simsearch.predictors import folder
 from simsearch.predictors.expansion import Expansion
-from simsearch.predictors.tasks import Classify, LabelKind, Ordinal, labelled_rows
+from simsearch.predictors.rows import LabelledRows
+from simsearch.predictors.tasks import Classify, LabelKind, Ordinal
 from simsearch.serialization import FORMAT
 from simsearch.serialization.pickling import reduced
 from simsearch.similarities.maps import Map, apply
@@ -85,14 +86,14 @@ class Model:
         if not (group is None or isinstance(group, str)):
             groups = read_like(data, schema, labels=group, stored=False).labels
             dataset = replace(dataset, groups=groups)
-        rows = labelled_rows(self._task, dataset, None)
+        rows = LabelledRows.of(self._task, dataset)
         if isinstance(self._task, Classify) and (rows.truth < 0).any():
             place = dataset.place(int((rows.truth < 0).argmax()))
             warn(
                 f"{place}: the label is not one of the model's classes ({listed(self._task.classes)}). "
                 f"Such rows count as wrong, and there are {np.count_nonzero(rows.truth < 0):,}."
             )
-        measures = self._task.measures(self._table_scores(dataset.table), rows)
+        measures = rows.measures(self._table_scores(dataset.table))
         return {"task": self._task.name, "rows": len(rows), "metric": self._task.measure, **measures}
 
     def info(self) -> dict[str, Any]:

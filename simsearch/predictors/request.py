@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self, TypeGuard
 
-import numpy as np
-
+from simsearch.collection import Collection
+from simsearch.collection.serving import live_ranker
 from simsearch.encoders import Encoding, View, fit_view
-from simsearch.errors import SimsearchError, option
+from simsearch.errors import SimsearchError, option, unknown, warn
 from simsearch.model.ranker import Ranker
-from simsearch.predictors.rules import NearestRule, Rule, rule_named
-from simsearch.predictors.sentinels import note_wild_features, rows_with_usable_labels
-from simsearch.predictors.tasks import LabelKind, Regress, label_kind_named, labelled_rows
-from simsearch.predictors.training_set import TrainingSet
+from simsearch.numeric.outliers import MOST_STRAYS, wild_cells
+from simsearch.predictors.methods import METHODS, Method, NearestMethod
+from simsearch.predictors.rows import LabelledRows
+from simsearch.predictors.tasks import LABEL_KINDS, LabelKind, Regress
 from simsearch.progress import note
 from simsearch.protocols import Similarity
 from simsearch.registry.lookup import registry
@@ -25,6 +25,7 @@ from simsearch.tables import Dataset, Schema, read_dataset, read_queries
 from simsearch.tables.schema.roles import with_index_of
 from simsearch.tables.sheet import Sheet
 from simsearch.tables.sources import open_sheet
+from simsearch.training.outliers import warn_of_wild_cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +36,7 @@ class EncodedData:
     view: View
     similarities: list[Similarity]
     """The one that was asked for, or the candidates for these features."""
-    training: TrainingSet
+    rows: LabelledRows
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class FitRequest:
     """What the user asked for, checked before any data is read."""
 
     kind: LabelKind
-    rule: Rule
+    method: Method
     similarity: Similarity | None = None
     sharpness: float | None = None
     """That of `rbf`, where the user gave it."""
@@ -52,7 +53,11 @@ class FitRequest:
 
     @classmethod
     def of(cls, task: str, method: str, similarity: object, settings: Mapping[str, object]) -> Self:
-        classes: dict[str, type] = {"task": label_kind_named(task), "method": rule_named(method)}
+        if task not in LABEL_KINDS:
+            raise unknown("task", task, LABEL_KINDS)
+        if method not in METHODS:
+            raise unknown("method", method, METHODS)
+        classes: dict[str, type] = {"task": LABEL_KINDS[task], "method": METHODS[method]}
         ranker = None
         if _is_name(similarity):
             classes["similarity"] = registry().load("similarity", similarity)
@@ -60,8 +65,7 @@ class FitRequest:
             ranker = _ranker_of(similarity)
         made = configure(classes, settings)
         if ranker:  # it is used as it was learned, on its own features
-            rule = replace(made["method"], scaling="none")
-            return cls(made["task"], rule, ranker.similarity, ranker=ranker)
+            return cls(made["task"], replace(made["method"], scaling="raw"), ranker.similarity, ranker=ranker)
 
         chosen = made.get("similarity")
         sharpness = None
@@ -71,29 +75,28 @@ class FitRequest:
 
     def encode(self, sheet: Sheet, dataset: Dataset, seed: int) -> EncodedData:
         """`dataset` is `sheet` as read by `read_labelled`."""
-        kind = self.kind.fit(dataset)
-        rows = labelled_rows(kind, dataset, np.arange(len(dataset.table)))
-        if isinstance(kind, Regress):
-            rows = rows.take(rows_with_usable_labels(dataset, rows.truth))
+        rows = LabelledRows.of(self.kind.fit(dataset), dataset, seed)
+        if isinstance(self.kind, Regress):
+            rows = _without_outlying_labels(rows, dataset, self.kind.far_labels == "keep")
         total = len(rows)
-        rows = rows.at_most(self.rule.rows, seed)
+        rows = rows.at_most(self.method.rows)
         if len(rows) < total:
             advice = option("--set", {"rows": total})
             note(f"Learning from {len(rows):,} of the {total:,} rows. {advice} takes them all.")
-        row_numbers = rows.features
 
         schema = dataset.schema
         if self.ranker:
             schema = _with_roles(self.ranker.schema, schema)
-            table = read_queries(sheet, schema).take(row_numbers)
+            table = read_queries(sheet, schema).take(rows.features)
             view = self.ranker.view
         else:
-            table = dataset.table.take(row_numbers)
+            table = dataset.table.take(rows.features)
             view = fit_view(table, schema, self.similarity)
-            if self.similarity is None or getattr(self.similarity, "standardize", False):
-                note_wild_features(dataset)
-        training = TrainingSet(kind, replace(rows, features=view.encode(table)), seed)
-        return EncodedData(schema, view, self._similarities(view), training)
+        if self.similarity is None or getattr(self.similarity, "standardize", False):
+            warn_of_wild_cells(table, schema)
+            if isinstance(view, Encoding) and not view.unit:
+                rows = replace(rows, scalable=view.standardized)
+        return EncodedData(schema, view, self._similarities(view), replace(rows, features=view.encode(table)))
 
     def _similarities(self, view: View) -> list[Similarity]:
         if self.similarity:
@@ -101,9 +104,28 @@ class FitRequest:
         candidates: list[Similarity] = [Euclidean(), Rbf(), Manhattan()]
         if isinstance(view, Encoding) and (view.sparse or view.unit):
             candidates = [Cosine(), Rbf()]
-        if isinstance(self.rule, NearestRule):  # rbf has the same nearest row as the first candidate
+        if isinstance(self.method, NearestMethod):  # rbf has the same nearest row as the first candidate
             return [candidate for candidate in candidates if not isinstance(candidate, Rbf)]
         return candidates
+
+
+def _without_outlying_labels(rows: LabelledRows, dataset: Dataset, many_are_real: bool) -> LabelledRows:
+    """A few would dominate a squared loss. Many may be codes for "unknown" or a second kind of row: the user says."""
+    outliers = wild_cells(rows.truth[:, None]).get(0)
+    if outliers is None:
+        return rows
+    row = int(outliers.argmax())
+    count = int(outliers.sum())
+    found = f"{dataset.place(row)}: the label {rows.truth[row]:g} lies far from the usual ones ({count:,} such in all)."
+    if count <= max(1, MOST_STRAYS * len(rows)):
+        warn(f"{found} Such rows are left out. If their labels are real, predict the label's logarithm.")
+        return rows.take(~outliers)
+    if not many_are_real:
+        raise SimsearchError(
+            f"{found} If they stand for 'unknown', remove those rows. "
+            f"If they are real, give {option('--set', {'far_labels': 'keep'})}."
+        )
+    return rows
 
 
 def _with_roles(features: Schema, roles: Schema) -> Schema:
@@ -126,7 +148,7 @@ def read_labelled(data: object, task: str, seed: int, *, label: object, **roles:
         raise SimsearchError(f"There is nothing to predict. Name the column with {option('--label')}.")
     if not isinstance(seed, numbers.Integral) or seed < 0:
         raise SimsearchError(f"The seed cannot be {seed!r}: it takes a whole number, at least 0.")
-    numeric = label_kind_named(task).numeric
+    numeric = LABEL_KINDS[task].numeric
     sheet = with_index_of(data, open_sheet(data))
     # As "classify", a label such as a|b is one class and not a list of tags.
     return sheet, read_dataset(sheet, label=label, task="classify", numeric_label=numeric, **roles)
@@ -151,9 +173,6 @@ def _is_name(similarity: object) -> TypeGuard[str]:
 
 
 def _ranker_of(source: object) -> Ranker:
-    from simsearch.collection import Collection
-    from simsearch.collection.serving import live_ranker
-
     if isinstance(source, str | os.PathLike):
         source = Collection.open(source)
     if not isinstance(source, Collection):

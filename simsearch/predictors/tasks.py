@@ -1,6 +1,6 @@
 """The label kinds that `--task` names.
 
-Each turns labels into targets for a rule, and a rule's scores into answers and measures.
+Each turns labels into targets for a method, and a method's scores into answers and measures.
 Estimators saved with joblib name these classes by this module's path.
 """
 
@@ -9,14 +9,13 @@ from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 
-from simsearch.errors import SimsearchError, listed, option, unknown
-from simsearch.numeric.arrays import Array, Features, factorize, not_none, objects
-from simsearch.predictors.rows import LabelledRows
-from simsearch.predictors.sentinels import refuse_many_wild_labels
+from simsearch.errors import SimsearchError, listed, option
+from simsearch.numeric.arrays import Array, factorize, not_none, objects
 from simsearch.registry.settings import setting
 from simsearch.tables.table import Dataset
 from simsearch.tables.values.numerals import parse_number
 from simsearch.tables.values.respelling import known_spelling
+from simsearch.training.relevance import dcg
 
 _MOST_CLASSES = 1000  # each is a column of the targets, for every row
 _TOP = 10  # the ranks that NDCG counts
@@ -29,14 +28,14 @@ _LEVEL_SOFTNESS = 0.15  # of the gap between two levels
 
 @dataclass(frozen=True)
 class Targets:
-    """What scores should be, in shape (rows, outputs). Any score from `low` to `high` costs nothing."""
+    """What scores should be, in shape (rows, outputs). Any score from `low` to `high` has no loss."""
 
     values: Array
     low: Array | None = None
     high: Array | None = None
 
     def nearest(self, scores: Array) -> Array:
-        """The costless scores that are closest to these."""
+        """The closest scores that have no loss."""
         if self.low is None:
             return self.values
         return scores.clip(self.low, self.high)
@@ -63,8 +62,8 @@ class Classify:
         keys = (label if label in places else known_spelling(str(label), places) for label in distinct)
         return np.array([places.get(key, -1) for key in keys])[codes]
 
-    def targets(self, rows: LabelledRows) -> Targets:
-        own = rows.truth[:, None] == np.arange(len(self.classes))
+    def targets(self, truth: Array, groups: Array) -> Targets:
+        own = truth[:, None] == np.arange(len(self.classes))
         low = np.where(own, 1, -np.inf)
         high = np.where(own, np.inf, -1)
         return Targets(np.where(own, 1.0, -1.0), low, high)
@@ -72,12 +71,12 @@ class Classify:
     def decide(self, scores: Array) -> Array:
         return np.asarray(_typed(self.classes)[scores.argmax(axis=1)])
 
-    def measures(self, scores: Array, rows: LabelledRows) -> dict[str, float]:
-        return {"accuracy": float(np.mean(scores.argmax(axis=1) == rows.truth))}
+    def measures(self, scores: Array, truth: Array, groups: Array) -> dict[str, float]:
+        return {"accuracy": float(np.mean(scores.argmax(axis=1) == truth))}
 
-    def loss(self, scores: Array, rows: LabelledRows) -> float:
+    def loss(self, scores: Array, truth: Array, groups: Array) -> float:
         """The error rate, softened."""
-        gaps = margins(scores, rows.truth)
+        gaps = margins(scores, truth)
         softness = _CLASS_SOFTNESS * np.median(np.abs(gaps)) or 1
         return float(np.mean(1 - np.tanh(gaps / softness))) / 2
 
@@ -93,15 +92,13 @@ class Regress:
     far_labels: Literal["keep"] | None = setting(None, "keep: over 1% of labels far from the rest are real, not codes")
 
     def fit(self, data: Dataset) -> Self:
-        if self.far_labels is None:
-            refuse_many_wild_labels(data, self.truth(data))
         return self
 
     def truth(self, data: Dataset) -> Array:
         return _labels(data)
 
-    def targets(self, rows: LabelledRows) -> Targets:
-        values = rows.truth[:, None]
+    def targets(self, truth: Array, groups: Array) -> Targets:
+        values = truth[:, None]
         if not self.epsilon:
             return Targets(values)
         return Targets(values, values - self.epsilon, values + self.epsilon)
@@ -109,12 +106,12 @@ class Regress:
     def decide(self, scores: Array) -> Array:
         return scores[:, 0]
 
-    def measures(self, scores: Array, rows: LabelledRows) -> dict[str, float]:
-        errors = scores[:, 0] - rows.truth
+    def measures(self, scores: Array, truth: Array, groups: Array) -> dict[str, float]:
+        errors = scores[:, 0] - truth
         return {"rmse": float(np.sqrt(np.mean(errors**2))), "mae": float(np.abs(errors).mean())}
 
-    def loss(self, scores: Array, rows: LabelledRows) -> float:
-        return self.measures(scores, rows)["rmse"]
+    def loss(self, scores: Array, truth: Array, groups: Array) -> float:
+        return self.measures(scores, truth, groups)["rmse"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,8 +148,8 @@ class Ordinal:
             )
         return values
 
-    def targets(self, rows: LabelledRows) -> Targets:
-        steps = np.searchsorted(self.levels, rows.truth)[:, None].astype(np.float64)
+    def targets(self, truth: Array, groups: Array) -> Targets:
+        steps = np.searchsorted(self.levels, truth)[:, None].astype(np.float64)
         slack = 0.5 - self.margin
         low = np.where(steps > 0, steps - slack, -np.inf)
         high = np.where(steps < len(self.levels) - 1, steps + slack, np.inf)
@@ -161,14 +158,14 @@ class Ordinal:
     def decide(self, scores: Array) -> Array:
         return _typed(self.classes)[self._steps(scores)]
 
-    def measures(self, scores: Array, rows: LabelledRows) -> dict[str, float]:
-        errors = np.array(self.levels)[self._steps(scores)] - rows.truth
+    def measures(self, scores: Array, truth: Array, groups: Array) -> dict[str, float]:
+        errors = np.array(self.levels)[self._steps(scores)] - truth
         return {"mae": float(np.abs(errors).mean()), "accuracy": float(np.mean(errors == 0))}
 
-    def loss(self, scores: Array, rows: LabelledRows) -> float:
+    def loss(self, scores: Array, truth: Array, groups: Array) -> float:
         """The thresholds on the wrong side of the score, softened."""
         thresholds = np.arange(len(self.levels) - 1) + 0.5
-        sides = np.sign(np.searchsorted(self.levels, rows.truth)[:, None] - thresholds)
+        sides = np.sign(np.searchsorted(self.levels, truth)[:, None] - thresholds)
         wrong = 1 - np.tanh(sides * (scores - thresholds) / _LEVEL_SOFTNESS)
         return float(wrong.sum(axis=1).mean()) / 2
 
@@ -209,57 +206,32 @@ class Rank:
             )
         return np.asarray(2**grades - 1)
 
-    def targets(self, rows: LabelledRows) -> Targets:
-        ideal = _dcg(rows.truth, rows)[rows.groups]
-        return Targets((rows.truth / np.where(ideal > 0, ideal, 1))[:, None])
+    def targets(self, truth: Array, groups: Array) -> Targets:
+        ideal = dcg(truth, truth, groups, _TOP)[groups]
+        return Targets((truth / np.where(ideal > 0, ideal, 1))[:, None])
 
     def decide(self, scores: Array) -> Array:
         return scores[:, 0]
 
-    def measures(self, scores: Array, rows: LabelledRows) -> dict[str, float]:
+    def measures(self, scores: Array, truth: Array, groups: Array) -> dict[str, float]:
         """The mean over the groups that have a relevant row; 0 if none has."""
-        found = _dcg(scores[:, 0], rows)
-        ideal = _dcg(rows.truth, rows)
-        judged = ideal > 0
-        if not judged.any():
-            return {self.measure: 0.0}
-        return {self.measure: float(np.mean(found[judged] / ideal[judged]))}
+        found = dcg(truth, scores[:, 0], groups, _TOP)
+        ideal = dcg(truth, truth, groups, _TOP)
+        ratios = found[ideal > 0] / ideal[ideal > 0]
+        return {self.measure: float(ratios.mean()) if len(ratios) else 0.0}
 
-    def loss(self, scores: Array, rows: LabelledRows) -> float:
-        return 1 - self.measures(scores, rows)[self.measure]
+    def loss(self, scores: Array, truth: Array, groups: Array) -> float:
+        return 1 - self.measures(scores, truth, groups)[self.measure]
 
 
 LabelKind: TypeAlias = Classify | Regress | Ordinal | Rank
 LABEL_KINDS: dict[str, type[LabelKind]] = {"classify": Classify, "regress": Regress, "ordinal": Ordinal, "rank": Rank}
 
 
-def label_kind_named(name: str) -> type[LabelKind]:
-    if name not in LABEL_KINDS:
-        raise unknown("task", name, LABEL_KINDS)
-    return LABEL_KINDS[name]
-
-
-def labelled_rows(kind: LabelKind, data: Dataset, features: Features) -> LabelledRows:
-    groups = None
-    if data.groups is not None:  # a row without a group is one of its own
-        groups = factorize(object() if group is None else group for group in data.groups)[1]
-    return LabelledRows(features, kind.truth(data), groups)
-
-
 def margins(scores: Array, truth: Array) -> Array:
     """How far each row's own class leads the best other."""
     own = truth[:, None] == np.arange(scores.shape[1])
     return np.asarray(scores[own] - np.where(own, -np.inf, scores).max(axis=1))
-
-
-def _dcg(scores: Array, rows: LabelledRows) -> Array:
-    """Each group's discounted gain over its top rows by score. Ties count against."""
-    groups = np.asarray(rows.groups)
-    order = np.lexsort((rows.truth, -scores, groups))
-    groups = groups[order]
-    places = np.arange(len(groups)) - np.searchsorted(groups, groups)
-    gains = np.where(places < _TOP, rows.truth[order], 0)
-    return np.bincount(groups, gains / np.log2(places + 2))
 
 
 def _labels(data: Dataset) -> Array:

@@ -6,6 +6,7 @@ import numpy as np
 
 from simsearch.numeric.arrays import Array, Features, sample
 from simsearch.protocols import Similarity
+from simsearch.registry.lookup import name_of, registry
 from simsearch.similarities.calls import ScoreQueries, adapt, against, pairwise
 from simsearch.similarities.maps import Landmarks, apply
 from simsearch.similarities.vectors import LEAST_EXPONENT, Rbf, squared_lengths
@@ -91,6 +92,13 @@ def make_kernel(similarity: Similarity, features: Features, sharpness: float | N
     if sharpness and is_distance(similarity):
         return Decay.fit(similarity, features, sharpness, np.random.default_rng(seed))
     return similarity
+
+
+def kernel_name(kernel: Similarity) -> str:
+    """The name of the similarity inside any wrappers, or "learned" for a collection's."""
+    while isinstance(kernel, Wrapping):
+        kernel = kernel.similarity
+    return "learned" if registry().offer_of(kernel) is None else name_of(kernel)
 
 
 def is_distance(similarity: Similarity) -> bool:

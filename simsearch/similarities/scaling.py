@@ -1,16 +1,12 @@
-"""The scalings of numbers that `build` and `fit` share."""
+"""`scaling=tamed`, which `build` and `fit` share: an arcsinh transform of each feature, by maximum likelihood."""
 
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 
 from simsearch.numeric.arrays import Array, sample
 from simsearch.numeric.outliers import tame_moments
 from simsearch.similarities.maps import Affine, Map, Squash, chain
-
-Scaling = Literal["none", "raw", "standard", "tamed"]
-"""How numbers are prepared. "none" and "raw" are two names for the user's own units."""
 
 _SHAPE_ROWS = 5000  # enough to tell one shape of distribution from another
 _TINY = 1e-30  # stands for the spread of a constant

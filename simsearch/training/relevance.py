@@ -34,9 +34,7 @@ class Relevance:
     def ndcg(self, hits: Array, k: int) -> Array:
         """Each query's NDCG@k, with the grade as the gain. It is NaN for a query with no relevant item."""
         gains = self.gains(hits[:, :k])
-        order = np.lexsort((-self.grades, self.queries))
-        ranks = np.arange(len(order)) - np.searchsorted(self.queries, self.queries)
-        ideal = np.bincount(self.queries, self.grades[order] * _discounts(ranks) * (ranks < k), len(hits))
+        ideal = dcg(self.grades, self.grades, self.queries, k, len(hits))
         return np.asarray(gains @ _discounts(np.arange(gains.shape[1])) / np.where(ideal > 0, ideal, np.nan))
 
     def recall(self, hits: Array, k: int) -> Array:
@@ -45,15 +43,12 @@ class Relevance:
         return np.asarray(np.count_nonzero(self.gains(hits[:, :k]), axis=1) / np.where(relevant, relevant, np.nan))
 
 
-def relevance_figures(hits: Array, queries: Array, items: Array, grades: Array, k: int) -> dict[str, float]:
-    """NDCG@k and recall@k, as means over the queries that have a relevant item. `queries` holds rows of `hits`."""
-    relevance = Relevance.of(queries, items, grades)
-    if not len(relevance.grades):
-        return {}
-    return {
-        f"ndcg@{k}": float(np.nanmean(relevance.ndcg(hits, k))),
-        f"recall@{k}": float(np.nanmean(relevance.recall(hits, k))),
-    }
+def dcg(gains: Array, scores: Array, queries: Array, k: int, query_count: int = 0) -> Array:
+    """Each query's discounted cumulative gain over its k entries of highest score. Ties count against it."""
+    order = np.lexsort((gains, -scores, queries))
+    queries = queries[order]
+    ranks = np.arange(len(queries)) - np.searchsorted(queries, queries)
+    return np.bincount(queries, gains[order] * _discounts(ranks) * (ranks < k), query_count)
 
 
 def _keys(queries: Array, items: Array) -> Array:

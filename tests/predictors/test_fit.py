@@ -31,7 +31,7 @@ def quick(rows=60, **options):
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("task", ["classify", "regress", "ordinal", "rank"])
-def test_every_rule_learns_every_task_and_reopens_alike(tmp_path, task, method):
+def test_every_method_learns_every_task_and_reopens_alike(tmp_path, task, method):
     levels, groups = np.digitize(POINTS[:, 0], [-0.5, 0.5]), np.arange(400) // 10
     model = quick(100, task=task, method=method, label=levels[:100], group=groups[:100], path=tmp_path)
     figures = model.evaluate(POINTS[100:], label=levels[100:], group=groups[100:])
@@ -112,7 +112,7 @@ def test_sparse_prediction_touches_few_landmarks(monkeypatch):
 
 @pytest.mark.parametrize("choice", ["random", "diverse"])
 def test_landmarks_from_an_unlabelled_table(choice):
-    model = quick(landmarks_from=POINTS[200:], settings={"landmarks": 30, "choice": choice, "scaling": "none"})
+    model = quick(landmarks_from=POINTS[200:], settings={"landmarks": 30, "choice": choice, "scaling": "raw"})
     assert np.isin(model._expansion.points, POINTS[200:]).all()
     assert model.info()["landmarks"] == 30
     assert model.evaluate(POINTS, label=SIDES)["accuracy"] > 0.9

@@ -5,7 +5,7 @@ import pytest
 
 from simsearch import SimsearchError, goodness
 
-RAW = {"scaling": "none"}
+RAW = {"scaling": "raw"}
 
 
 def planted(epsilon, gamma, count=2400):

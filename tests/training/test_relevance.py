@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from simsearch.training.relevance import relevance_figures
+from simsearch.training.relevance import Relevance
 
 ir_measures = pytest.importorskip("ir_measures")
 
@@ -20,4 +20,6 @@ def test_ndcg_and_recall_agree_with_trec_eval(k):
     measures = {f"ndcg@{k}": ir_measures.nDCG @ k, f"recall@{k}": ir_measures.R @ k}
     true = ir_measures.pytrec_eval.calc_aggregate(measures.values(), qrels, run)
     expected = {name: true[measure] for name, measure in measures.items()}
-    assert relevance_figures(hits, queries, items, grades, k) == pytest.approx(expected)
+    relevance = Relevance.of(queries, items, grades)
+    found = {f"ndcg@{k}": relevance.ndcg(hits, k), f"recall@{k}": relevance.recall(hits, k)}
+    assert {name: np.nanmean(values) for name, values in found.items()} == pytest.approx(expected)

@@ -1,4 +1,4 @@
-"""One wild cell costs the other rows nothing."""
+"""One outlier costs the other rows nothing."""
 
 import numpy as np
 import pytest
@@ -17,8 +17,9 @@ def with_sentinel(value):
     return rows
 
 
+@pytest.mark.filterwarnings("ignore:Some numbers lie far")
 @pytest.mark.parametrize("value", [9999, -999_999_999_999])
-@pytest.mark.parametrize("scaling", ["none", "standard", "tamed"])
+@pytest.mark.parametrize("scaling", ["raw", "standard", "tamed"])
 @pytest.mark.parametrize(("method", "similarity"), [("landmark", "euclidean"), ("smooth", "rbf"), ("landmark", "dot")])
 def test_a_sentinel_feature(value, scaling, method, similarity):
     options = {"method": method, "similarity": similarity, "settings": {"scaling": scaling}}
@@ -48,6 +49,11 @@ def test_a_named_similarity_still_tells_the_other_rows_apart(similarity):
     assert (hits.scores[:, 0] > hits.scores[:, 1] + 1e-6).all()
 
 
-def test_raw_is_another_name_for_none():
-    models = [fit(ROWS, task="regress", label=ROWS[:, 0], settings={"scaling": name}) for name in ("raw", "none")]
-    assert np.array_equal(models[0].predict(NEW), models[1].predict(NEW))
+def test_a_sentinel_feature_is_named():
+    with pytest.warns(SimsearchWarning, match="far from all others.* has 9999"):
+        fit(with_sentinel(9999), task="regress", label=ROWS[:, 1], method="nearest")
+
+
+def test_an_unknown_scaling_is_refused_with_the_choices():
+    with pytest.raises(SimsearchError, match="scaling cannot be 'none': it takes raw or standard"):
+        fit(ROWS, task="regress", label=ROWS[:, 0], settings={"scaling": "none"})

@@ -1,4 +1,4 @@
-"""Learns which features matter, by the likelihood of a Gaussian process with the kernel exp(−‖Lu − Lv‖)."""
+"""Automatic relevance determination: learns L by the likelihood of a Gaussian process with kernel exp(−‖Lu − Lv‖)."""
 
 import numpy as np
 from scipy import linalg
@@ -17,11 +17,11 @@ _MIXING_RATE = 0.1  # over the root of the width, as a row of the matrix has tha
 
 _FIRST_LOG_NOISE = -2.0
 _MOST_LOG_NOISE = 7  # either way; less noise would leave the kernel matrix singular
-_LEAST_ENERGY = 1e-12  # below this the batch's targets are all alike, and say nothing
-_LEAST_DISTANCE = 1e-6  # the kernel has no slope at a distance of zero
+_LEAST_DATA_FIT = 1e-12  # below this the batch's targets are all alike, and say nothing
+_LEAST_DISTANCE = 1e-6  # the kernel has no gradient at a distance of zero
 
 
-def learn_relevance(features: Array, targets: Array, mixed: bool, rng: np.random.Generator) -> Array:
+def learn_feature_weights(features: Array, targets: Array, mixed: bool, rng: np.random.Generator) -> Array:
     """Weights for the features, or with `mixed` a square matrix, under which close rows have close targets.
 
     Each step takes a neighbourhood of a random size, so that both the large and the small scale count.
@@ -34,9 +34,9 @@ def learn_relevance(features: Array, targets: Array, mixed: bool, rng: np.random
     log_weights = np.full(width, -np.log(4 * width) / 2)  # rows start under one unit apart
     log_noise = np.array([_FIRST_LOG_NOISE])
     mixing = np.eye(width)
-    weight_steps = Adam([log_weights])
-    noise_steps = Adam([log_noise])
-    mixing_steps = Adam([mixing])
+    weight_adam = Adam([log_weights])
+    noise_adam = Adam([log_noise])
+    mixing_adam = Adam([mixing])
 
     for step in range(1, _STEPS + 1):
         thinning = max(count / _BATCH, 1) ** rng.random()
@@ -44,15 +44,15 @@ def learn_relevance(features: Array, targets: Array, mixed: bool, rng: np.random
         weighted = features[pool] * np.exp(log_weights)
         points = weighted @ mixing if mixed else weighted
         batch = _neighborhood(points, rng)
-        by_points, by_noise = likelihood_slopes(points[batch], targets[pool[batch]], np.exp(log_noise[0]))
+        by_points, by_noise = likelihood_gradients(points[batch], targets[pool[batch]], np.exp(log_noise[0]))
 
-        pace = min(1, 2 - 2 * step / _STEPS)
+        schedule = min(1, 2 - 2 * step / _STEPS)
         by_weighted = by_points
         if mixed:
             by_weighted = by_points @ mixing.T
-            mixing_steps.step([weighted[batch].T @ by_points], pace * _MIXING_RATE / np.sqrt(width))
-        weight_steps.step([np.sum(weighted[batch] * by_weighted, axis=0)], pace * _WEIGHT_RATE)
-        noise_steps.step([by_noise], pace * _NOISE_RATE)
+            mixing_adam.step([weighted[batch].T @ by_points], schedule * _MIXING_RATE / np.sqrt(width))
+        weight_adam.step([np.sum(weighted[batch] * by_weighted, axis=0)], schedule * _WEIGHT_RATE)
+        noise_adam.step([by_noise], schedule * _NOISE_RATE)
         log_noise.clip(-_MOST_LOG_NOISE, _MOST_LOG_NOISE, out=log_noise)
 
     matrix = np.exp(log_weights)
@@ -67,18 +67,18 @@ def _neighborhood(points: Array, rng: np.random.Generator) -> Array:
     return np.argsort(squared_distances(center[None], points)[0])[:_BATCH]
 
 
-def likelihood_slopes(points: Array, targets: Array, noise: float) -> tuple[Array, Array]:
+def likelihood_gradients(points: Array, targets: Array, noise: float) -> tuple[Array, Array]:
     """The gradient of minus the log likelihood, by the points and by log noise. The kernel's height is fitted out."""
     distances = np.sqrt(squared_distances(points, points))
     kernel = np.exp(np.maximum(-distances, LEAST_EXPONENT))
     targets = targets - targets.mean(axis=0)
     inverse = linalg.inv(kernel + noise * np.eye(len(points)), check_finite=False)
     fitted = inverse @ targets
-    energy = np.vdot(fitted, targets)
-    if energy < _LEAST_ENERGY:
+    data_fit = np.vdot(fitted, targets)
+    if data_fit < _LEAST_DATA_FIT:
         return np.zeros_like(points), np.zeros(1)
-    by_kernel = inverse - fitted @ fitted.T * (len(points) / energy)
-    pulls = by_kernel * kernel / np.where(distances > _LEAST_DISTANCE, distances, np.inf)
-    by_points = pulls @ points - pulls.sum(axis=1)[:, None] * points
+    by_kernel = inverse - fitted @ fitted.T * (len(points) / data_fit)
+    by_pairs = by_kernel * kernel / np.where(distances > _LEAST_DISTANCE, distances, np.inf)
+    by_points = by_pairs @ points - by_pairs.sum(axis=1)[:, None] * points
     by_noise = np.trace(by_kernel) * noise / 2
     return by_points, np.array([by_noise])

@@ -1,4 +1,4 @@
-"""Each rule against an independent implementation of its formula."""
+"""Each method against an independent implementation of its formula."""
 
 import numpy as np
 import pytest
@@ -11,9 +11,9 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC, SVR
 
 from simsearch import SimsearchError, fit
-from simsearch.predictors import rules
+from simsearch.predictors import methods
+from simsearch.predictors.feature_weights import likelihood_gradients
 from simsearch.predictors.linear import LeastSquares
-from simsearch.predictors.relevance import likelihood_slopes
 from simsearch.predictors.tasks import Targets
 
 RNG = np.random.default_rng(0)
@@ -27,7 +27,7 @@ def classes(count):
 
 
 def with_rbf(task, label, method, **settings):
-    settings |= {"gamma": 0.5, "scaling": "none"}
+    settings |= {"gamma": 0.5, "scaling": "raw"}
     return fit(TRAIN, task=task, label=label, method=method, similarity="rbf", settings=settings)
 
 
@@ -41,7 +41,7 @@ def test_svm_is_scikit_learns(count):
 
 
 def test_svm_with_a_kernel_that_libsvm_lacks():
-    settings = {"cost": 1, "scaling": "none"}
+    settings = {"cost": 1, "scaling": "raw"}
     model = fit(TRAIN, task="classify", label=classes(3), method="svm", similarity="cosine", settings=settings)
     oracle = SVC(kernel=cosine_similarity, break_ties=True).fit(TRAIN, classes(3))
     assert np.mean(model.predict(TEST) == oracle.predict(TEST)) >= 0.99
@@ -57,7 +57,7 @@ def test_svm_regression_is_scikit_learns():
 def test_svm_refusals_point_to_landmark(monkeypatch):
     with pytest.raises(SimsearchError, match=r"'sigmoid' is not positive semi-definite.*method='landmark'"):
         fit(TRAIN, task="classify", label=classes(2), method="svm", similarity="sigmoid")
-    monkeypatch.setattr(rules, "_MOST_GRAM_ROWS", 100)
+    monkeypatch.setattr(methods, "_MOST_GRAM_ROWS", 100)
     with pytest.raises(SimsearchError, match=r"at most 100 rows, not 150.*method='landmark'"):
         fit(TRAIN, task="classify", label=classes(2), method="svm", similarity="cosine")
 
@@ -92,7 +92,7 @@ def test_the_solver_reaches_the_minimum_of_its_loss(loss):
         scores = (design @ both[1:] + both[0])[:, None]
         return np.square(scores - scores.clip(low, high)).sum() + 0.3 * both[1:] @ problem.penalty @ both[1:]
 
-    _, weights, bias = problem.solve(0.3, None, rules.ROUNDS)
+    _, weights, bias = problem.solve(0.3, None, methods.ITERATIONS)
     assert objective(np.append(bias, weights)) <= 1.005 * minimize(objective, np.zeros(21)).fun
 
 
@@ -110,7 +110,7 @@ def test_the_relevance_gradient_matches_finite_differences():
         matrix = np.exp(-np.linalg.norm(points[:, None] - points, axis=2)) + noise * np.eye(12)
         return (np.linalg.slogdet(matrix)[1] + 12 * np.log(np.vdot(targets, np.linalg.solve(matrix, targets)))) / 2
 
-    by_points, by_noise = likelihood_slopes(points, targets, 0.1)
+    by_points, by_noise = likelihood_gradients(points, targets, 0.1)
     step[4, 1] = 1e-6
     assert by_points[4, 1] == pytest.approx((loss(points + step) - loss(points)) / 1e-6, rel=1e-3)
     assert by_noise[0] == pytest.approx((loss(points, 0.1 * np.exp(1e-6)) - loss(points)) / 1e-6, rel=1e-3)
