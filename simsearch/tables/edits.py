@@ -1,19 +1,16 @@
 """Tells the edited cells of a later table from those that only repeat how a stored item prints."""
 
-import contextlib
-import dataclasses
-import json
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from simsearch.numeric.arrays import Array
-from simsearch.tables.marks import marks_by_shape
+from simsearch.tables.given import decoded
 from simsearch.tables.output import column_values
-from simsearch.tables.sheet import Sheet
+from simsearch.tables.schema.alignment import Alignment
+from simsearch.tables.schema.ambiguity import marks_by_shape
 from simsearch.tables.table import Schema, Table
 from simsearch.tables.values.cells import Cells
 from simsearch.tables.values.respelling import printed, respellings
@@ -34,11 +31,6 @@ class Stored:
     sample: Callable[[], list[Table]]
     """Some of all its items."""
 
-    def cells(self, name: str) -> list[Any]:
-        if self.table is None:
-            return []
-        return column_values(self.table, self.schema, name)
-
     def precedents(self, name: str) -> dict[str, str]:
         """The decimal marks of a number column's cells that come back as text."""
         numerals: list[tuple[str, float]] = []
@@ -48,21 +40,26 @@ class Stored:
         return marks_by_shape(numerals)
 
 
-def only_edited(sheet: Sheet, stored: Stored, olds: dict[str, Callable[[], list[Any]]], numbers: list[str]) -> Sheet:
-    """The sheet as if its rows left out the cells that were not edited, so that none of those is read again.
-
-    `olds` gives the stored cells for the sheet's columns, of which `numbers` are those of that type.
-    """
+def only_edited(aligned: Alignment, stored: Stored, label: str | None) -> Alignment:
+    """The rows as if they left out the cells that were not edited, so that none of those is parsed again."""
+    assert stored.table is not None
+    sheet = aligned.sheet
     is_csv = sheet.delimiter is not None
-    has_points = sheet.delimiter == "," and not any(sheet.columns[name].any_match(_COMMA_NUMERAL) for name in numbers)
+    numbers = [aligned.columns[name] for name in aligned.sources if aligned.schema.types.get(name) == "number"]
+    has_points = sheet.delimiter == "," and not any(cells.any_match(_COMMA_NUMERAL) for cells in numbers)
+    stored_names = {source: name for name, source in aligned.sources.items()}
     columns = dict(sheet.columns)
     absent = dict(sheet.absent)
-    for name, old_cells in olds.items():
-        if columns[name].kind and not columns[name].is_text:  # a typed value has only one reading
+    for name, cells in sheet.columns.items():
+        is_typed = cells.kind and not cells.is_text  # such a value has only one parse
+        if (name not in stored_names and name != label) or is_typed:
             continue
-        distinct, codes = columns[name].python()
+        olds = stored.labels.tolist()
+        if name in stored_names:
+            olds = column_values(stored.table, stored.schema, stored_names[name])
+        distinct, codes = cells.python()
         values = [distinct[code] for code in codes.tolist()]
-        before = dict(zip(stored.rows.tolist(), old_cells(), strict=True))
+        before = dict(zip(stored.rows.tolist(), olds, strict=True))
         types = set(map(type, before.values())) - {type(None)}
         unedited = np.zeros(sheet.rows, bool)
         for row, value in enumerate(values):
@@ -73,7 +70,8 @@ def only_edited(sheet: Sheet, stored: Stored, olds: dict[str, Callable[[], list[
                 values[row] = _as_printed(value, types, has_points)
         columns[name] = Cells(values)
         absent[name] = absent.get(name, False) | unedited
-    return dataclasses.replace(sheet, columns=columns, absent=absent)
+    by_schema = aligned.columns | {name: columns[source] for name, source in aligned.sources.items()}
+    return replace(aligned, sheet=replace(sheet, columns=columns, absent=absent), columns=by_schema)
 
 
 def _repeats(value: object, old: object, is_csv: bool) -> bool:
@@ -89,9 +87,6 @@ def _as_printed(text: str, types: set[type], has_points: bool) -> object:
     """An edited cell of a column that holds values of these types."""
     if types == {bool} and text.lower() in ("true", "false"):
         return text.lower() == "true"
-    if types & {list, dict} and text.startswith(("[", "{")):
-        with contextlib.suppress(ValueError, RecursionError):
-            return json.loads(text)
     if has_points and types & {int, float} and _POINT_NUMERAL.fullmatch(text):
         return float(text)
-    return text
+    return decoded(text) if types & {list, dict} else text

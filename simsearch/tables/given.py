@@ -3,6 +3,7 @@
 Most cells need nothing: 3.5 is 3.5. For "02134" or True, `Table.given` holds the cell's JSON beside the typed value.
 """
 
+import contextlib
 import datetime as dt
 import json
 import re
@@ -72,6 +73,14 @@ def marked(as_floats: Array | None) -> Array | None:
 
 def as_json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, default=text_of)
+
+
+def decoded(cell: Any) -> Any:
+    """The list or dict that a CSV cell holds as JSON, or else the cell itself."""
+    if isinstance(cell, str) and cell.startswith(("[", "{")):
+        with contextlib.suppress(ValueError, RecursionError):
+            return json.loads(cell)
+    return cell
 
 
 def _is_faithful(cells: Cells, typed: Array, written: bool, verbatim: bool) -> bool:

@@ -14,7 +14,6 @@ from simsearch.numeric.arrays import Array, objects
 from simsearch.progress import note
 from simsearch.tables.edits import Stored, only_edited
 from simsearch.tables.given import as_json
-from simsearch.tables.marks import no_precedents
 from simsearch.tables.output import column_values
 from simsearch.tables.schema import inference, roles
 from simsearch.tables.schema.alignment import Alignment, align, as_dicts
@@ -56,7 +55,7 @@ class LaterRows:
     @classmethod
     def open(cls, data: Any, schema: Schema, ids: Any = None, labels: Any = None) -> "LaterRows":
         rows = [data] if isinstance(data, Mapping) else data
-        sheet = roles.with_index_of(data, open_sheet(as_dicts(rows, schema), schema=schema))
+        sheet = open_sheet(as_dicts(rows, schema), schema=schema)
         sheet, displaced = _unflattened(sheet, schema)
         ids = roles.resolve(sheet, displaced.get("id") if ids is None else ids)
         labels = roles.resolve(sheet, displaced.get("label") if labels is None else labels)
@@ -103,19 +102,9 @@ class LaterRows:
         """The rows as a change to what is `stored`: a cell that was not edited counts as left out."""
         aligned = _with_new_columns(self.aligned(partial=len(stored.rows) == self.sheet.rows))
         if len(stored.rows) and not self.are_files:
-            aligned = self._only_edited(aligned, stored)
-        precedents = stored.precedents if self.sheet.delimiter == "," else no_precedents
+            aligned = only_edited(aligned, stored, roles.column_name(self.labels))
+        precedents = stored.precedents if self.sheet.delimiter == "," else None
         return self.dataset(aligned, _with_untyped(aligned.stored(precedents, strict=True), aligned))
-
-    def _only_edited(self, aligned: Alignment, stored: Stored) -> Alignment:
-        sources = aligned.sources
-        olds: dict[str, Any] = {source: functools.partial(stored.cells, name) for name, source in sources.items()}
-        if isinstance(self.labels, str):
-            olds.setdefault(self.labels, stored.labels.tolist)
-        numbers = [source for name, source in sources.items() if self.schema.types.get(name) == "number"]
-        sheet = only_edited(self.sheet, stored, olds, numbers)
-        columns = aligned.columns | {name: sheet.columns[source] for name, source in sources.items()}
-        return dataclasses.replace(aligned, sheet=sheet, columns=columns)
 
     def dataset(self, aligned: Alignment, table: Table, numeric_label: bool = False) -> Dataset:
         sheet = aligned.sheet
@@ -123,7 +112,7 @@ class LaterRows:
             table,
             aligned.schema,
             self.ids,
-            roles.read_labels_for(self.schema, sheet, self.labels, numeric_label),
+            roles.read_labels(self.schema, sheet, self.labels, numeric_label),
             roles.read_groups(sheet, self.groups),
             sheet.place,
             {name: _having(sheet, aligned.sources.get(name)) for name in aligned.columns},
@@ -158,9 +147,7 @@ def _repeats_ids(sheet: Sheet, schema: Schema, ids: Array | None) -> bool:
     """A result has `id` beside an id column of another name. That is no new column."""
     if ids is None or "id" not in sheet.columns or "id" in (*schema.types, *schema.added):
         return False
-    with sheet.reading("id") as cells:
-        values, codes = cells.coded
-    return bool((objects(map(text_of, values))[codes] == ids).all())
+    return bool((sheet.apply("id", text_of) == ids).all())
 
 
 def _data_columns(sheet: Sheet, schema: Schema) -> list[str]:
@@ -180,13 +167,9 @@ def _with_new_columns(aligned: Alignment) -> Alignment:
         return aligned
     check_width(len(schema.types) + len(schema.added) + len(new), "the collection")
     note(f"These columns of {sheet.name} are new, and are stored but not compared: {listed(map(printable, new))}.")
-    return Alignment(
-        sheet,
-        dataclasses.replace(schema, added=(*schema.added, *new)),
-        aligned.columns | {name: sheet.columns[name] for name in new},
-        aligned.sources | {name: name for name in new},
-        unknown=[],
-    )
+    schema = dataclasses.replace(schema, added=(*schema.added, *new))
+    columns = aligned.columns | {name: sheet.columns[name] for name in new}
+    return Alignment(sheet, schema, columns, aligned.sources | {name: name for name in new}, unknown=[])
 
 
 def _with_untyped(table: Table, aligned: Alignment) -> Table:

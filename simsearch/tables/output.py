@@ -15,51 +15,35 @@ AS_FLOATS = "floats"
 """In `Table.given`, in place of JSON: the typed value with all its digits, 3.0 and not 3."""
 
 _NOT_IN_JSON = {"NaN": None, "Infinity": "inf", "-Infinity": "-inf"}
-_DECODER = json.JSONDecoder(parse_constant=_NOT_IN_JSON.get)
+from_json = json.JSONDecoder(parse_constant=_NOT_IN_JSON.get).decode
+"""The cell that a text in `Table.given` holds."""
 
 
 def records(table: Table, schema: Schema) -> list[dict[str, Any]]:
     """One dict per row, with the table's columns in the schema's order."""
-    found = dict(zip(table.number_names, _numbers(table.numbers.T), strict=True))
+    found = dict(zip(table.number_names, _numbers(table.numbers.T), strict=True))  # quicker than one at a time
     columns = {}
-    for name, kind in schema.types.items():
-        if name in found:
+    for name in (*schema.types, *schema.added):
+        if name in found and name not in table.given:
             columns[name] = found[name]
-        elif name in table.others:
-            columns[name] = shown_values(table.others[name], kind)
-    for name in schema.added:
-        columns[name] = [None] * len(table)
-    for name in columns.keys() & table.given.keys():
-        _restore(columns[name], table, name)
+        elif name in found or name in table.others or name not in schema.types:
+            columns[name] = column_values(table, schema, name)
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def column_values(table: Table, schema: Schema, name: str) -> list[Any]:
     """One column of `records`."""
-    values = [None] * len(table)
+    values: list[Any] = [None] * len(table)
     if name in schema.types:
         cells = table.others[name] if name in table.others else table.column(name)
         values = shown_values(cells, schema.types[name])
-    if name in table.given:
-        _restore(values, table, name)
-    return values
-
-
-def from_json(text: str) -> Any:
-    """The cell that a text in `Table.given` holds."""
-    return _DECODER.decode(text)
-
-
-def _restore(values: list[Any], table: Table, name: str) -> None:
-    for row, text in enumerate(table.given[name].tolist()):
-        if text is None:
-            continue
-        if text != AS_FLOATS:
+    for row, text in enumerate(table.given[name].tolist() if name in table.given else ()):
+        if text == AS_FLOATS:
+            is_vector = isinstance(values[row], list)
+            values[row] = narrowed(table.others[name][row]).tolist() if is_vector else float(values[row])
+        elif text is not None:
             values[row] = from_json(text)
-        elif isinstance(values[row], list):
-            values[row] = narrowed(table.others[name][row]).tolist()
-        else:
-            values[row] = float(values[row])
+    return values
 
 
 def shown_values(cells: Features, kind: ColumnType) -> list[Any]:
@@ -71,7 +55,8 @@ def shown_values(cells: Features, kind: ColumnType) -> list[Any]:
     if kind == "sparse":
         return _sparse_rows(cells)
     if kind == "date":
-        return [_date(text) for text in np.datetime_as_string(cells, "ms").tolist()]
+        texts = np.datetime_as_string(cells, "ms").tolist()
+        return [None if text == "NaT" else text.removesuffix(".000").removesuffix("T00:00:00") for text in texts]
     if kind == "tokens":
         return [list(tokens) for tokens in cells]
     return list(cells)
@@ -95,9 +80,3 @@ def _sparse_rows(matrix: Features) -> list[dict[str, float]]:
     values = _numbers(matrix.data)
     spans = map(slice, matrix.indptr[:-1], matrix.indptr[1:])
     return [dict(zip(places[span], values[span], strict=True)) for span in spans]
-
-
-def _date(text: str) -> str | None:
-    if text == "NaT":
-        return None
-    return text.removesuffix(".000").removesuffix("T00:00:00")

@@ -4,9 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from simsearch.errors import SimsearchError
-from simsearch.tables.values.cells import shown
-
 _allowed = ContextVar("paths_allowed", default=True)
 
 
@@ -22,8 +19,3 @@ def refusing_paths() -> Iterator[None]:
 
 def paths_allowed() -> bool:
     return _allowed.get()
-
-
-def check_paths_allowed(path: str) -> None:
-    if not paths_allowed():
-        raise SimsearchError(f"{shown(path)} names a file, and no file is opened here. Send its content.")

@@ -1,6 +1,5 @@
 """Reads queries. Arrays and tidy dicts take short cuts, since a search may cost only microseconds itself."""
 
-import contextlib
 import numbers
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -11,11 +10,10 @@ import numpy as np
 
 from simsearch.errors import SimsearchError
 from simsearch.numeric.arrays import Array, objects
-from simsearch.registry.lookup import registry
 from simsearch.tables.formats.memory import as_list
 from simsearch.tables.paths import refusing_paths
 from simsearch.tables.schema.alignment import align, as_dicts, check_positional
-from simsearch.tables.schema.conversion import string_reader
+from simsearch.tables.schema.digits import string_reader
 from simsearch.tables.sheet import Sheet, finite_matrix, match
 from simsearch.tables.sources import open_sheet
 from simsearch.tables.table import Schema, Table
@@ -44,7 +42,11 @@ def read_named_queries(data: Any, schema: Schema, partial: bool = False) -> tupl
     With `partial`, features may be left out, and become empty cells. A string is a text, and never opens a file.
     """
     if isinstance(data, str):
-        _refuse_file_name(data)
+        if is_file_name(data):
+            text = shown(data)
+            raise SimsearchError(
+                f"{text} could be a text or a file. For the text, give [{text}]; for the file, give Path({text})."
+            )
         with refusing_paths():
             return read_named_queries([data], schema, partial)
     if isinstance(data, Table):  # already read
@@ -70,22 +72,14 @@ def as_source(data: Any) -> Any:
     return Path(data) if isinstance(data, str) else data
 
 
-def _refuse_file_name(text: str) -> None:
-    """Whether there is such a file makes no difference, so that a caller's text cannot find that out."""
+def is_file_name(text: str) -> bool:
+    """Whether a text ends in some reader's suffix. The disk is not consulted, so a query cannot probe it."""
     name = text.lower().removesuffix(".gz")
-    if _ENDS_IN_SUFFIX.search(name) and name.endswith(_reader_suffixes()):
-        raise SimsearchError(
-            f"{shown(text)} could be a text or a file. For the text, give [{shown(text)}]; "
-            f"for the file, give Path({shown(text)})."
-        )
+    if not _ENDS_IN_SUFFIX.search(name):
+        return False
+    from simsearch.tables.formats.opening import load_readers
 
-
-def _reader_suffixes() -> tuple[str, ...]:
-    suffixes = []
-    for offer in registry().offers_of("reader"):
-        with contextlib.suppress(SimsearchError):  # a broken reader is reported when a file is read
-            suffixes += registry().load(offer.kind, offer.name, offer.distribution).suffixes
-    return tuple(suffix.lower() for suffix in suffixes)
+    return any(name.endswith(suffix.lower()) for reader in load_readers()[0].values() for suffix in reader.suffixes)
 
 
 def _as_rows(data: Any, schema: Schema) -> Any:
@@ -110,17 +104,13 @@ def _as_array(rows: Sequence[Any]) -> Sequence[Any] | Array:
         array = np.array(rows)
     except ValueError:
         return rows
-    if array.dtype.kind in "biuf":
-        return array
-    return rows
+    return array if array.dtype.kind in "biuf" else rows
 
 
 def _as_matrix(array: Array) -> Array:
     if type(array) is not np.ndarray:  # masked, or a matrix
         array = np.asarray(np.ma.filled(array.astype(np.float64), np.nan))
-    if array.ndim == 1:
-        return array[None]
-    return array
+    return array[None] if array.ndim == 1 else array
 
 
 def _from_matrix(array: Array, schema: Schema) -> Table | None:
@@ -184,9 +174,7 @@ def _from_sheet(sheet: Sheet, schema: Schema, partial: bool) -> tuple[Table, lis
     else:
         aligned.require_features()
     aligned.refuse_misspelt(schema.features)
-    if id_column is None:
-        return aligned.features(), None
-    return aligned.features(), _names(sheet, id_column)
+    return aligned.features(), None if id_column is None else _names(sheet, id_column)
 
 
 def _id_column(schema: Schema, present: Collection[str]) -> str | None:
@@ -208,7 +196,4 @@ def _names_in_dicts(rows: Sequence[dict[str, Any]], schema: Schema) -> list[str]
 
 
 def _names(sheet: Sheet, column: str) -> list[str]:
-    with sheet.reading(column) as cells:
-        values, codes = cells.coded
-    texts = list(map(text_of, values))
-    return [texts[code] or str(row) for row, code in enumerate(codes.tolist())]
+    return [text or str(row) for row, text in enumerate(sheet.apply(column, text_of))]

@@ -67,6 +67,11 @@ class Sheet:
         except CellError as error:
             raise SimsearchError(f"{self.place(error.row)}, column {shown(name)}: {error.problem}") from None
 
+    def apply(self, name: str, function: Callable[[Any], Any]) -> Array:
+        """`Cells.apply` on a column, with the place in any error."""
+        with self.reading(name) as cells:
+            return cells.apply(function)
+
     def find(self, name: object) -> str:
         """The column that the user means by `name`."""
         found = match([str(name)], self.columns)
@@ -113,46 +118,44 @@ def check_width(count: int, where: str) -> None:
         )
 
 
-def check_gaps(rows: int, keys: int, cells: int, where: str) -> None:
-    """Rows that each bring keys of their own would cost the square of their number."""
-    if rows * keys - cells > max(_MOST_GAPS, _MOST_GAPS_PER_CELL * cells):
-        raise SimsearchError(
-            f"The {rows:,} rows of {where} have {keys:,} different keys, and nearly all would be empty cells. "
-            "Put the rare keys in one column, as a list, or give a sparse matrix."
-        )
-
-
 def column_names(header: Sequence[object], where: str) -> list[str]:
-    """Tidy names. As in pandas, an empty one is "Unnamed: 3", and a second "price" is "price.1"."""
+    """Distinct names. As in pandas, an empty one is "Unnamed: 3", and a second "price" is "price.1"."""
     check_width(len(header), where)
-    names = [" ".join(str(name).split()) or f"Unnamed: {place}" for place, name in enumerate(header)]
-    taken = set(names)
+    written = [" ".join(str(name).split()) or f"Unnamed: {place}" for place, name in enumerate(header)]
+    taken = set(written)
     repeats: Counter[str] = Counter()
-    renamed = []
-    for place, name in enumerate(names):
-        if name in repeats:
-            while names[place] in taken:
-                names[place] = f"{name}.{repeats[name]}"
-                repeats[name] += 1
-            taken.add(names[place])
-            renamed.append(names[place])
-        else:
-            repeats[name] = 1
-    if renamed:
+    names = []
+    for name in written:
+        while repeats[name] and f"{name}.{repeats[name]}" in taken:
+            repeats[name] += 1
+        names.append(f"{name}.{repeats[name]}" if repeats[name] else name)
+        repeats[name] += 1
+    if renamed := [name for name in names if name not in taken]:
         note(f"Some columns of {where} repeat a name, and are called: {listed(map(printable, renamed))}.")
     return names
 
 
-def from_dicts(rows: Sequence[Mapping[Any, Any]]) -> Sheet:
+def line_locator(lines: Iterable[int], unit: str = "line") -> Callable[[int], str]:
+    """`Sheet.locate` for rows that start on these lines."""
+    numbers = np.fromiter(lines, np.int64)
+    return lambda row: f"{unit} {numbers[row]}"
+
+
+def from_dicts(rows: Sequence[Mapping[Any, Any]], where: str = "the data") -> Sheet:
     keys = list({key: None for row in rows for key in row})
-    names = column_names(keys, "the data")
-    check_gaps(len(rows), len(keys), sum(map(len, rows)), "the data")
+    names = column_names(keys, where)
+    filled = sum(map(len, rows))
+    gaps = len(rows) * len(keys) - filled
+    if gaps > max(_MOST_GAPS, _MOST_GAPS_PER_CELL * filled):  # each row bringing new keys costs quadratic memory
+        raise SimsearchError(
+            f"The {len(rows):,} rows of {where} have {len(keys):,} different keys, and nearly all would be empty "
+            "cells. Put the rare keys in one column, as a list, or give a sparse matrix."
+        )
     columns = {}
     absent = {}
-    has_gaps = any(len(row) < len(keys) for row in rows)
     for name, key in zip(names, keys, strict=True):
         columns[name] = Cells([row.get(key) for row in rows])
-        if has_gaps and (lacking := np.array([key not in row for row in rows])).any():
+        if gaps and (lacking := np.array([key not in row for row in rows])).any():
             absent[name] = lacking
     return Sheet(columns, len(rows), absent=absent)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from simsearch.numeric.arrays import Array, Features, concatenate, is_sparse
+from simsearch.numeric.arrays import Array, Features
 from simsearch.tables.values.cells import ColumnType
 from simsearch.tables.values.floats import narrowed, stacked
 
@@ -40,9 +40,7 @@ class Table:
         if name not in self.others:
             return self.numbers[:, self._places[name]]
         cells: Array = self.others[name]
-        if cells.ndim == 2:
-            return narrowed(cells)
-        return cells
+        return narrowed(cells) if cells.ndim == 2 else cells
 
     def matrix(self, names: tuple[str, ...]) -> Array:
         """Those number columns, of shape (rows, names)."""
@@ -51,9 +49,7 @@ class Table:
         return self.numbers[:, [self._places[name] for name in names]]
 
     def given_column(self, name: str) -> Array:
-        if name in self.given:
-            return self.given[name]
-        return np.full(len(self), None)
+        return self.given[name] if name in self.given else np.full(len(self), None)
 
     def take(self, rows: Array | slice) -> "Table":
         others = {name: cells[rows] for name, cells in self.others.items()}
@@ -62,12 +58,13 @@ class Table:
 
     @staticmethod
     def concatenate(tables: Sequence["Table"]) -> "Table":
-        """Put tables under one another. The typed columns are those of the first."""
+        """Stack tables. The result has the first one's columns, less encodings that another lacks."""
         first = tables[0]
         if len(tables) == 1:
             return first
         numbers = stacked([table.matrix(first.number_names) for table in tables])
-        others = {name: _joined([table.others[name] for table in tables]) for name in first.others}
+        kept = [name for name in first.others if HIDDEN not in name or all(name in table.others for table in tables)]
+        others = {name: stacked([table.others[name] for table in tables]) for name in kept}
         names = dict.fromkeys(name for table in tables for name in table.given)
         given = {name: np.concatenate([table.given_column(name) for table in tables]) for name in names}
         return Table(numbers, first.number_names, others, given)
@@ -80,26 +77,18 @@ class Table:
         count = len(self)
         both = stacked([self.numbers, new.matrix(self.number_names)])
         numbers = both[:count]
-        others = dict(self.others)
+        stale = {name for name in self.others if HIDDEN in name and name.rpartition(HIDDEN)[2] in changed}
+        others = {name: cells for name, cells in self.others.items() if name not in stale}
         given = dict(self.given)
         for name, mask in changed.items():
             rows = np.arange(count) + count * mask  # in these rows with the new ones under them
             if name in self._places:
                 numbers[:, self._places[name]] = both[rows, self._places[name]]
             elif name in others:
-                others[name] = _joined([others[name], new.others[name]])[rows]
+                others[name] = stacked([others[name], new.others[name]])[rows]
             if name in given or name in new.given:
                 given[name] = np.where(mask, new.given_column(name), self.given_column(name))
-        stale = [name for name in others if HIDDEN in name and name.rpartition(HIDDEN)[2] in changed]
-        for name in stale:
-            del others[name]
         return Table(numbers, self.number_names, others, given)
-
-
-def _joined(parts: list[Features]) -> Features:
-    if is_sparse(parts[0]):
-        return concatenate(parts)
-    return stacked(parts)
 
 
 @dataclass(frozen=True)
@@ -156,9 +145,7 @@ class Schema:
         if replace(other, added=self.added) != self:
             return None
         added = tuple(dict.fromkeys(self.added + other.added))
-        if added == self.added:
-            return self
-        return replace(self, added=added)
+        return self if added == self.added else replace(self, added=added)
 
 
 @dataclass(frozen=True, eq=False)

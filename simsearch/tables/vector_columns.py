@@ -1,13 +1,9 @@
 """Columns of vectors."""
 
-import contextlib
-import json
-from typing import Any
-
 import numpy as np
 
 from simsearch.numeric.arrays import Array, Features, objects
-from simsearch.tables.given import as_json, marked
+from simsearch.tables.given import as_json, decoded, marked
 from simsearch.tables.values.cells import CellError, Cells, are_plain_numbers, is_missing
 from simsearch.tables.values.floats import is_short, narrowed, row_blocks
 from simsearch.tables.values.lists import CUT_SHORT, vector_items
@@ -16,22 +12,21 @@ from simsearch.tables.values.numerals import LARGEST
 TOO_LARGE = "is not a finite number within ±3.4e38. Replace it, or leave the cell empty."
 
 
-def whole_vectors(cells: Cells, width: int | None, lenient: bool) -> Array | None:
-    """The matrix that the source holds, or None if its cells have to be read one by one."""
-    if cells.kind != "vector" or not cells.is_native_exact():
-        return None
-    matrix: Array = cells.native()
-    try:
-        _check(matrix, width)
-    except CellError:
-        if lenient:
-            return None
-        raise
-    return matrix
+def dense_vectors(cells: Cells, width: int | None, lenient: bool, advice: str) -> tuple[Array, bool]:
+    """(the matrix, whether the cells had to be parsed one by one).
+
+    An empty cell is a row of NaN. If `lenient`, so is a cell that is no vector of this width.
+    """
+    if cells.kind == "vector" and cells.is_native_exact():
+        try:
+            return _checked(cells.native(), width), False
+        except CellError:
+            if not lenient:
+                raise
+    return _parsed_vectors(cells, width, lenient, advice), True
 
 
-def parsed_vectors(cells: Cells, width: int | None, lenient: bool, advice: str) -> Array:
-    """A matrix with a row of NaN for each empty cell, and if `lenient`, for each that is no vector of this width."""
+def _parsed_vectors(cells: Cells, width: int | None, lenient: bool, advice: str) -> Array:
     values, codes = cells.coded
     vectors = {}
     for position, value in enumerate(values):
@@ -71,17 +66,16 @@ def parse_vector(value: object, width: int | None, advice: str) -> Array | None:
     return vector
 
 
-def _check(matrix: Array, width: int | None) -> None:
+def _checked(matrix: Array, width: int | None) -> Array:
     if width not in (None, matrix.shape[1]):
         raise CellError(0, f"the vector {_wrong_width(matrix.shape[1], width)}")
     for rows in row_blocks(matrix):
         block = narrowed(matrix[rows])
-        finite = np.isfinite(block)
-        if finite.all():
-            continue
-        broken = ~finite.all(axis=1) & ~np.isnan(block).all(axis=1)
-        if broken.any():
-            raise CellError(rows.start + broken.argmax(), f"the vector holds a value that {TOO_LARGE}")
+        suspects = np.flatnonzero(~np.isfinite(block).all(axis=1))
+        broken = suspects[~np.isnan(block[suspects]).all(axis=1)]
+        if len(broken):
+            raise CellError(rows.start + broken[0], f"the vector holds a value that {TOO_LARGE}")
+    return matrix
 
 
 def _wrong_width(found: int, width: int | None) -> str:
@@ -124,11 +118,7 @@ def given_vectors(cells: Cells, matrix: Array, marks: Array | None, written: boo
 def _gives_back(value: object, unread: bool, written: bool) -> bool:
     if value is None or (written and is_missing(value)):
         return True
-    if unread:
-        return False
-    if not isinstance(value, list):
-        return written
-    return are_plain_numbers(value)
+    return not unread and (are_plain_numbers(value) if isinstance(value, list) else written)
 
 
 def sparse_vectors(cells: Cells, width: int | None) -> Features:
@@ -137,12 +127,10 @@ def sparse_vectors(cells: Cells, width: int | None) -> Features:
 
     if cells.kind == "sparse":
         matrix = cells.native()
-    elif width and cells.kind is None and all(isinstance(_entries(value), dict | None) for value in cells.coded[0]):
+    elif width and cells.kind is None and all(isinstance(decoded(value), dict | None) for value in cells.coded[0]):
         matrix = _from_entries(cells, width)
     else:
-        vectors = whole_vectors(cells, width, lenient=False)
-        if vectors is None:
-            vectors = parsed_vectors(cells, width, lenient=False, advice="Give a sparse matrix.")
+        vectors, _ = dense_vectors(cells, width, lenient=False, advice="Give a sparse matrix.")
         matrix = sparse.csr_array(np.nan_to_num(vectors))
     if width not in (None, matrix.shape[1]):
         raise CellError(0, f"the vector {_wrong_width(matrix.shape[1], width)}")
@@ -151,14 +139,6 @@ def sparse_vectors(cells: Cells, width: int | None) -> Features:
         row = int(np.searchsorted(matrix.indptr, broken[0], "right")) - 1
         raise CellError(row, f"the vector holds a value that {TOO_LARGE}")
     return matrix
-
-
-def _entries(value: Any) -> Any:
-    """A CSV file holds the dict as JSON."""
-    if isinstance(value, str) and value.startswith("{"):
-        with contextlib.suppress(ValueError, RecursionError):
-            return json.loads(value)
-    return value
 
 
 def _from_entries(cells: Cells, width: int) -> Features:
@@ -170,7 +150,7 @@ def _from_entries(cells: Cells, width: int) -> Features:
     ends = [0]
     for position, entries in enumerate(values):
         try:
-            for place, number in (_entries(entries) or {}).items():
+            for place, number in (decoded(entries) or {}).items():
                 places.append(range(width).index(int(place)))
                 numbers.append(float(number))
         except (ValueError, TypeError, OverflowError):

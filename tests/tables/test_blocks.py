@@ -18,7 +18,7 @@ from simsearch.tables.formats.opening import read_file
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(jsonlines, "BATCH_CHARACTERS", 211)
+    monkeypatch.setattr(jsonlines, "LARGE_TEXT", 211)
 
 
 def cells_of(sheet):

@@ -105,6 +105,9 @@ def test_a_filter_on_a_whole_list_still_finds_it(csv_of):
     [
         ("PID", lambda i: 526300000 + 977 * i),
         ("movieid", lambda i: 3 * i),
+        ("passengerid", lambda i: i * 37 % 125),
+        ("shipmentid", lambda i: 40_000_000 + i**4 % 9_999_991),
+        ("sensorid", lambda i: f"S{i * 37 % 101}"),
         ("isbn13", lambda i: f"978{i:010}" if i % 9 else None),
         ("No", lambda i: i + 1),
         ("ref", lambda i: str(uuid.UUID(int=(0xABC << 100) + i))),
@@ -133,6 +136,18 @@ def test_columns_that_only_look_so():
     assert len(read_dataset([{f"word{i}": 1} for i in range(100)]).schema.features) == 100
     books = [{"title": f"Book {i}", "isbn": f"978{i:010}"} for i in range(5)]
     assert read_dataset(books, also_in=books).schema.features == ("title", "isbn")
+
+
+@pytest.mark.parametrize("name", ["valid", "liquid", "amountpaid"])
+def test_distinct_measurements_whose_name_ends_in_id_are_features(name):
+    amounts = np.random.default_rng(0).choice(50_000, 100, replace=False).tolist()
+    assert read_dataset([{"x": 1, name: amount} for amount in amounts]).schema.features == ("x", name)
+
+
+@pytest.mark.parametrize("count", [30, 300], ids=["short", "long"])
+def test_row_numbers_in_a_file_are_not_features(write, count):
+    path = write("No,x\n" + "".join(f"{row + 1},{row % 7}\n" for row in range(count)))
+    assert read_dataset(path).schema.features == ("x",)
 
 
 def test_postcodes_beside_text_are_categories_and_still_come_back_as_numbers(tmp_path):

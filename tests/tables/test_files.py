@@ -16,14 +16,14 @@ import pytest
 
 from simsearch import SimsearchError
 from simsearch.tables import read_dataset, read_like, read_pairs, read_queries, records
-from simsearch.tables.formats import text_columns
+from simsearch.tables.formats import arrow
 
 
 @pytest.fixture(params=["short", "long", "many batches"])
 def count(request, monkeypatch):
     """Long files are held by Arrow, a batch at a time, and short ones by Python. All must agree."""
     if request.param == "many batches":
-        monkeypatch.setattr(text_columns, "_BATCH_CELLS", 1)
+        monkeypatch.setattr(arrow, "_BATCH_CELLS", 1)
     return 12 if request.param == "short" else 300
 
 

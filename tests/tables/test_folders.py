@@ -210,7 +210,11 @@ def test_a_folder_of_both_kinds_needs_a_choice(tmp_path):
 
 @pytest.mark.parametrize(
     ("names", "message"),
-    [(["a.HEIC"], "a.HEIC. Convert"), (["a.heic", "a.jpg", "b.heic"], r"read: b\.heic\. Convert"), (["a.pdf"], "PDF")],
+    [
+        (["a.HEIC"], "a.HEIC. Convert"),
+        (["a.heic", "a.jpg", "b.heic"], r"read: b\.heic\. Convert"),
+        (["a.pdf"], "only a.pdf"),
+    ],
 )
 def test_files_that_are_not_read_are_named(tmp_path, names, message):
     with pytest.raises(SimsearchError, match=message):

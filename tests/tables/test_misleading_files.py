@@ -7,6 +7,7 @@ import json
 import logging
 import pickle
 import sqlite3
+import zipfile
 
 import numpy as np
 import pytest
@@ -111,6 +112,13 @@ def database():
     return connection.serialize()
 
 
+def archive():
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as opened:
+        opened.writestr("a.csv", "a,b\n1,2\n")
+    return file.getvalue()
+
+
 FOREIGN = [
     ("a.data", "% plants\n\n@RELATION p\n@ATTRIBUTE a REAL\n@DATA\n1\n", "ARFF"),
     ("a.txt", '<?xml version="1.0"?>\n<rows/>\n', "XML"),
@@ -123,12 +131,11 @@ FOREIGN = [
     ("a.txt", "Provider: X\n\nTY  - JOUR\nAU  - Abbot, A\nER  - \n", "RIS.*as CSV"),
     ("a.txt", "PMID- 123\nOWN - NLM\n", "MEDLINE"),
     ("a.yaml", "- a: 1\n- a: 2\n", "YAML"),
-    ("a.txt", b"%PDF-1.7\n1 0 obj\n", "PDF"),
-    ("a.docx", b"PK\x03\x04", "office document"),
-    ("a.csv.zip", b"PK\x03\x04", "zip archive.*Unpack"),
-    ("a.bin", b"ARROW1\0\0", "Feather"),
-    ("a.csv", pickle.dumps([1]), "pickle"),
-    ("a.db", database(), "SQLite"),
+    ("a.pdf", b"%PDF-1.7\n1 0 obj\n", "binary file"),
+    ("a.csv.zip", archive(), "binary file.*unpack"),
+    ("a.pkl", pickle.dumps([1]), "binary file"),
+    ("a.db", database(), "binary file"),
+    ("a.heic", b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", "binary file"),
 ]
 
 
@@ -136,6 +143,13 @@ FOREIGN = [
 def test_another_format_is_named(write, name, content, message):
     with pytest.raises(SimsearchError, match=f"is .*{message}"):
         open_sheet(write(content, name))
+
+
+@pytest.mark.parametrize(
+    "encode", [str.encode, lambda text: text.encode("utf-16"), lambda text: gzip.compress(text.encode())]
+)
+def test_text_with_an_unknown_suffix_is_not_taken_for_binary(write, columns_of, encode):
+    assert columns_of(open_sheet(write(encode("a,b\nx,1\n"), "a.dat"))) == {"a": ["x"], "b": ["1"]}
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import dataclasses
 import datetime as dt
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import pytest
 
 from simsearch import SimsearchError, serialization
 from simsearch.tables import Table, read_dataset, read_like, read_pairs, read_queries, records
+from simsearch.tables.table import HIDDEN
 
 ROWS = [
     {"id": "a", "text": "hello", "size": 1.5, "colour": "red", "day": dt.date(2024, 1, 2), "y": 1},
@@ -188,6 +190,14 @@ def test_later_rows_have_the_layout_of_the_first():
     assert [row["extra"] for row in records(joined, later.schema)] == [None, None, 1]
     unlabelled = read_like([{"a": 1, "b": 2, "c": 3, "label": "x", "extra": 1}], NAMED, stored=False)
     assert (unlabelled.ids, unlabelled.labels.tolist()) == (None, ["x"])
+
+
+def test_an_encoding_is_kept_only_if_every_table_has_it():
+    bare = read_dataset(["oak"]).table
+    encoded = dataclasses.replace(bare, others={**bare.others, f"{HIDDEN}text": np.ones((1, 2))})
+    assert Table.concatenate([encoded, encoded]).column(f"{HIDDEN}text").tolist() == [[1, 1], [1, 1]]
+    joined = Table.concatenate([encoded, bare])
+    assert {name: cells.tolist() for name, cells in joined.others.items()} == {"text": ["oak", "oak"]}
 
 
 def test_an_array_with_a_label_column():

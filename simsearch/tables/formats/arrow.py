@@ -1,7 +1,9 @@
 """Columns that Arrow holds: Parquet files, data frames and the cells of a CSV file."""
 
+import contextlib
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -20,6 +22,8 @@ _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 _LONG_INTEGERS = (pa.int64(), pa.uint64())
 _MOMENT = pa.timestamp("ms")
 _TRIAL_CELLS = 64  # a failing cast is slow, so it is tried on a few cells first
+_BATCH_CELLS = 1 << 16  # so that a batch is still in the processor's cache when it is turned into columns
+_FEWEST_BATCH_ROWS = 256  # each array has a fixed cost, which a wide table would pay too often
 
 
 class ArrowCells(Cells):
@@ -55,13 +59,9 @@ class ArrowCells(Cells):
         if _is_number(self.type):
             return "number"
         if pa.types.is_timestamp(self.type) or pa.types.is_date(self.type):
-            self._converted = to_numpy(self._load().cast(_MOMENT, safe=False))
-            return "date"
+            return self._keep(to_numpy(self._load().cast(_MOMENT, safe=False)), "date")
         if isinstance(self.type, _LISTS) and _is_number(self.type.value_type):
-            self._converted = self._vectors()
-            if self._converted is None:
-                return None
-            return "vector"
+            return self._keep(self._vectors(), "vector")
         if self.is_text:
             return self._parse()
         return None
@@ -88,15 +88,16 @@ class ArrowCells(Cells):
             return None
         numbers = _cast(column, pa.float64())
         if numbers is None:
-            self._converted = _cast(column, _MOMENT)
-            if self._converted is None:
-                return None
-            return "date"
+            return self._keep(_cast(column, _MOMENT), "date")
         all_whole = ((numbers == np.floor(numbers)) | np.isnan(numbers)).all()
         if all_whole and ((np.abs(numbers) >= EXACT).any() or _any_match(column, LEADING_ZERO)):
             return None  # these are codes
-        self._converted = numbers
-        return "number"
+        return self._keep(numbers, "number")
+
+    def _keep(self, converted: Array | None, kind: ColumnType) -> ColumnType | None:
+        """Cache a conversion for `native`. Returns its type, or None if it failed."""
+        self._converted = converted
+        return None if converted is None else kind
 
     def _vectors(self) -> Array | None:
         """The lists as a matrix, if all that are there have one length."""
@@ -166,11 +167,7 @@ def _cast(column: Column, arrow_type: pa.DataType) -> Array | None:
 def _numpy_type(arrow_type: pa.DataType) -> np.dtype[Any]:
     if pa.types.is_timestamp(arrow_type):
         return np.dtype(f"datetime64[{arrow_type.unit}]")
-    if pa.types.is_floating(arrow_type):
-        return np.dtype(f"f{arrow_type.byte_width}")
-    if pa.types.is_signed_integer(arrow_type):
-        return np.dtype(f"i{arrow_type.byte_width}")
-    return np.dtype(f"u{arrow_type.byte_width}")
+    return np.result_type(arrow_type.to_pandas_dtype())  # this imports pandas only for timestamps
 
 
 def to_numpy(column: Column) -> Array:
@@ -183,16 +180,13 @@ def to_numpy(column: Column) -> Array:
     if not array.null_count:
         return values
     missing = to_numpy(array.is_null().cast(pa.uint8()))
-    if dtype.kind == "M":
-        return np.where(missing, np.array("NaT", dtype), values)
-    return np.where(missing, np.array(np.nan, float_for(dtype)), values)
+    empty = np.array("NaT", dtype) if dtype.kind == "M" else np.array(np.nan, float_for(dtype))
+    return np.where(missing, empty, values)
 
 
 def from_frame(frame: Any) -> Sheet:
     """From pandas, Polars or Arrow."""
-    pandas_index = None
     if hasattr(frame, "iloc"):
-        pandas_index = frame.index
         index = [name for name in frame.index.names if name is not None and name not in frame.columns]
         if index:
             frame = frame.reset_index(index)
@@ -208,21 +202,18 @@ def from_frame(frame: Any) -> Sheet:
             raise SimsearchError(f"A {type(frame).__name__} is not a table in memory. Collect it first.") from None
         header = frame.column_names
         columns = [ArrowCells.of(column) for column in frame.columns]
-        for field in frame.schema:
-            question_periods(field)
+        refuse_periods(frame.schema)
     names = column_names(header, "the table")
-    return Sheet(dict(zip(names, columns, strict=True)), len(frame), pandas_index=pandas_index)
+    return Sheet(dict(zip(names, columns, strict=True)), len(frame))
 
 
 def _from_series(series: Any) -> Cells:
     dtype = series.cat.categories.dtype if series.dtype == "category" else series.dtype
     # Arrow would hold a period as a count since 1970, and an interval as its two ends.
-    if series.dtype == object or str(dtype).startswith(("Sparse", "period", "interval", "complex")):
-        return Cells(series.tolist())
-    try:
-        return ArrowCells.of(pa.array(series, from_pandas=True))
-    except pa.ArrowException:
-        return Cells(series.tolist())
+    if series.dtype != object and not str(dtype).startswith(("Sparse", "period", "interval", "complex")):
+        with contextlib.suppress(pa.ArrowException):
+            return ArrowCells.of(pa.array(series, from_pandas=True))
+    return Cells(series.tolist())
 
 
 def _from_polars(series: Any) -> Cells:
@@ -231,10 +222,38 @@ def _from_polars(series: Any) -> Cells:
     return ArrowCells.of(series.to_arrow())
 
 
-def question_periods(field: Any) -> None:
-    """Only pandas knows what its periods mean. The type has a name once pandas is imported, and else a mark."""
-    if "pandas.period" in f"{field.type} {field.metadata}":
+def refuse_periods(schema: pa.Schema) -> None:
+    """Only pandas knows what its periods mean. The type is named once pandas is imported, and else is in metadata."""
+    if periods := [field.name for field in schema if "pandas.period" in f"{field.type} {field.metadata}"]:
         raise SimsearchError(
-            f"Column {shown(field.name)} holds pandas periods, which only pandas can read. "
+            f"Column {shown(periods[0])} holds pandas periods, which only pandas can read. "
             "Give the table as a pandas frame, or convert the column with astype(str) before saving it."
         )
+
+
+def text_columns(rows: Iterator[tuple[int, list[str]]], width: int) -> tuple[list[int], list[Any]]:
+    """(each CSV row's line, the columns), in a fifth of the memory of Python's strings. An empty cell is null."""
+    lines = []
+    chunks: list[list[Any]] = [[] for _ in range(width)]
+    batch_rows = max(_FEWEST_BATCH_ROWS, _BATCH_CELLS // width)
+    while True:
+        batch: list[str] = []
+        for line, cells in islice(rows, batch_rows):
+            lines.append(line)
+            batch += cells
+        if not batch:
+            return lines, [pa.chunked_array(column, pa.large_string()) for column in chunks]
+        for place, column in enumerate(chunks):
+            column.append(_strings(batch[place::width]))
+
+
+def _strings(cells: list[str]) -> Any:
+    """Made from buffers, since `pyarrow.array` is slower and imports pandas."""
+    joined = "\0".join(["", *cells, ""]).encode()
+    separators = np.flatnonzero(np.frombuffer(joined, np.uint8) == 0)
+    if len(separators) > len(cells) + 1:  # a cell holds a NUL itself
+        return pa.array([cell or None for cell in cells], pa.large_string())
+    offsets = separators - np.arange(len(separators))
+    is_filled = np.packbits(offsets[1:] > offsets[:-1], bitorder="little")
+    buffers = [is_filled, offsets.astype(np.int64), joined.replace(b"\0", b"")]
+    return pa.Array.from_buffers(pa.large_string(), len(cells), list(map(pa.py_buffer, buffers)))

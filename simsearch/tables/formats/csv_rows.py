@@ -44,14 +44,10 @@ class DelimitedText:
     text: str
     path: Path
     delimiter: str
-    quoted: bool = True
+    quoting: Any = csv.QUOTE_MINIMAL
 
     def rows(self) -> Iterator[Row]:
-        """Every row that is not an empty line, less the spaces around its cells, and what `inert` added."""
-        with _long_cells():
-            yield from self._rows()
-
-    def _rows(self) -> Iterator[Row]:
+        """Every row that is not an empty line, less the spaces around its cells and the escapes before formulas."""
         taken: list[str] = []
 
         def lines() -> Iterator[str]:
@@ -62,37 +58,30 @@ class DelimitedText:
 
         reader = self._parse(lines())
         line = 1
-        while True:
-            try:
-                cells = next(reader)
-            except StopIteration:
-                return
-            except csv.Error as error:
-                # A stray quote would swallow the rows after it, so a row of several lines must follow the rules.
-                if len(taken) > 1 or self.delimiter == "\t":
-                    raise self._explain(error, line) from None
-                cells = self._cut_loosely(taken[0], line)
-            if cells:
-                yield line, _tidied(cells, "".join(taken))
-            line += len(taken)
-            taken.clear()
+        with _long_cells():
+            while True:
+                try:
+                    cells = next(reader)
+                except StopIteration:
+                    return
+                except csv.Error as error:
+                    # An unmatched quote would swallow later rows, so a row of several lines must follow RFC 4180.
+                    if len(taken) > 1 or self.delimiter == "\t":
+                        raise self._explain(error, line) from None
+                    cells = self._cut_loosely(taken[0], line)
+                if cells:
+                    yield line, _tidied(cells, "".join(taken))
+                line += len(taken)
+                taken.clear()
 
     def _parse(self, lines: Iterable[str]) -> Iterator[list[str]]:
-        return csv.reader(
-            lines,
-            delimiter=self.delimiter,
-            skipinitialspace=True,
-            quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
-            strict=True,
-        )
+        return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, quoting=self.quoting, strict=True)
 
     def _cut_loosely(self, text: str, line: int) -> list[str]:
         """A cell that goes on after its closing quote, as "Weird Al" Yankovic does, is kept as it is written."""
 
         def requoted(cell: re.Match[str]) -> str:
-            if cell["rest"].strip():
-                return quoted(cell[0].strip())
-            return cell[0].rstrip()
+            return quoted(cell[0].strip()) if cell["rest"].strip() else cell[0].rstrip()
 
         mark = re.escape(self.delimiter)
         mended = re.sub(rf'(?<![^{mark}]) *"(?:[^"]|"")*+"(?P<rest>[^{mark}\n]*)', requoted, text)
@@ -157,10 +146,17 @@ def split_lines(text: str) -> Iterator[str]:
 
 
 @_long_cells()
-def find_delimiter(text: str, path: Path) -> DelimitedText:
-    """Settle the delimiter from the first lines."""
+def find_delimiter(text: str, path: Path, stated: str | None = None) -> DelimitedText:
+    """Detect the delimiter from the first lines, unless the user or the file states it."""
     if declared := _DECLARATION.match(text):
-        return DelimitedText("\n" + text[declared.end() :], path, declared[1])
+        text = "\n" + text[declared.end() :]
+    if stated is not None:
+        delimiter = _NAMED_DELIMITERS.get(stated, stated)
+        if len(delimiter) != 1 or delimiter in '"\r\n':
+            raise SimsearchError(f"The delimiter cannot be {stated!r}. Give one character, tab, space or none.")
+        return DelimitedText(text, path, delimiter)
+    if declared:
+        return DelimitedText(text, path, declared[1])
     sample = list(itertools.islice(split_lines(text), _SAMPLE_LINES))
     if wrapped := _find_wrapping(sample):
         outer, inner = wrapped
@@ -179,16 +175,6 @@ def find_delimiter(text: str, path: Path) -> DelimitedText:
     return found
 
 
-def stated_delimiter(text: str, path: Path, stated: str) -> DelimitedText:
-    """`stated` is one character, "tab", or "none" for a table of one column."""
-    delimiter = _NAMED_DELIMITERS.get(stated, stated)
-    if len(delimiter) != 1 or delimiter in '"\r\n':
-        raise SimsearchError(f"The delimiter cannot be {stated!r}. Give one character, tab, space or none.")
-    if declared := _DECLARATION.match(text):
-        text = "\n" + text[declared.end() :]
-    return DelimitedText(text, path, delimiter)
-
-
 def _cut(lines: list[str], delimiter: str) -> list[list[str]]:
     """The filled rows of a sample, as far as this delimiter can read it."""
     rows: list[list[str]] = []
@@ -205,9 +191,7 @@ def commonest(widths: Iterable[int]) -> int:
 def _agreeing(rows: list[list[str]]) -> int:
     """How many rows have the usual number of cells, if that is two or more."""
     width = commonest(map(len, rows))
-    if width < 2:
-        return 0
-    return sum(len(cells) == width for cells in rows)
+    return sum(len(cells) == width for cells in rows) if width > 1 else 0
 
 
 def _best_delimiter(lines: list[str], candidates: str) -> str:
@@ -230,19 +214,15 @@ def _find_wrapping(lines: list[str]) -> tuple[str, str] | None:
     if not padded and not re.fullmatch(r'"(?:[^"]|"")*"', first):
         return None
     outer = first[-1] if padded else ";"
-    outer_rows = _cut(lines, outer)
-    if sum(any(cells[1:]) for cells in outer_rows) > len(outer_rows) / 2:
-        return None
-    if not outer_rows or any(outer_rows[0][1:]):
+    is_split = [any(cells[1:]) for cells in _cut(lines, outer)]
+    if not is_split or is_split[0] or sum(is_split) > len(is_split) / 2:
         return None
     unwrapped = [_unwrap(line, outer) + "\n" for line in lines]
     inner = _best_delimiter(unwrapped, DELIMITERS.replace(outer, ""))
     rows = _cut(unwrapped, inner)
     is_table = _agreeing(rows) > len(rows) / 2 and len(rows[0]) == commonest(map(len, rows))
     is_phrase = not padded and f"{inner} " in first  # one column named "City, State"
-    if is_table and not is_phrase:
-        return outer, inner
-    return None
+    return (outer, inner) if is_table and not is_phrase else None
 
 
 def _unwrap(line: str, outer: str) -> str:
@@ -264,6 +244,4 @@ def _is_aligned_with_spaces(lines: list[str], delimiter: str) -> bool:
         return False
     if all(parse_number(line) is not None for line in filled[1:]):  # such as 1 234
         return False
-    cells = [cell for row in rows[1:] for cell in row]
-    numbers = sum(parse_number(cell) is not None for cell in cells)
-    return numbers > len(cells) / 2
+    return statistics.fmean(parse_number(cell) is not None for row in rows[1:] for cell in row) > 1 / 2

@@ -1,11 +1,12 @@
 """CSV and TSV files."""
 
+import csv
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
 
-from simsearch.tables.formats.csv_rows import DelimitedText, QuoteError, find_delimiter, split_lines, stated_delimiter
+from simsearch.tables.formats.csv_rows import DelimitedText, QuoteError, find_delimiter, split_lines
 from simsearch.tables.formats.foreign import table_text
 from simsearch.tables.formats.grid import read_grid
 from simsearch.tables.formats.header import Layout
@@ -42,16 +43,14 @@ class Delimited(Layout):
         except QuoteError:
             if table.delimiter != "\t":
                 raise
-        unquoted = replace(table, quoted=False)  # many TSV writers give quotes no meaning
+        unquoted = replace(table, quoting=csv.QUOTE_NONE)  # many TSV writers give quotes no meaning
         return read_grid(unquoted.rows(), str(path), layout, table.delimiter)
 
     def _cut(self, text: str, path: Path) -> tuple[DelimitedText, Layout]:
         first_line = next(split_lines(text), "")
         text = text.replace(f"\n\ufeff{first_line}", f"\n{first_line}")  # joined files keep their byte-order marks
-        if self.delimiter is not None:
-            return stated_delimiter(text, path, self.delimiter), self
-        if not is_printed(text):
-            return find_delimiter(text, path), self
+        if self.delimiter is not None or not is_printed(text):
+            return find_delimiter(text, path, self.delimiter), self
         layout = replace(self, skip=0, known_names=FIRST_NAMES)
         if holds_only_items(text):
             layout = replace(layout, header_rows=self.header_rows or 1, footer_rows=self.footer_rows or 0)

@@ -2,7 +2,6 @@
 
 import os
 import re
-import statistics
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote_to_bytes
@@ -11,10 +10,9 @@ from simsearch.errors import SimsearchError, listed, unknown
 from simsearch.progress import note
 from simsearch.protocols import read_text
 from simsearch.protocols.decoding import UnclearFileError, WayOut
-from simsearch.tables.formats.foreign import refuse_binary_format
+from simsearch.tables.formats.image import PICTURE_SUFFIXES
 from simsearch.tables.formats.parquet import Parquet
 from simsearch.tables.formats.parquet_parts import find_parts
-from simsearch.tables.pictures import PICTURE_SUFFIXES
 from simsearch.tables.sheet import Sheet, printable
 from simsearch.tables.values.cells import MAX_CELL, Cells, ColumnType
 
@@ -22,7 +20,6 @@ _PAGE_SUFFIXES = (".md", ".markdown", ".rst")
 TEXT_SUFFIXES = (".txt", ".text", *_PAGE_SUFFIXES)
 _HEIC_SUFFIXES = (".heic", ".heif")
 _MOST_BYTES_A_CHARACTER = 4
-_NAMED_STRAYS = 5
 # In a folder of both kinds, one is the content if it has more than so many files to each of the other.
 _DOCUMENTS_A_PHOTO = 2
 _PHOTOS_A_DOCUMENT = 10
@@ -47,20 +44,17 @@ class Folder:
         pictures = _ending_in(PICTURE_SUFFIXES, names)
         texts = _ending_in(TEXT_SUFFIXES, names)
         kind = self.sheet or _kind(path, names, pictures, texts)
-        if kind == "pictures" and pictures:
-            _note_strays(path, names, pictures, "pictures")
-            files = [str(path.absolute() / name) for name in pictures]
-            return _sheet(path, pictures, "image", "picture", files)
-        if kind == "text" and texts:
-            _note_strays(path, names, texts, "text files")
+        chosen = {"pictures": pictures, "text": texts}.get(kind or "")
+        if not chosen:
+            wanted = self.sheet or "Parquet files, pictures or text files"
+            found = f", only {_listed(names)}" if names else ""
+            raise SimsearchError(f"{path} is a folder with no {wanted} to read{found}. Name one data file.")
+        if skipped := sorted(set(names) - set(chosen)):
+            what = "text files" if kind == "text" else kind
+            note(f"Files in {path} that are not {what} were skipped: {_listed(skipped)}.")
+        if kind == "text":
             return _sheet(path, texts, "text", "text", [_document(path / name, self.encoding) for name in texts])
-        if names and self.sheet is None:
-            commonest = statistics.mode(Path(name).suffix for name in names)
-            example = next(name for name in names if name.endswith(commonest))
-            refuse_binary_format(path / printable(example), commonest.lower(), b"")
-        wanted = self.sheet or "Parquet files, pictures or text files"
-        found = f", only {listed(map(printable, names), _NAMED_STRAYS)}" if names else ""
-        raise SimsearchError(f"{path} is a folder with no {wanted} to read{found}. Name one data file.")
+        return _sheet(path, pictures, "image", "picture", [str(path.absolute() / name) for name in pictures])
 
 
 def _kind(path: Path, names: list[str], pictures: list[str], texts: list[str]) -> str | None:
@@ -68,7 +62,9 @@ def _kind(path: Path, names: list[str], pictures: list[str], texts: list[str]) -
     stems = {Path(name).stem for name in pictures}
     unconverted = [name for name in _ending_in(_HEIC_SUFFIXES, names) if Path(name).stem not in stems]
     if not pictures and not unconverted:
-        return None if _is_mostly_tables(names, texts) else "text"
+        # A README beside train.csv and test.csv does not make a folder of documents.
+        tables = _ending_in((".csv", ".tsv", ".jsonl", ".xlsx"), [name.removesuffix(".gz") for name in names])
+        return "text" if len(texts) > len(tables) else None
     documents = [name for name in texts if not _ABOUT_THE_FOLDER.match(Path(name).name)]
     figures = _named_in(path, documents)
     photos = [name for name in pictures if Path(name).name.encode(errors="replace") not in figures] + unconverted
@@ -84,11 +80,8 @@ def _kind(path: Path, names: list[str], pictures: list[str], texts: list[str]) -
         )
     if unconverted:
         ways = [WayOut("sheet", "pictures", "read only the others")] if pictures else []
-        raise UnclearFileError(
-            f"{path} holds HEIC pictures, which simsearch does not read: "
-            f"{listed(map(printable, unconverted), _NAMED_STRAYS)}. Convert them to JPEG.",
-            *ways,
-        )
+        problem = f"{path} holds HEIC pictures, which simsearch does not read: {_listed(unconverted)}."
+        raise UnclearFileError(f"{problem} Convert them to JPEG.", *ways)
     return "pictures"
 
 
@@ -129,16 +122,8 @@ def _loops(folder: Path) -> bool:
     return any(parent.resolve().is_relative_to(folder.resolve()) for parent in folder.parents)
 
 
-def _is_mostly_tables(names: list[str], texts: list[str]) -> bool:
-    """A README beside train.csv and test.csv does not make a folder of documents."""
-    tables = sum(name.lower().removesuffix(".gz").endswith((".csv", ".tsv", ".jsonl", ".xlsx")) for name in names)
-    return tables >= len(texts)
-
-
-def _note_strays(path: Path, names: list[str], chosen: list[str], kind: str) -> None:
-    if strays := sorted(set(names) - set(chosen)):
-        shown = listed(map(printable, strays), _NAMED_STRAYS)
-        note(f"Files in {path} that are not {kind} were skipped: {shown}.")
+def _listed(names: list[str]) -> str:
+    return listed(map(printable, names), most=5)
 
 
 def _document(file: Path, encoding: str | None) -> str:

@@ -1,11 +1,12 @@
-"""Formats that are not read, so that a message can name them and none is taken for text."""
+"""Recognises unsupported formats that would otherwise be misread as CSV or as lines of text."""
 
+import json
 import re
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from simsearch.errors import SimsearchError
-from simsearch.protocols.decoding import UnclearFileError, WayOut, exact_text, plain_text
+from simsearch.protocols.decoding import GZIP_SIGNATURE, UnclearFileError, WayOut, exact_text, plain_text
 from simsearch.tables.formats.printed import is_printed
 
 READ_FORMATS = "CSV, TSV, Parquet, JSON Lines, .npy, .xlsx or .txt"
@@ -13,69 +14,24 @@ OPENING_BYTES = 4096
 """How much of a file's start tells its format."""
 
 _FENCE = re.compile(r"```\w*(?=\n)")
-_CONVERT = "Convert it to CSV or Parquet"
-_UNPACK = "Unpack it, and give a file or a folder from it"
 _EXPORT = "Export the references as CSV"
-_EXTRACT = "Save its text as a .txt file"
 
 
-@dataclass(frozen=True)
-class Format:
+class Format(NamedTuple):
     name: str
     suffixes: str = ""
-    """Set apart by spaces."""
+    """Separated by spaces."""
     opening: str | None = None
-    """A pattern that the file begins with. Bytes are matched as Latin-1."""
-    advice: str = _CONVERT
+    """A pattern that the file begins with."""
+    advice: str = "Convert it to CSV or Parquet"
 
-    def opens(self, start: str) -> bool:
-        return self.opening is not None and re.match(self.opening, start) is not None
-
-    def refusal(self, path: Path) -> SimsearchError:
-        return SimsearchError(f"{path} is {self.name}, which simsearch does not read. {self.advice}.")
-
-
-_BINARY = (
-    Format("a zip archive", ".zip", advice=_UNPACK),
-    Format("a NumPy archive", ".npz", advice="Save one of its arrays with numpy.save"),
-    Format("a tar archive", ".tar .tgz", r"(?s).{257}ustar[\x00 ]", _UNPACK),
-    Format("a bzip2 archive", ".bz2", r"BZh\d1AY&SY", _UNPACK),
-    Format("an xz archive", ".xz", r"\xfd7zXZ\x00", _UNPACK),
-    Format("a Zstandard archive", ".zst", r"\x28\xb5\x2f\xfd", _UNPACK),
-    Format("a 7z or RAR archive", ".7z .rar", r"7z\xbc\xaf|Rar!\x1a", _UNPACK),
-    Format("a PDF document", ".pdf", r"%PDF-\d", _EXTRACT),
-    Format("an office document", ".doc .docx .odt .ppt .pptx .odp .pages .epub", advice=_EXTRACT),
-    Format("a binary Excel workbook", ".xlsb", advice="Save it as .xlsx"),
-    Format("an Apple Numbers file", ".numbers"),
-    Format("an SQLite database", ".sqlite .sqlite3", r"SQLite format 3\x00"),
-    Format("a DuckDB database", ".duckdb", r"(?s).{8}DUCK.\x00"),
-    Format("an Access database", ".mdb .accdb"),
-    Format("a dBase table or a shapefile", ".dbf .shp"),
-    Format("an Arrow or Feather file", ".arrow .feather .ipc", r"ARROW1\x00|FEA1\x00"),
-    Format("an ORC file", ".orc"),
-    Format("an Avro file", ".avro", r"Obj\x01"),
-    Format("an HDF5 or netCDF file", ".h5 .hdf5 .h5ad .nc", r"\x89HDF|CDF[\x01\x02]"),
-    Format("a Python pickle", ".pkl .pickle .joblib .pt .pth", r"\x80[\x02-\x05]"),
-    Format("a safetensors file", ".safetensors", advice="Save one of its arrays with numpy.save"),
-    Format("a MATLAB file", ".mat", r"MATLAB \d\.\d MAT-file"),
-    Format("an R data file", ".rds .rda .rdata"),
-    Format("an SPSS file", ".sav .zsav", r"\$FL[23]@"),
-    Format("a Stata file", ".dta", r"<stata_dta>"),
-    Format("a SAS file", ".sas7bdat .xpt", r"HEADER RECORD\*{7}"),
-    Format("a HEIC picture", ".heic .heif", r"(?s)\0\0\0.ftyphei[cx]", "Convert it to JPEG"),
-    Format("a sound or a video", ".mp3 .wav .flac .ogg .m4a .mp4 .mov .avi .mkv", advice="Give a table"),
-)
 
 _TEXT = (
-    Format(
-        "a Git LFS pointer",
-        opening=r"version https://git-lfs\.",
-        advice="Fetch the file itself with: git lfs pull",
-    ),
+    Format("a Git LFS pointer", "", r"version https://git-lfs\.", "Fetch the file itself with: git lfs pull"),
     Format("an ARFF file", ".arff", r"(?i)(?:[ \t]*(?:%.*)?\n)*[ \t]*@relation\s"),
     Format("an HTML page", ".html .htm", r"(?i)\s*<(?:!doctype html|html|table)[\s>]"),
     Format("an XML document", ".xml .svg .kml .gpx", r"\s*<\?xml\s"),
-    Format("an RTF document", ".rtf", r"\{\\rtf", _EXTRACT),
+    Format("an RTF document", ".rtf", r"\{\\rtf", "Save its text as a .txt file"),
     Format("a Matrix Market file", ".mtx", r"%%MatrixMarket"),
     Format("a YAML file", ".yaml .yml", advice="Convert it to JSON Lines"),
     Format("a TOML or INI file", ".toml .ini"),
@@ -94,20 +50,24 @@ _LOOSE_TEXT = (
     Format("a FASTQ file", ".fastq .fq", r"@.*\n[A-Z]+\n\+"),
     Format("Markdown", ".md .markdown", r".*\|.*\n[ |]*:?-{3,}:? *\| *:?-{3,}"),
     Format("an SQL script", ".sql", r"(?i)(?:[ \t]*(?:--.*)?\n)*(?:create table|insert into) \S+ *(?:\(|values)"),
-    Format(
-        "a table with '::' between its cells",
-        opening=r"(?:[^:,\t\n]+::.*\n){3}",
-        advice="Replace each '::' with a tab",
-    ),
+    Format("a table with '::' between its cells", "", r"(?:[^:,\t\n]+::.*\n){3}", "Replace each '::' with a tab"),
 )
 _RARE_DELIMITER = re.compile(r"[^,;|\t\n^~\x01]++([\^~\x01])[^,;|\t\n]*+\n(?:(?=.*\1).*+\n){2}")
 
 
-def refuse_binary_format(path: Path, suffix: str, opening: bytes) -> None:
-    start = opening.decode("latin-1")
-    for known in _BINARY:
-        if known.opens(start) or suffix in known.suffixes.split():
-            raise known.refusal(path)
+def is_binary(opening: bytes) -> bool:
+    """Whether a file that starts with these bytes is neither text nor gzipped."""
+    text = opening.decode(json.detect_encoding(opening), "replace")
+    if opening.startswith(GZIP_SIGNATURE) or is_printed(text):
+        return False
+    return "\0" in text or text.startswith("%PDF-")  # a PDF may start with much ASCII
+
+
+def binary_file_error(path: Path) -> SimsearchError:
+    return SimsearchError(
+        f"{path} is a binary file in a format that simsearch does not read. "
+        f"Convert it to {READ_FORMATS}, or unpack it if it is an archive."
+    )
 
 
 def table_text(path: Path, encoding: str | None = None, is_delimited: bool = False) -> str:
@@ -121,11 +81,11 @@ def table_text(path: Path, encoding: str | None = None, is_delimited: bool = Fal
     if is_delimited:
         return text
     suffix = suffix_of(path)
-    formats = _TEXT if suffix == ".txt" else _TEXT + _LOOSE_TEXT
-    for known in formats:
-        if known.opens(text[:OPENING_BYTES]) or suffix in known.suffixes.split():
-            raise known.refusal(path)
-    if suffix != ".txt" and (rare := _RARE_DELIMITER.match(text[:OPENING_BYTES])):
+    start = text[:OPENING_BYTES]
+    for known in _TEXT if suffix == ".txt" else _TEXT + _LOOSE_TEXT:
+        if suffix in known.suffixes.split() or (known.opening and re.match(known.opening, start)):
+            raise SimsearchError(f"{path} is {known.name}, which simsearch does not read. {known.advice}.")
+    if suffix != ".txt" and (rare := _RARE_DELIMITER.match(start)):
         raise UnclearFileError(
             f"{path} seems to have {rare[1]!r} between its cells. Replace that mark with a tab.",
             WayOut("delimiter", rare[1], "cut the rows at it"),
@@ -142,9 +102,9 @@ def _without_fence(text: str) -> str:
 
 
 def suffix_of(path: Path) -> str:
-    return Path(plain_name(path)).suffix
+    return Path(normalised_name(path)).suffix
 
 
-def plain_name(path: Path) -> str:
+def normalised_name(path: Path) -> str:
     """The name that tells a file's format: in lower case, and without ".gz"."""
     return path.name.lower().removesuffix(".gz")

@@ -5,14 +5,12 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from simsearch.errors import SimsearchError
 from simsearch.protocols.decoding import UnclearFileError, WayOut
 from simsearch.tables.formats.csv_rows import Row
 from simsearch.tables.formats.footer import EDGE_ROWS, EVERY_ROW, count_footer
 from simsearch.tables.formats.header import Layout, extent, find_header
-from simsearch.tables.sheet import Sheet, check_width, column_names
+from simsearch.tables.sheet import Sheet, check_width, column_names, line_locator
 from simsearch.tables.values.cells import Cells, is_missing, text_of
 from simsearch.tables.values.numerals import number_readings
 
@@ -30,23 +28,13 @@ def read_grid(rows: Iterable[Row], path: str, layout: Layout, delimiter: str | N
     texts = [(line, list(map(text_of, cells))) for line, cells in head]
     (first_line, first_cells), body_start = find_header(texts, path, layout)
     has_header = body_start > first_line
-    unit = "line" if delimiter else "row"
-    grid = _Grid(
-        path,
-        unit,
-        first_line,
-        first_cells,
-        has_header,
-        only_items=layout.footer_rows == 0,
-        is_placed=layout.skip is not None,
-    )
+    grid = _Grid(path, "line" if delimiter else "row", first_line, first_cells, has_header, layout)
     body = [row for row in head if row[0] >= body_start]
     checked = grid.checked(itertools.chain(body, rows))
 
     as_cells: Callable[[Any], Cells]
     if delimiter and len(head) == HEAD_ROWS:
-        from simsearch.tables.formats.arrow import ArrowCells
-        from simsearch.tables.formats.text_columns import text_columns
+        from simsearch.tables.formats.arrow import ArrowCells, text_columns
 
         lines, columns = text_columns(checked, len(first_cells))
         as_cells = ArrowCells.of
@@ -60,7 +48,7 @@ def read_grid(rows: Iterable[Row], path: str, layout: Layout, delimiter: str | N
         {name: as_cells(column) for name, column in grid.named(columns).items()},
         len(lines),
         path,
-        _locator(grid.unit, lines),
+        line_locator(lines, grid.unit),
         delimiter=delimiter,
         decimal=_decimal_mark(body, delimiter),
         numbered=not has_header,
@@ -77,19 +65,16 @@ class _Grid:
     first_line: int
     first_cells: list[str]
     has_header: bool
-    only_items: bool
-    """Whether a row that repeats the header is an item too."""
-    is_placed: bool
-    """Whether the user said where the table starts. Otherwise a short row may mean that the header is another line."""
+    layout: Layout
 
     def place(self, line: int) -> str:
         return f"{self.path}, {self.unit} {line}"
 
     def checked(self, rows: Iterable[Row]) -> Iterator[Row]:
-        """The rows with one cell for each column, less those that are blank or repeat the header."""
+        """The rows with one cell for each column, less blank ones and, unless `footer_rows` is 0, repeated headers."""
         width = len(self.first_cells)
         needed = extent(self.first_cells)
-        header = self.first_cells[:needed] if self.has_header and not self.only_items else None
+        header = self.first_cells[:needed] if self.has_header and self.layout.footer_rows != 0 else None
         # In a table of one column, an empty cell is a row, and the header's word may be a value.
         has_columns = needed > 1 if self.has_header else width > 1
         names = set(header or ()) - {""} if has_columns else set()
@@ -103,7 +88,8 @@ class _Grid:
                     "Give the files one at a time.",
                     EVERY_ROW,
                 )
-            if (len(cells) < needed and not self.is_placed) or filled > width:
+            # Unless the user said where the table starts, a short row may mean that the header is another line.
+            if (len(cells) < needed and self.layout.skip is None) or filled > width:
                 raise self._misfit(line, len(cells))
             if len(cells) != width:
                 cells = cells[:width] + [""] * (width - len(cells))
@@ -134,19 +120,13 @@ class _Grid:
 
 def _python_columns(rows: list[Row], width: int) -> tuple[list[int], list[Any]]:
     """(each row's line, the columns as lists). An empty cell is None."""
-    lines = [line for line, _ in rows]
-    filled = [[None if cell == "" else cell for cell in cells] for _, cells in rows]
-    return lines, [[cells[place] for cells in filled] for place in range(width)]
+    columns = [[None if cells[place] == "" else cells[place] for _, cells in rows] for place in range(width)]
+    return [line for line, _ in rows], columns
 
 
 def _values(column: Any) -> list[Any]:
     """From a list or an Arrow array."""
     return column if isinstance(column, list) else list(column.to_pylist())
-
-
-def _locator(unit: str, lines: list[int]) -> Callable[[int], str]:
-    numbers = np.array(lines, np.int64)
-    return lambda row: f"{unit} {numbers[row]}"
 
 
 def _without_last(rows: Iterable[Row], count: int) -> Iterator[Row]:

@@ -110,8 +110,7 @@ def _after_preamble(rows: Sequence[Row], start: int) -> int:
     if full == start or not all(map(_is_word, cells[:usual])):
         return start
     is_set_apart = line - rows[start][0] > full - start  # by a blank line
-    columns = _columns(cells, [later for _, later in rows[full + 1 :]])
-    is_proven = any(_heads_values(cell, column) for cell, column in columns)
+    is_proven = _heads_values(cells, [later for _, later in rows[full + 1 :]])
     return full if is_proven or (is_set_apart and full > start + 1) else start
 
 
@@ -150,12 +149,10 @@ def _names_any(cells: list[str], known_names: Sequence[str]) -> bool:
 def _question_header(cells: list[str], below: list[list[str]], opening: str, layout: Layout) -> None:
     """Refuse a header that may well be a row."""
     numbers = _numbers(cells)
-    columns = _columns(cells, below)
     if len(numbers) >= _NUMERIC_SHARE * sum(map(bool, cells)):
         is_doubtful = not _numbers_are_names(numbers, extent(cells))
     else:
-        is_proven = any(_heads_values(cell, column) for cell, column in columns)
-        is_doubtful = not is_proven and any(_resembles(cell, column) for cell, column in columns)
+        is_doubtful = not _heads_values(cells, below) and any(map(_resembles, cells, _columns(cells, below)))
     if not is_doubtful:
         return
     ways = [WayOut("header_rows", 1, "take it for the names all the same")]
@@ -179,7 +176,7 @@ def extra_header_rows(cells: Sequence[str], below: Sequence[Sequence[str]]) -> i
     """The rows between a header and its columns of numbers or dates, such as a survey's questions, or units."""
     for extra in range(min(_MOST_EXTRA_ROWS, len(below) - 2), 0, -1):
         columns = _columns(cells, below[extra:TYPED_ROWS])
-        typed = {place for place, (_, column) in enumerate(columns) if _holds_values(column)}
+        typed = {place for place, column in enumerate(columns) if _holds_values(column)}
         if all(_continues_header(row, cells, typed) for row in below[:extra]):
             return extra
         if all(cell.startswith('{"ImportId"') for cell in below[extra - 1]):  # Qualtrics
@@ -205,7 +202,7 @@ def _question_title(title: Row, header: Row, below: list[list[str]], path: str) 
     line, cells = header
     if padding or line > title_line + 1 or text.startswith("#") or len(text.split()) > _MOST_NAME_WORDS:
         return
-    if not any(_heads_values(cell, column) for cell, column in _columns(cells, below)):
+    if not _heads_values(cells, below):
         raise UnclearFileError(
             f"{path}, line {title_line}: {shown(text)} may be a title, or the name of the only column. "
             "Delete a title, or put quotes around each cell of one column.",
@@ -216,14 +213,12 @@ def _question_title(title: Row, header: Row, below: list[list[str]], path: str) 
 
 def _is_evidently_header(cells: list[str], below: list[list[str]], where: str) -> bool:
     """For a file that is expected to have no header."""
-    columns = _columns(cells, below)
-    if any(_heads_values(cell, column) for cell, column in columns):
-        return True
-    if cells[-1].lower() == "label":
+    if _heads_values(cells, below) or cells[-1].lower() == "label":
         return True
     numbers = _numbers(cells)
     if not below or not numbers or not all(cell.isdecimal() or cell == "" for cell in cells):
         return False
+    columns = zip(cells, _columns(cells, below), strict=True)
     if any(cell and column and all(map(_is_word, column)) for cell, column in columns):
         return True
     is_like_next_row = all(cell.isdecimal() for cell in below[0])
@@ -233,18 +228,16 @@ def _is_evidently_header(cells: list[str], below: list[list[str]], where: str) -
     return True
 
 
-def _columns(cells: Sequence[str], below: Sequence[Sequence[str]]) -> list[tuple[str, list[str]]]:
-    """Each of a row's cells, with the filled cells under it."""
-    columns = []
-    for place, cell in enumerate(cells):
-        under = [row[place] for row in below if place < len(row)]
-        columns.append((cell, [value for value in under if value.lower() not in MISSING]))
-    return columns
+def _columns(cells: Sequence[str], below: Sequence[Sequence[str]]) -> list[list[str]]:
+    """The filled cells under each of a row's cells."""
+    columns = ([row[place] for row in below if place < len(row)] for place in range(len(cells)))
+    return [[value for value in column if value.lower() not in MISSING] for column in columns]
 
 
-def _heads_values(cell: str, column: list[str]) -> bool:
-    """A word over numbers or dates, which proves a header."""
-    return _is_name(cell) and _holds_values(column)
+def _heads_values(cells: list[str], below: list[list[str]]) -> bool:
+    """Whether the row has a word over a column of numbers or dates, which proves it a header."""
+    columns = zip(cells, _columns(cells, below), strict=True)
+    return any(_is_name(cell) and _holds_values(column) for cell, column in columns)
 
 
 def _holds_values(column: list[str]) -> bool:
@@ -257,13 +250,9 @@ def _is_name(cell: str) -> bool:
 
 def _resembles(cell: str, column: list[str]) -> bool:
     """Whether a cell looks like one of the values under it, and not like their name."""
-    if cell in column:
-        return True
     some = column[:_COMPARED_ROWS]
-    for is_of_kind in (_is_number, date_readings, _ADDRESS.fullmatch, _is_sentence):
-        if is_of_kind(cell) and 2 * sum(bool(is_of_kind(value)) for value in some) > len(some):
-            return True
-    return False
+    kinds = [is_kind for is_kind in (_is_number, date_readings, _ADDRESS.fullmatch, _is_sentence) if is_kind(cell)]
+    return cell in column or any(2 * len(list(filter(is_kind, some))) > len(some) for is_kind in kinds)
 
 
 def _numbers_are_names(numbers: list[float], width: int) -> bool:

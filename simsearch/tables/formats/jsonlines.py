@@ -1,12 +1,11 @@
 """JSON objects one after another, usually one per line, or one array of them."""
 
-import contextlib
-import itertools
 import json
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +13,12 @@ import numpy as np
 
 from simsearch.errors import SimsearchError
 from simsearch.tables.formats.foreign import suffix_of, table_text
-from simsearch.tables.sheet import Sheet, check_gaps, check_width, column_names
-from simsearch.tables.values.cells import MAX_DEPTH, Cells, shown
+from simsearch.tables.sheet import Sheet, from_dicts, line_locator
+from simsearch.tables.values.cells import MAX_DEPTH, Cells, are_plain_numbers, shown
 
-BATCH_CHARACTERS = 1 << 23
-_GAP = re.compile(r"[\s,\ufeff]*")
+LARGE_TEXT = 1 << 23  # characters: a smaller file is not worth importing Arrow for
+_NOT_SEPARATOR = re.compile(r"[^\s,\ufeff]")
 _ARRAY_OPENING = re.compile(r"\s*\[(?=\s*[{\]])")
-
-_Batch = list[tuple[int, dict[str, Any]]]
-"""Objects, each with the line that it starts on."""
 
 
 @dataclass(frozen=True)
@@ -40,34 +36,21 @@ class JsonLines:
 
 
 def parse_objects(text: str, path: Path) -> Sheet:
-    """A batch at a time. Lists of numbers go to Arrow, since Python would spend 32 bytes on each number."""
-    lines: list[int] = []
-    pieces: dict[str, list[Any]] = {}
-    lacking: dict[str, list[Any]] = {}
-    cells = 0
-    for batch in _batches(text, path):
-        keys = dict.fromkeys(key for _, row in batch for key in row)
-        width = len(pieces.keys() | keys)
-        cells += sum(len(row) for _, row in batch)
-        check_width(width, str(path))
-        check_gaps(len(lines) + len(batch), width, cells, str(path))
-        for key in keys:
-            if key not in pieces:
-                pieces[key] = [[None] * len(lines)]
-                lacking[key] = [np.ones(len(lines), bool)]
-        for key, column in pieces.items():
-            if len(column) > 1:  # only the batch before, so that a small file needs no Arrow
-                column[-1] = _packed(column[-1])
-            column.append([row.get(key) for _, row in batch])
-            lacking[key].append(np.array([key not in row for _, row in batch]))
-        lines += [line for line, _ in batch]
-    if len(lines) == 1 and not _ARRAY_OPENING.match(text) and suffix_of(path) not in (".jsonl", ".ndjson"):
-        _refuse_nested_rows(batch[0][1], path)
-    names = column_names(list(pieces), str(path))
-    columns = dict(zip(names, map(_joined, pieces.values()), strict=True))
-    masks = zip(names, map(np.concatenate, lacking.values()), strict=True)
-    absent = {name: mask for name, mask in masks if mask.any()}
-    return Sheet(columns, len(lines), str(path), lambda row: f"line {lines[row]}", absent=absent)
+    lines = []
+    rows = []
+    is_large = len(text) > LARGE_TEXT
+    for line, row in _values(text, path):
+        if not isinstance(row, dict):
+            raise SimsearchError(
+                f'{path}, line {line} holds {shown(row)}. Each line must be an object: {{"name": ...}}.'
+            )
+        lines.append(line)
+        rows.append({sys.intern(key): _packed(value) for key, value in row.items()} if is_large else row)
+    if len(rows) == 1 and not _ARRAY_OPENING.match(text) and suffix_of(path) not in (".jsonl", ".ndjson"):
+        _refuse_nested_rows(row, path)
+    sheet = from_dicts(rows, str(path))
+    columns = {name: _joined(cells) for name, cells in sheet.columns.items()}
+    return replace(sheet, columns=columns, locate=line_locator(lines))
 
 
 def _refuse_nested_rows(only: dict[str, Any], path: Path) -> None:
@@ -86,91 +69,50 @@ def _refuse_nested_rows(only: dict[str, Any], path: Path) -> None:
         raise refusal("If it is a table, write an object for each row (in pandas, orient='records')")
 
 
-def _packed(values: list[Any]) -> Any:
-    """Lists of numbers as an Arrow array, and anything else as it is."""
-    lists = [value for value in values if value is not None]
-    if set(map(type, lists)) != {list}:
-        return values
-    if not set(map(type, itertools.chain.from_iterable(lists))) <= {int, float}:
-        return values
-    import pyarrow as pa
-
-    try:
-        return pa.array(values)
-    except (pa.ArrowInvalid, OverflowError):  # an integer that it cannot hold exactly
-        return values
+def _packed(value: object) -> object:
+    """A list of numbers as an array, since Python would spend 32 bytes on each."""
+    if isinstance(value, list) and are_plain_numbers(value):
+        return np.array(value, None if value else np.int64)
+    return value
 
 
-def _joined(pieces: list[Any]) -> Cells:
-    """One column from its batches, each a list or an Arrow array."""
-    if all(isinstance(piece, list) for piece in pieces):
-        return Cells(list(itertools.chain.from_iterable(pieces)))
+def _joined(cells: Cells) -> Cells:
+    """A column of packed lists as one Arrow array, and any other as it is."""
+    arrays = [value for value in cells.values if value is not None]
+    if set(map(type, arrays)) != {np.ndarray}:
+        return cells
     import pyarrow as pa
 
     from simsearch.tables.formats.arrow import ArrowCells
 
-    packed = [_packed(piece) if isinstance(piece, list) else piece for piece in pieces]
-    if all(piece.count(None) == len(piece) for piece in packed if isinstance(piece, list)):
-        with contextlib.suppress(pa.ArrowInvalid):
-            tables = [pa.table({"cells": piece}) for piece in packed]
-            return ArrowCells.of(pa.concat_tables(tables, promote_options="permissive")["cells"])
-    values: list[Any] = []
-    for piece in pieces:
-        values += piece if isinstance(piece, list) else piece.to_pylist()
-    return Cells(values)
+    item_type = pa.from_numpy_dtype(np.result_type(*{array.dtype for array in arrays}))
+    return ArrowCells.of(pa.array(cells.values, pa.list_(item_type)))
 
 
-def _batches(text: str, path: Path) -> Iterator[_Batch]:
-    batch: _Batch = []
-    line = 1
-    counted = 0
-    batch_start = 0
-    for position, value in _values(text, path):
-        line += text.count("\n", counted, position)
-        counted = position
-        if not isinstance(value, dict):
-            raise SimsearchError(
-                f'{path}, line {line} holds {shown(value)}. Each line must be an object: {{"name": ...}}.'
-            )
-        batch.append((line, value))
-        if position - batch_start >= BATCH_CHARACTERS:
-            yield batch
-            batch = []
-            batch_start = position
-    if batch:
-        yield batch
-
-
-def _values(text: str, path: Path) -> Iterator[tuple[int, object]]:
-    """The JSON values at the top of the text, or in its one array, and where each starts."""
+def _values(text: str, path: Path) -> Iterator[tuple[int, Any]]:
+    """The JSON values at the top of the text, or in its one array, each with the line that it starts on."""
     decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
     array = _ARRAY_OPENING.match(text)
-    position = _after_gap(text, array.end() if array else 0)
-    while position < len(text):
-        if array and text[position] == "]":
+    end = array.end() if array else 0
+    line = 1
+    start = 0
+    while token := _NOT_SEPARATOR.search(text, end):
+        line += text.count("\n", start, token.start())
+        start = token.start()
+        if array and token[0] == "]":
             array = None
-            end = position + 1
-        else:
-            try:
-                value, end = decoder.raw_decode(text, position)
-            except (ValueError, RecursionError) as error:
-                raise _explain(error, path, text.count("\n", 0, position) + 1) from None
-            yield position, value
-        position = _after_gap(text, end)
+            end = token.end()
+            continue
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except RecursionError:
+            raise SimsearchError(f"{path}, line {line} is nested more than {MAX_DEPTH} deep. Flatten it.") from None
+        except ValueError as error:
+            problem = getattr(error, "msg", error)
+            raise SimsearchError(f"{path}, line {line} is not valid JSON ({problem}). Mend or remove it.") from None
+        yield line, value
     if array:
         raise SimsearchError(f"{path} is not valid JSON: its array is never closed. Copy the whole file again.")
-
-
-def _after_gap(text: str, position: int) -> int:
-    gap = _GAP.match(text, position)
-    return gap.end() if gap else position
-
-
-def _explain(error: Exception, path: Path, line: int) -> SimsearchError:
-    if isinstance(error, RecursionError):
-        return SimsearchError(f"{path}, line {line} is nested more than {MAX_DEPTH} deep. Flatten it.")
-    problem = getattr(error, "msg", error)
-    return SimsearchError(f"{path}, line {line} is not valid JSON ({problem}). Mend or remove it.")
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from simsearch.protocols.decoding import UnclearFileError, WayOut
 from simsearch.tables.formats.foreign import table_text
-from simsearch.tables.sheet import Sheet
+from simsearch.tables.sheet import Sheet, line_locator
 from simsearch.tables.values.cells import Cells
 
 
@@ -20,23 +20,23 @@ class Lines:
     encoding: str | None = None
 
     def read(self, path: Path) -> Sheet:
-        numbers = []
-        texts = []
-        content = without_first_lines(table_text(path, self.encoding), self.skip)
-        for number, line in enumerate(content.split("\n"), 1):
-            if line.strip():
-                numbers.append(number)
-                texts.append(line.strip())
+        lines = filled_lines(without_first_lines(table_text(path, self.encoding), self.skip))
+        texts = list(lines.values())
         if self.delimiter is None and len(texts) > 1 and all("\t" in text for text in texts):
             raise UnclearFileError(
                 f"Every line of {path} has a tab in it. If it is a table, name it .tsv, or else remove the tabs.",
                 WayOut("delimiter", "tab", "read it as a table"),
                 WayOut("delimiter", "none", "read each line as one text"),
             )
-        return Sheet({"text": Cells(texts)}, len(texts), str(path), lambda row: f"line {numbers[row]}", form="texts")
+        return Sheet({"text": Cells(texts)}, len(texts), str(path), line_locator(lines), form="texts")
 
     def examples(self) -> dict[str, bytes]:
         return {"notes.txt": b"a red apple\na green pear\n"}
+
+
+def filled_lines(text: str) -> dict[int, str]:
+    """The lines that are not blank, stripped, by line number."""
+    return {number: line for number, line in enumerate(map(str.strip, text.split("\n")), 1) if line}
 
 
 def without_first_lines(text: str, count: int | None) -> str:

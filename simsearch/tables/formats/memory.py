@@ -7,7 +7,7 @@ import numpy as np
 
 from simsearch.errors import SimsearchError
 from simsearch.numeric.arrays import Array
-from simsearch.tables.pictures import is_picture
+from simsearch.tables.formats.image import is_picture
 from simsearch.tables.sheet import Sheet, from_array, from_dicts
 from simsearch.tables.values.cells import Cells, SparseCells, is_long, plain, shown
 from simsearch.tables.values.numerals import EXACT

@@ -18,13 +18,14 @@ from simsearch.registry.offers import Offer
 from simsearch.tables.formats.delimited import Delimited
 from simsearch.tables.formats.file import File, flag, options_of
 from simsearch.tables.formats.folder import Folder
-from simsearch.tables.formats.foreign import OPENING_BYTES, plain_name, refuse_binary_format, suffix_of
+from simsearch.tables.formats.foreign import OPENING_BYTES, binary_file_error, is_binary, normalised_name
 from simsearch.tables.formats.lines import Lines
 from simsearch.tables.formats.memory import from_memory
 from simsearch.tables.formats.parquet import Parquet
 from simsearch.tables.formats.parquet_parts import find_parts
-from simsearch.tables.paths import check_paths_allowed
+from simsearch.tables.paths import paths_allowed
 from simsearch.tables.sheet import Sheet
+from simsearch.tables.values.cells import shown
 
 
 def read_file(
@@ -82,7 +83,8 @@ def is_parquet(path: Path) -> bool:
 @contextmanager
 def regular_file(path: Path) -> Iterator[Path]:
     """A path that can be read twice: itself, or a copy of what a pipe holds. Faults become our errors."""
-    check_paths_allowed(str(path))
+    if not paths_allowed():
+        raise SimsearchError(f"{shown(str(path))} names a file, and no file is opened here. Send its content.")
     try:
         if "\0" in str(path):
             raise FileNotFoundError
@@ -120,50 +122,46 @@ def choose_reader(path: Path) -> Any:
     if path.is_file():
         with path.open("rb") as file:
             opening = file.read(OPENING_BYTES)
-    installed, built_in, broken = _readers()
-    if reader := _claimant(installed, path, opening):
+    readers, broken = load_readers()
+    installed = {offer: reader for offer, reader in readers.items() if offer.distribution != CORE}
+    if reader := _best_match(installed, path, opening):
         return reader
     if path.is_dir():
         return Folder
-    refuse_binary_format(path, suffix_of(path), opening)
-    if reader := _claimant(built_in, path, opening):
+    if reader := _best_match(readers, path, opening):
         return reader
     if broken:
         raise SimsearchError(f"{broken[0]} It may be the reader for {path}. If that is a CSV file, name it .csv.")
+    if is_binary(opening):
+        raise binary_file_error(path)
     return Delimited
 
 
-def _readers() -> tuple[dict[Offer, Any], dict[Offer, Any], list[SimsearchError]]:
-    """(installed readers, built-in readers, the errors of those that failed to load)."""
-    installed = {}
-    built_in = {}
+def load_readers() -> tuple[dict[Offer, Any], list[SimsearchError]]:
+    """(the readers' classes, the errors of those that failed to load)."""
+    readers = {}
     broken = []
     for offer in registry().offers_of("reader"):
         try:
-            reader = registry().load(offer.kind, offer.name, offer.distribution)
+            readers[offer] = registry().load(offer.kind, offer.name, offer.distribution)
         except SimsearchError as error:
             broken.append(error)
-            continue
-        if offer.distribution == CORE:
-            built_in[offer] = reader
-        else:
-            installed[offer] = reader
-    return installed, built_in, broken
+    return readers, broken
 
 
-def _claimant(readers: dict[Offer, Any], path: Path, opening: bytes) -> Any:
+def _best_match(readers: dict[Offer, Any], path: Path, opening: bytes) -> Any:
     """The reader with the longest signature that the file has, or else the longest suffix, or None."""
-    claims = {offer: _claim(reader, plain_name(path), opening) for offer, reader in readers.items()}
-    strongest = max(claims.values(), default=(0, 0))
-    if not any(strongest):
+    lengths = {offer: _match_lengths(reader, normalised_name(path), opening) for offer, reader in readers.items()}
+    longest = max(lengths.values(), default=(0, 0))
+    if not any(longest):
         return None
-    first, *rivals = (offer for offer, claim in claims.items() if claim == strongest)
+    first, *rivals = (offer for offer, length in lengths.items() if length == longest)
     if rivals:
         raise SimsearchError(f"Both the {first} and the {rivals[0]} read {path}. Uninstall one.")
     return readers[first]
 
 
-def _claim(reader: Any, name: str, opening: bytes) -> tuple[int, int]:
+def _match_lengths(reader: Any, name: str, opening: bytes) -> tuple[int, int]:
     signatures = [len(each) for each in getattr(reader, "signatures", ()) if opening.startswith(each)]
     suffixes = [len(each) for each in reader.suffixes if name.endswith(each.lower())]
     return max(signatures, default=0), max(suffixes, default=0)

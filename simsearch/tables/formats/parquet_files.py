@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from simsearch.errors import SimsearchError, listed
-from simsearch.tables.formats.arrow import ArrowCells, question_periods
+from simsearch.tables.formats.arrow import ArrowCells, refuse_periods
 from simsearch.tables.formats.parquet_parts import find_parts
 from simsearch.tables.sheet import Sheet, column_names
 from simsearch.tables.values.cells import Cells, WrittenCells
@@ -86,9 +86,7 @@ class ParquetFiles:
             with _reading(file), pq.ParquetFile(file) as opened:
                 footers.append(opened.metadata)
                 schemas.append(opened.schema_arrow)
-        column_names(schemas[0].names, str(path))  # a repeated name cannot be unified
-        for field in schemas[0]:
-            question_periods(field)
+        refuse_periods(schemas[0])
         schema = _common_schema(files, schemas)
         held = sorted(_folder_values(path, files[0]).keys() - set(schema.names))
         parts = []

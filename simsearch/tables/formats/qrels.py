@@ -8,8 +8,9 @@ from pathlib import Path
 from simsearch.errors import SimsearchError
 from simsearch.tables.formats.delimited import Delimited
 from simsearch.tables.formats.header import NoHeaderError
+from simsearch.tables.formats.lines import filled_lines
 from simsearch.tables.formats.opening import read_file
-from simsearch.tables.sheet import Sheet
+from simsearch.tables.sheet import Sheet, line_locator
 from simsearch.tables.values.cells import Cells
 
 _JUDGEMENT = re.compile(r"\s*([^\s,;]+)[ \t]+(?:Q?0|[\d.]+)[ \t]+(\S+)[ \t]+(-?\d+(?:\.\d+)?)[ \t]*(?:\n|$)")
@@ -35,18 +36,15 @@ class _Pairs(Delimited):
 
 
 def _judgements(text: str, path: Path) -> Sheet:
-    lines = []
+    lines = filled_lines(text)
     rows = []
-    for number, line in enumerate(text.split("\n"), 1):
-        if not line.strip():
-            continue
+    for number, line in lines.items():
         found = _JUDGEMENT.fullmatch(line)
         if found is None:
             raise SimsearchError(
                 f"{path}, line {number} is not a judgement like the lines above it. "
                 "Write it as: QUERY 0 DOCUMENT GRADE."
             )
-        lines.append(number)
         rows.append(found.groups())
     columns = dict(zip(("id_a", "id_b", "grade"), map(Cells, zip(*rows, strict=True)), strict=True))
-    return Sheet(columns, len(rows), str(path), lambda row: f"line {lines[row]}")
+    return Sheet(columns, len(rows), str(path), line_locator(lines))

@@ -4,13 +4,13 @@ import dataclasses
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from simsearch.errors import SimsearchError, listed, require, unknown
 from simsearch.progress import note
 from simsearch.protocols.decoding import MOST_EXPANSION, UnclearFileError, WayOut
 from simsearch.tables.formats.csv_rows import Row
 from simsearch.tables.formats.delimited import Delimited
+from simsearch.tables.formats.foreign import binary_file_error
 from simsearch.tables.formats.grid import read_grid
 from simsearch.tables.formats.header import Layout
 from simsearch.tables.formats.worksheets import Outline, ods_outlines, xls_outlines, xlsx_outlines
@@ -39,9 +39,8 @@ class Workbook(Layout):
         if signature not in self.signatures:  # many programs give Excel's suffix to plain text
             options = {field.name: getattr(self, field.name) for field in dataclasses.fields(Delimited)}
             return Delimited(**options).read(path)
-        calamine = require("python_calamine", "excel")
         try:
-            rows = self._rows(calamine, path, _outlines(path, signature == _ZIP))
+            rows = self._rows(path, _outlines(path, signature == _ZIP))
         except (SimsearchError, MemoryError):
             raise
         except Exception as error:  # a damaged file can fail anywhere in four parsers
@@ -50,8 +49,9 @@ class Workbook(Layout):
             ) from error
         return read_grid(rows, str(path), self)
 
-    def _rows(self, calamine: Any, path: Path, outlines: dict[str, Outline]) -> list[Row]:
+    def _rows(self, path: Path, outlines: dict[str, Outline]) -> list[Row]:
         """Those that are filled, with their numbers."""
+        calamine = require("python_calamine", "excel")
         with path.open("rb") as file:
             book = calamine.CalamineWorkbook.from_filelike(file)
         if self.sheet is None:
@@ -80,8 +80,8 @@ def _outlines(path: Path, is_zip: bool) -> dict[str, Outline]:
             outlines = ods_outlines(archive, most_bytes // _CELL_BYTES) if is_ods else xlsx_outlines(archive)
     else:
         outlines = xls_outlines(path)
-    if not outlines:
-        raise ValueError("it has no worksheet")
+    if not outlines:  # another kind of zip file
+        raise binary_file_error(path)
     costs = {name: each.rows * each.columns * _CELL_BYTES + each.characters for name, each in outlines.items()}
     if sum(costs.values()) > most_bytes:
         name = max(costs, key=costs.__getitem__)

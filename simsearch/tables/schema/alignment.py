@@ -3,14 +3,14 @@
 import dataclasses
 import difflib
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from simsearch.errors import SimsearchError, listed, unknown, warn
 from simsearch.progress import note
 from simsearch.tables.formats.memory import is_vector
-from simsearch.tables.marks import Precedents, no_precedents
+from simsearch.tables.schema.ambiguity import Precedents
 from simsearch.tables.schema.conversion import Converter
 from simsearch.tables.sheet import Sheet, match, printable
 from simsearch.tables.table import Schema, Table
@@ -91,7 +91,7 @@ class Alignment:
         types = {name: schema.types[name] for name in schema.features}
         return self._converter(types).table(types, schema.number_features)
 
-    def stored(self, precedents: Precedents = no_precedents, *, strict: bool = False) -> Table:
+    def stored(self, precedents: Precedents | None = None, *, strict: bool = False) -> Table:
         """All the schema's typed columns. Those that are only stored take any value.
 
         If `strict`, even a whole file may have stray cells only in the features where the first table had some.
@@ -172,9 +172,12 @@ def _renamed_array(
         return []
     if partial and not is_numbered and len(numbers) != schema.widths.get(VECTOR, len(schema.features)):
         return []
-    if all(_holds_numbers(sheet, name) for name in numbers):
-        return numbers
-    return []
+    try:
+        for name in numbers:
+            Converter(sheet, tolerant=[name]).column(name, "number")
+    except SimsearchError:
+        return []
+    return numbers
 
 
 def _by_position(sheet: Sheet, schema: Schema, sources: list[str]) -> dict[str, Cells]:
@@ -201,14 +204,6 @@ def _sparse_columns(cells: Cells, schema: Schema, where: str) -> dict[str, Cells
     if as_vector:
         return {features[0]: ArrayCells(matrix)}
     return dict(zip(features, map(ArrayCells, matrix.T), strict=True))
-
-
-def _holds_numbers(sheet: Sheet, name: str) -> bool:
-    try:
-        Converter(sheet, tolerant=[name]).column(name, "number")
-    except SimsearchError:
-        return False
-    return True
 
 
 def _require(sheet: Sheet, lacking: list[str]) -> None:
@@ -244,8 +239,7 @@ def check_positional(schema: Schema, width: int, where: str) -> bool:
 
 def text_features(schema: Schema) -> list[str]:
     """The features that a bare string fills: the texts, or else the only picture, or the only column of words."""
-    texts = schema.features_of("text")
-    if texts:
+    if texts := schema.features_of("text"):
         return texts
     for candidates in (schema.features_of("picture"), schema.features_of("category", "tokens")):
         if len(candidates) == 1:
@@ -270,23 +264,13 @@ def as_dicts(rows: Any, schema: Schema) -> Any:
             if keys not in renamings:
                 found = match([*schema.types, *schema.added], row)
                 renamings[keys] = {key: name for name, key in found.items() if key != name}
-            dicts.append(_renamed(row, renamings[keys]))
+            names = renamings[keys]
+            dicts.append({names.get(key, key): value for key, value in row.items()} if names else row)
         elif isinstance(row, str):
             dicts.append(dict.fromkeys(schema.features) | dict.fromkeys(text_features(schema), row))
         elif is_vector(row):
-            dicts.append(_named_numbers(row, schema, f"row {number}"))
+            cells = [row] if check_positional(schema, len(row), f"row {number}") else row
+            dicts.append(dict(zip(schema.features, cells, strict=True)))
         else:
             raise SimsearchError(f"Row {number} is {shown(row)}. Give a dict, a string or a list of numbers.")
     return dicts
-
-
-def _renamed(row: Mapping[Any, Any], names: Mapping[str, str]) -> Mapping[Any, Any]:
-    if not names:
-        return row
-    return {names.get(key, key): value for key, value in row.items()}
-
-
-def _named_numbers(row: Sequence[Any], schema: Schema, where: str) -> dict[str, Any]:
-    if check_positional(schema, len(row), where):
-        return {schema.features[0]: row}
-    return dict(zip(schema.features, row, strict=True))

@@ -2,43 +2,59 @@
 
 import datetime as dt
 import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from itertools import repeat
+from typing import Any
 
 import numpy as np
 
-from simsearch.errors import in_shell, listed, option, warn
-from simsearch.numeric.arrays import Array, Features, blocks, objects
+from simsearch.errors import SimsearchError, in_shell, listed, option, warn
+from simsearch.numeric.arrays import Array, blocks, objects
 from simsearch.progress import note
-from simsearch.tables import marks, vector_columns
+from simsearch.tables import vector_columns
+from simsearch.tables.formats.image import picture_column, written_paths
 from simsearch.tables.given import given_cells
-from simsearch.tables.pictures import picture_column, written_paths
-from simsearch.tables.problems import Problems
 from simsearch.tables.schema import digits
+from simsearch.tables.schema.ambiguity import Parses, Precedents, decimal_marks
 from simsearch.tables.sheet import Sheet, printable
 from simsearch.tables.table import Table
 from simsearch.tables.values import lists
-from simsearch.tables.values.cells import (
-    CellError,
-    Cells,
-    ColumnType,
-    WrittenCells,
-    category_of,
-    is_missing,
-    shown,
-    text_cell,
-    text_of,
-)
+from simsearch.tables.values.cells import CellError, Cells, ColumnType, WrittenCells, shown, text_of
 from simsearch.tables.values.dates import DAY_FIRST, MONTH_FIRST, date_readings, has_short_year, seem_year_first
 from simsearch.tables.values.floats import narrowed
 from simsearch.tables.values.numerals import COMMA, LARGEST, POINT, number_readings
 
-_Value = TypeVar("_Value")
-
+_MOST_PROBLEMS = 10  # shown in one error
 # Columns are copied into the matrix in tiles of whole cache lines: one column at a time is far slower.
 _TILE_COLUMNS = 16
 _TILE_ROWS = 8192
+
+
+class Problems:
+    """Collects errors into one, so that a file is not fixed one run at a time.
+
+    Each `with problems:` block may fail. Nothing that one has made may be used before `report`.
+    """
+
+    def __init__(self) -> None:
+        self.messages: list[str] = []
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        if type(error) is not SimsearchError:
+            return False
+        self.messages.append(str(error))
+        return True
+
+    def report(self) -> None:
+        lines = self.messages[:_MOST_PROBLEMS]
+        if len(self.messages) > _MOST_PROBLEMS:
+            lines.append(f"{len(self.messages) - _MOST_PROBLEMS:,} more columns have problems.")
+        if lines:
+            raise SimsearchError("\n".join(lines))
 
 
 @dataclass
@@ -58,7 +74,7 @@ class Converter:
     """The columns that take stray cells in the same way, as long as most rows have none."""
     verbatim: Collection[str] = ()
     all_list_forms: bool = True
-    precedents: marks.Precedents = marks.no_precedents
+    precedents: Precedents | None = None
     given: dict[str, Array] = field(default_factory=dict, init=False)
     strays: dict[str, str] = field(default_factory=dict, init=False)
     """For each column with cells that do not fit, what a message says of them."""
@@ -103,27 +119,29 @@ class Converter:
         return numbers
 
     def column(self, name: str, kind: ColumnType) -> Array:
+        typed: Array
         if kind == "picture":
-            return self._pictures(name)
+            typed = picture_column(self.sheet, name)
+            self.given[name] = written_paths(self.sheet, name)  # also of a query, which feedback may store and list
+            return typed
         with self.sheet.reading(name) as cells:
             if kind == "vector":
                 return self._vectors(cells, name)
             if kind == "sparse":
-                return self._sparse(cells, name)  # type: ignore[no-any-return]
-            typed = self._scalars(cells, name, kind)
+                typed = vector_columns.sparse_vectors(cells, self.widths.get(name))
+                self.widths[name] = typed.shape[1]
+                return typed  # type: ignore[no-any-return]
+            if kind == "number":
+                typed = self._numbers(cells, name)
+            elif kind == "date":
+                typed = self._dates(cells, name)
+            elif kind == "tokens":
+                typed = self._tokens(cells, name)
+            else:
+                typed = cells.apply(digits.string_reader(kind, self.spellings.get(name)))
             if self.storing:
                 self._store_given(name, kind, typed)
             return typed
-
-    def _scalars(self, cells: Cells, name: str, kind: ColumnType) -> Array:
-        if kind == "number":
-            return self._numbers(cells, name)
-        if kind == "date":
-            return self._dates(cells, name)
-        values, codes = cells.coded
-        if kind == "tokens":
-            return objects(self._tokens(values, name))[codes]
-        return objects(map(string_reader(kind, self.spellings.get(name)), values))[codes]
 
     def _is_written(self, cells: Cells) -> bool:
         return self.sheet.delimiter is not None or isinstance(cells, WrittenCells)
@@ -134,8 +152,7 @@ class Converter:
         if written and kind == "tokens" and not lists.is_inferred(self.spellings.get(name)):
             return  # the user said that these are lists, so they come back as lists
         if written and self.spellings.get(name) == digits.DIGITS:
-            values, codes = cells.coded
-            cells = Cells(objects(map(digits.written_value, values))[codes].tolist())
+            cells = Cells(cells.apply(digits.written_value).tolist())
         given = given_cells(cells, typed, kind, written=written, verbatim=name in self.verbatim)
         if given is not None:
             self.given[name] = given
@@ -164,45 +181,38 @@ class Converter:
         return numbers
 
     def _parsed_numbers(self, cells: Cells, name: str) -> tuple[Array, Array]:
-        """(the numbers, a mask of the rows whose cells are none)."""
-        readings = list(map(_number, cells.coded[0]))
-        column = marks.Column(cells, readings, self.spellings.get(name))
-        chosen = marks.decimal_marks(column, self.sheet, lambda: self.precedents(name))
+        column = Parses(cells, list(map(_number, cells.coded[0])), self.spellings.get(name))
+        marks = {}
+        if column.open_cases:
+            marks = decimal_marks(column, self.sheet, self.precedents(name) if self.precedents else {})
         way = "--decimal" if in_shell.get() else "simsearch.File(path, decimal=...)"
         problem = f"could have a mark for decimals or for thousands. Write 1234.5 or 1234, or name the mark with {way}."
-        self._settle(column, name, chosen, problem)
-        numbers = [_chosen(each, chosen.get(position), np.nan) for position, each in enumerate(readings)]
-        return _by_row(cells, np.array(numbers, np.float64))
+        self._disambiguate(column, name, marks, problem)
+        return column.resolved(marks, np.float64("nan"))
 
     def _dates(self, cells: Cells, name: str) -> Array:
         if cells.kind == "date":
             return np.asarray(cells.native())
-        readings = list(map(_date, cells.coded[0]))
-        if not self.settled and name not in self.lenient and seem_year_first(list(map(text_of, cells.coded[0]))):
-            example = next(position for position, value in enumerate(cells.coded[0]) if has_short_year(text_of(value)))
+        values, codes = cells.coded
+        if not self.settled and name not in self.lenient and seem_year_first(list(map(text_of, values))):
+            example = next(position for position, value in enumerate(values) if has_short_year(text_of(value)))
             raise cells.fault(example, "could have the year first or last. Write the dates as YYYY-MM-DD.")
-        column = marks.Column(cells, readings, self.spellings.get(name))
-        order = column.proven if column.proofs else column.known
-        chosen = dict.fromkeys(column.open_cases, order)
-        self._settle(column, name, chosen, "could have the day or the month first. Write the dates as YYYY-MM-DD.")
-        moments = np.array([_chosen(each, order, np.datetime64("NaT", "ms")) for each in readings], "datetime64[ms]")
+        column = Parses(cells, list(map(_date, values)), self.spellings.get(name))
+        orders = dict.fromkeys(column.open_cases, column.proven if column.proofs else column.known)
+        problem = "could have the day or the month first. Write the dates as YYYY-MM-DD."
+        self._disambiguate(column, name, orders, problem)
+        moments, unread = column.resolved(orders, np.datetime64("NaT", "ms"))
         if self.storing and not self.settled:
-            self._note_short_years(cells, name, moments)
-        moments, unread = _by_row(cells, moments)
+            row = int(moments.view(np.int64).argmax())  # the latest best shows a wrong century; NaT is the least
+            if has_short_year(text := text_of(values[codes[row]])):
+                note(
+                    f"{self.sheet.place(row)}, column {shown(name)}: {shown(text)} was read as "
+                    f"{np.datetime_as_string(moments[row], 'D')}. If that is wrong, write the dates as YYYY-MM-DD."
+                )
         self._pass_over(cells, name, unread, f"is not a date. {self._advice(name)}")
         return moments
 
-    def _note_short_years(self, cells: Cells, name: str, moments: Array) -> None:
-        """The latest date is the likeliest to show a wrong guess, as a birth in 2065 does."""
-        latest = int(moments.view(np.int64).argmax())  # NaT is the least integer
-        if has_short_year(text_of(cells.coded[0][latest])):
-            guess = cells.fault(latest, f"was read as {np.datetime_as_string(moments[latest], 'D')}")
-            note(f"{self._place(guess, name)}: {guess.problem}. If that is wrong, write the dates as YYYY-MM-DD.")
-
-    def _place(self, error: CellError, name: str) -> str:
-        return f"{self.sheet.place(error.row)}, column {shown(name)}"
-
-    def _settle(self, column: marks.Column, name: str, chosen: Mapping[int, str | None], problem: str) -> None:
+    def _disambiguate(self, column: Parses, name: str, chosen: Mapping[int, str | None], problem: str) -> None:
         """Keep the column's spelling for later rows, and refuse a value whose reading is still open."""
         if spelling := next(filter(None, chosen.values()), column.proven):
             self.spellings[name] = spelling
@@ -229,21 +239,17 @@ class Converter:
         more = f", and {count - 1:,} more" if count > 1 else ""
         self.strays[name] = f"{printable(name)} ({cell} on {self.sheet.locate(row)}{more})"
 
-    def _tokens(self, values: list[Any], name: str) -> list[tuple[str, ...]]:
+    def _tokens(self, cells: Cells, name: str) -> Array:
         """Text is cut at spaces only if the column has never shown a separator, or a token that holds a space."""
+        values, codes = cells.coded
         sequences = [lists.as_sequence(value, self.all_list_forms) for value in values]
         if name not in self.spellings and any(map(lists.needs_separators, values, sequences)):
             self.spellings[name] = lists.ANY_SEPARATOR
-        spelling = self.spellings.get(name)
-        return [lists.tokens_of(value, items, spelling) for value, items in zip(values, sequences, strict=True)]
+        return objects(map(lists.tokens_of, values, sequences, repeat(self.spellings.get(name))))[codes]
 
     def _vectors(self, cells: Cells, name: str) -> Array:
-        width = self.widths.get(name)
         lenient = name in self.lenient
-        matrix = vector_columns.whole_vectors(cells, width, lenient)
-        is_parsed = matrix is None
-        if matrix is None:
-            matrix = vector_columns.parsed_vectors(cells, width, lenient, self._advice(name))
+        matrix, is_parsed = vector_columns.dense_vectors(cells, self.widths.get(name), lenient, self._advice(name))
         self.widths[name] = matrix.shape[1]
         if not self.storing:
             return narrowed(matrix)
@@ -253,41 +259,6 @@ class Converter:
         if given is not None:
             self.given[name] = given
         return matrix
-
-    def _pictures(self, name: str) -> Array:
-        sources = picture_column(self.sheet, name)
-        self.given[name] = written_paths(self.sheet, name)  # also of a query, which feedback may store and list
-        return sources
-
-    def _sparse(self, cells: Cells, name: str) -> Features:
-        matrix = vector_columns.sparse_vectors(cells, self.widths.get(name))
-        self.widths[name] = matrix.shape[1]
-        return matrix
-
-
-def string_reader(kind: ColumnType, spelling: object) -> Callable[[object], str | None]:
-    """The function from a plain value to what a category or a text column compares."""
-    if spelling == digits.DIGITS:
-        return digits.digits_category
-    return category_of if kind == "category" else text_cell
-
-
-def _by_row(cells: Cells, typed: Array) -> tuple[Array, Array]:
-    """From the distinct values' readings: (each row's, a mask of the rows that are filled and have none)."""
-    values, codes = cells.coded
-    unread = np.isnan(typed)
-    unread[unread] = [not is_missing(values[position]) for position in np.flatnonzero(unread)]
-    return typed[codes], unread[codes]
-
-
-def _chosen(readings: dict[str, _Value], spelling: str | None, empty: _Value) -> _Value:
-    """The reading under this spelling, or else the only one that there is."""
-    if spelling in readings:
-        return readings[spelling]
-    distinct = set(readings.values())
-    if len(distinct) == 1:
-        return distinct.pop()
-    return empty
 
 
 def _number(value: object) -> dict[str, float]:
@@ -312,3 +283,8 @@ def _date(value: object) -> dict[str, np.datetime64]:
     if isinstance(value, str):
         return date_readings(value)
     return {}
+
+
+def read_floats(sheet: Sheet, name: str) -> Array:
+    """A column that must hold numbers, as float64 with NaN where empty."""
+    return Converter(sheet, settled=True).column(name, "number").astype(np.float64)

@@ -4,26 +4,22 @@ They are compared as categories, since 60601 is no nearer to 60602 than to 94110
 """
 
 import re
+from collections.abc import Callable
 
 import numpy as np
 
 from simsearch.numeric.arrays import Array
-from simsearch.tables.schema.inference import name_words
-from simsearch.tables.values.cells import category_of, is_missing
+from simsearch.tables.values.cells import ColumnType, category_of, is_missing, text_cell
 
 DIGITS = "digits"
 """The spelling of such a column."""
 
-_NAMES = re.compile(
+CODE_NAMES = re.compile(
     "(zip|post|postal|phone|telephone|tel|fax|mobile)(code|number|no)?|"
     "code|id|number|no|nr|sku|barcode|isbn|issn|ean|upc|gtin|imei|fips"
 )
 _WHOLE_NUMERAL = re.compile(r"([1-9][0-9]{0,14})(?:\.0)?")  # pandas adds the .0 in a column with gaps
 _LEAST_CODE = 1000  # no country's postcodes are much shorter, and a count of phones is
-
-
-def is_named_so(name: str) -> bool:
-    return any(map(_NAMES.fullmatch, name_words(name)[-1:]))
 
 
 def could_be_codes(numbers: Array) -> bool:
@@ -36,10 +32,11 @@ def written_value(value: object) -> object:
     if is_missing(value):
         return None
     numeral = _WHOLE_NUMERAL.fullmatch(str(value))
-    if numeral:
-        return int(numeral[1])
-    return value
+    return int(numeral[1]) if numeral else value
 
 
-def digits_category(value: object) -> str | None:
-    return category_of(written_value(value))
+def string_reader(kind: ColumnType, spelling: object) -> Callable[[object], str | None]:
+    """The function from a plain value to what a category or a text column compares."""
+    if spelling == DIGITS:
+        return lambda value: category_of(written_value(value))
+    return category_of if kind == "category" else text_cell

@@ -2,21 +2,20 @@
 
 import re
 from collections.abc import Collection
+from itertools import islice
 
 import numpy as np
 
 from simsearch.errors import SimsearchError, listed, option
 from simsearch.progress import note
 from simsearch.tables.schema import digits
-from simsearch.tables.schema.inference import SAMPLE_CELLS, is_fraction, name_words
+from simsearch.tables.schema.inference import SAMPLE_CELLS, is_fraction, is_named, name_words
 from simsearch.tables.sheet import Sheet, match, printable
 from simsearch.tables.values.cells import Cells, shown, text_of
-from simsearch.tables.values.numerals import ROUNDED_BY_SPREADSHEET
+from simsearch.tables.values.numerals import ROUNDED_BY_SPREADSHEET, parse_number
 
-_ID_WORDS = re.compile(
-    "id|key|index|idx|uuid|guid|unnamed|[eopsu]id|rownames?|"
-    "(user|item|movie|product|customer|order|book|row|record|session|doc|obj|track|passenger|patient)id"
-)
+_ID_WORDS = re.compile("id|key|index|idx|uuid|guid|unnamed|[eopsu]id|rownames?")
+_ENDS_IN_ID = re.compile(r"\w{3,}id")  # userid, but also liquid, so the cells must decide
 # These name one thing the world over, so they are what two catalogues have in common.
 _CATALOGUE_WORDS = re.compile("isbn|issn|ean|upc|gtin|asin|doi")
 _COUNTER_WORDS = re.compile("row|rownum|rownumber|no|nr|sno|serial")
@@ -30,6 +29,8 @@ _LOCATOR = re.compile(f"{_WEB_ADDRESS}|{_URN}|{_MEDIA_FILE}|{_PATH}", re.IGNOREC
 
 _NEARLY_ALL = 0.9  # real tables have a few repeated and broken links
 _FEWEST_COUNTED_ROWS = 20  # fewer could run 1, 2, 3 by chance
+_SHORTEST_SERIAL = 7  # digits: quantities so large seldom all have one length
+_UNLIKELY_COLLISIONS = 10  # where so many repeats are expected, none has a probability of e⁻¹⁰
 # A rare value becomes a huge one when its column is scaled. But many examples of it can be learned from.
 _RARE_SHARE = 0.05
 _FEW_CELLS = 50
@@ -48,13 +49,13 @@ def default_features(sheet: Sheet, names: list[str], trusted: Collection[str], q
             filled = _filled(cells, sheet.rows)
             if not filled:
                 empty.append(name)
-            elif _is_rare(filled, sheet.rows):
+            elif filled < _VERY_RARE_SHARE * sheet.rows or filled < min(_RARE_SHARE * sheet.rows, _FEW_CELLS):
                 rare.append(name)
             elif _is_id(cells, name, filled, matching=queries is not None):
                 ids.append(name)
             elif _holds_rounded_codes(cells, name):
                 rounded.append(name)
-            elif _holds_locators(cells):
+            elif _holds_locators(cells, filled):
                 locators.append(name)
     if 2 * len(rare) > len(names):  # the table is sparse by design
         rare = []
@@ -99,13 +100,7 @@ def _filled(cells: Cells, rows: int) -> int:
         return rows - int(np.count_nonzero(np.isnan(cells.native())))
     if cells.kind:
         return rows
-    values, codes = cells.coded
-    is_filled = np.array([value not in (None, "", [], {}) for value in values])
-    return int(np.count_nonzero(is_filled[codes]))
-
-
-def _is_rare(filled: int, rows: int) -> bool:
-    return filled < _VERY_RARE_SHARE * rows or filled < min(_RARE_SHARE * rows, _FEW_CELLS)
+    return int(np.count_nonzero(cells.apply(lambda value: value not in (None, "", [], {}))))
 
 
 def _is_id(cells: Cells, name: str, filled: int, matching: bool) -> bool:
@@ -115,34 +110,44 @@ def _is_id(cells: Cells, name: str, filled: int, matching: bool) -> bool:
     words = name_words(name)
     if any(map(_ID_WORDS.fullmatch, words)) or (not matching and any(map(_CATALOGUE_WORDS.fullmatch, words))):
         is_named_clearly = len(words) == 1 or words[-1] == "key" or not {"index", "key"}.intersection(words)
-        return _is_distinct(cells, filled) and _looks_like_ids(cells, is_named_clearly)
-    if cells.kind == "number":
-        return (name == "#" or any(map(_COUNTER_WORDS.fullmatch, words))) and _counts_rows(cells)
+        return _is_distinct(cells, filled) and _looks_like_ids(_sample(cells), is_named_clearly)
+    if is_named(name, _ENDS_IN_ID):
+        return _is_distinct(cells, filled) and _looks_like_ids(_sample(cells), is_named_clearly=False)
+    if (name == "#" or any(map(_COUNTER_WORDS.fullmatch, words))) and _counts_rows(_sample(cells)):
+        return True
     return _nearly_all_match(cells, _HASH) and _is_distinct(cells, filled)
 
 
-def _looks_like_ids(cells: Cells, is_named_clearly: bool) -> bool:
-    """Phrases are no ids. Under a name such as "Price index" or "Key skills", ids must count up or hold digits."""
-    texts = [text_of(value) for value in cells.head(SAMPLE_CELLS) if value not in (None, "")]
+def _looks_like_ids(texts: list[str], is_named_clearly: bool) -> bool:
+    """Phrases are not ids. Under a name such as "Price index" or "liquid", distinct values need more evidence."""
     if 2 * sum(bool(_PHRASE.search(text)) for text in texts) > len(texts):
         return False
     if is_named_clearly:
         return True
-    if all(text.isdecimal() for text in texts):
-        numbers = sorted(map(float, texts))
-        return not texts or numbers[-1] - numbers[0] < len(numbers) or numbers == list(map(float, texts))
-    return all(re.search(r"\d", text) for text in texts)
+    if not texts or not all(text.isdecimal() for text in texts):
+        return all(re.search(r"\d", text) for text in texts)
+    numbers = list(map(float, texts))
+    span = max(numbers) - min(numbers) + 1
+    # The birthday problem: n measurements within a span would have about n² / (2 span) repeats.
+    is_dense = span <= len(numbers) or len(numbers) ** 2 / (2 * span) > _UNLIKELY_COLLISIONS
+    has_fixed_width = len(set(map(len, texts))) == 1 and len(texts[0]) >= _SHORTEST_SERIAL
+    return is_dense or has_fixed_width or numbers == sorted(numbers)
+
+
+def _sample(cells: Cells) -> list[str]:
+    """The first filled cells, as text."""
+    return list(filter(None, map(text_of, cells.head(SAMPLE_CELLS))))
 
 
 def _holds_rounded_codes(cells: Cells, name: str) -> bool:
     """Such codes have lost their last digits, so not even equal ones agree. Large quantities vary more in length."""
     if (cells.kind and not cells.is_text) or not cells.any_match(ROUNDED_BY_SPREADSHEET):
         return False
-    texts = [text_of(value) for value in cells.head(SAMPLE_CELLS) if value not in (None, "")]
+    texts = _sample(cells)
     lengths = [int(text[-2:]) + 1 for text in texts if re.match(ROUNDED_BY_SPREADSHEET, text)]
     if 2 * len(lengths) <= len(texts):
         return False
-    is_named_so = digits.is_named_so(name) or any(map(_ID_WORDS.fullmatch, name_words(name)))
+    is_named_so = any(is_named(name, pattern) for pattern in (digits.CODE_NAMES, _ID_WORDS, _ENDS_IN_ID))
     return is_named_so or (len(lengths) >= _NEARLY_ALL * len(texts) and len(set(lengths)) == 1)
 
 
@@ -157,28 +162,21 @@ def _is_distinct(cells: Cells, filled: int) -> bool:
     return len(set(map(text_of, values)) - {""}) == filled
 
 
-def _counts_rows(cells: Cells) -> bool:
-    numbers = cells.native()
+def _counts_rows(texts: list[str]) -> bool:
+    numbers = np.array(list(map(parse_number, texts)), np.float64)
     return len(numbers) >= _FEWEST_COUNTED_ROWS and bool((numbers[1:] == numbers[:-1] + 1).all())
 
 
-def _holds_locators(cells: Cells) -> bool:
+def _holds_locators(cells: Cells, filled: int) -> bool:
     """Whether the cells are addresses or paths, and most are different: a few that recur are categories."""
-    if cells.kind or not _nearly_all_match(cells, _LOCATOR):
-        return False
-    values, codes = cells.coded
-    return 2 * len(set(map(text_of, values))) > _filled(cells, len(codes))
+    return _nearly_all_match(cells, _LOCATOR) and 2 * len(set(map(text_of, cells.coded[0]))) > filled
 
 
 def _nearly_all_match(cells: Cells, pattern: re.Pattern[str]) -> bool:
-    values = [value for value in cells.coded[0][:SAMPLE_CELLS] if value not in (None, "")]
-    misses_left = (1 - _NEARLY_ALL) * len(values)
-    for value in values:
-        if not isinstance(value, str) or not pattern.fullmatch(value.strip()):
-            misses_left -= 1
-        if misses_left < 0:
-            return False
-    return bool(values)
+    values = [] if cells.kind else [value for value in cells.coded[0][:SAMPLE_CELLS] if value not in (None, "")]
+    misses = (value for value in values if not isinstance(value, str) or not pattern.fullmatch(value.strip()))
+    allowed = int((1 - _NEARLY_ALL) * len(values))
+    return bool(values) and next(islice(misses, allowed, None), None) is None  # stops at one miss too many
 
 
 def suggest_id(sheet: Sheet, names: list[str]) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from simsearch.errors import option
 from simsearch.numeric.arrays import Array
 from simsearch.progress import note
-from simsearch.tables.marks import STRAY_SHARE
+from simsearch.tables.schema.ambiguity import STRAY_SHARE
 from simsearch.tables.values import lists
 from simsearch.tables.values.cells import Cells, ColumnType, is_long, is_missing, shown, text_of
 from simsearch.tables.values.dates import date_readings
@@ -52,7 +52,7 @@ def infer(cells: Cells, name: str, quiet: bool = False) -> ColumnType:
     if "list" in sizes and 2 * sizes["list"] >= filled:
         found = _list_type([values[position] for position in positions["list"]])
         return found or _word_type(cells, counts, name)
-    if "word" in sizes and _is_named_as_text(name) and filled < _TINY_TABLE:
+    if "word" in sizes and is_named(name, _TEXT_NAMES) and filled < _TINY_TABLE:
         return "text"
     if "code" in sizes and not any(is_fraction(values[position]) for position in positions.get("number", [])):
         return "category"
@@ -108,9 +108,7 @@ def _kind(value: object) -> _CellKind:
         return "number"
     elif isinstance(value, dt.date):
         return "date"
-    if lists.items_of(value) is None:
-        return "word"
-    return "list"
+    return "word" if lists.items_of(value) is None else "list"
 
 
 def is_fraction(value: object) -> bool:
@@ -139,14 +137,12 @@ def _list_type(values: list[Any]) -> ColumnType | None:
     if has_numerals or 0 in lengths:
         return "tokens"
     lengths.update(len(lists.items_of(value) or ()) for value in values[SAMPLE_CELLS:])
-    if len(lengths) == 1:
-        return "vector"
-    return "tokens"
+    return "vector" if len(lengths) == 1 else "tokens"
 
 
 def separated_spelling(cells: Cells, name: str) -> str | None:
     """How the column's text is cut into tokens, if its cells are lists with no brackets."""
-    if cells.kind or _is_named_as_text(name):
+    if cells.kind or is_named(name, _TEXT_NAMES):
         return None
     values, codes = cells.coded
     sample = [values[code] for code in codes[:: max(1, len(codes) // SAMPLE_CELLS)].tolist()]
@@ -164,9 +160,7 @@ def _word_type(cells: Cells, counts: Array, name: str) -> ColumnType:
         return "tokens"
     texts = {text_of(value).strip() for value in values} - {""}
     if not texts:
-        if _is_named_as_text(name):
-            return "text"
-        return "category"
+        return "text" if is_named(name, _TEXT_NAMES) else "category"
     filled = sum(count for value, count in zip(values, counts.tolist(), strict=True) if value not in (None, ""))
     length = sum(map(len, texts)) / len(texts)
     words = sum(text.count(" ") + 1 for text in texts) / len(texts)
@@ -174,14 +168,10 @@ def _word_type(cells: Cells, counts: Array, name: str) -> ColumnType:
         return "text"
     if len(texts) <= min(filled / _PLAIN_CATEGORY_USES, _MOST_PLAIN_CATEGORIES):
         return "category"
-    if _is_named_as_text(name) or words > _MOST_CATEGORY_WORDS:
+    if is_named(name, _TEXT_NAMES) or words > _MOST_CATEGORY_WORDS:
         return "text"
-    if len(texts) <= filled / 2:
-        return "category"
     is_brief = length <= _LONGEST_TINY_CATEGORY and words <= _MOST_TINY_CATEGORY_WORDS
-    if filled < _TINY_TABLE and is_brief:
-        return "category"
-    return "text"
+    return "category" if len(texts) <= filled / 2 or (filled < _TINY_TABLE and is_brief) else "text"
 
 
 def name_words(name: str) -> list[str]:
@@ -190,13 +180,14 @@ def name_words(name: str) -> list[str]:
     return re.findall(r"[^\W\d_]+", spaced.lower())
 
 
-def _is_named_as_text(name: str) -> bool:
-    return any(map(_TEXT_NAMES.fullmatch, name_words(name)[-1:]))
+def is_named(name: str, pattern: re.Pattern[str]) -> bool:
+    """Whether the last word of a column's name matches."""
+    return any(map(pattern.fullmatch, name_words(name)[-1:]))
 
 
 def holds_codes(cells: Cells, name: str) -> bool:
     """Whether a column of numbers is named like one of codes, or has both 3.1 and 3.10 as versions do."""
-    if any(map(_CODE_NAMES.fullmatch, name_words(name)[-1:])):
+    if is_named(name, _CODE_NAMES):
         return True
     if not all(map(_VERSION.fullmatch, _texts(cells, _TINY_TABLE))):  # these few rule out most columns
         return False

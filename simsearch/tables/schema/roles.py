@@ -13,12 +13,12 @@ from simsearch.progress import note
 from simsearch.tables.formats.memory import as_list, is_frame
 from simsearch.tables.given import is_code
 from simsearch.tables.output import AS_FLOATS, from_json
-from simsearch.tables.schema.conversion import Converter
+from simsearch.tables.schema.conversion import read_floats
 from simsearch.tables.schema.inference import SAMPLE_CELLS, separated_spelling
 from simsearch.tables.sheet import Sheet, match
 from simsearch.tables.table import Schema, Table
 from simsearch.tables.values import lists
-from simsearch.tables.values.cells import CellError, Cells, shown, text_of
+from simsearch.tables.values.cells import Cells, shown, text_of
 from simsearch.tables.values.ids import id_array
 from simsearch.tables.values.numerals import number_readings
 
@@ -27,15 +27,11 @@ MAX_ID = 512
 
 def resolve(sheet: Sheet, given: Any) -> Any:
     """The sheet's own name for the column that the user named. A sequence of values stays as it is."""
-    if isinstance(given, str | int):
-        return sheet.find(given)
-    return given
+    return sheet.find(given) if isinstance(given, str | int) else given
 
 
 def column_name(given: Any) -> str | None:
-    if isinstance(given, str):
-        return given
-    return None
+    return given if isinstance(given, str) else None
 
 
 def column_names(*given: Any) -> list[str]:
@@ -93,18 +89,18 @@ def as_column(sheet: Sheet, given: Any, role: str) -> tuple[Sheet, str | None]:
 
 
 def id_texts(sheet: Sheet, name: str) -> Array:
-    with sheet.reading(name) as cells:
-        values, codes = cells.coded
-        texts = list(map(text_of, values))
-        for position, text in enumerate(texts):
-            if not text.strip():
-                raise CellError(cells.first_row(position), "the id is empty. Fill it in, or remove the row.")
-            if len(text) > MAX_ID:
-                problem = f"has {len(text):,} characters, and an id has at most {MAX_ID}. Shorten it."
-                raise cells.fault(position, problem)
-            if not text.isprintable() and re.search("[\0\ud800-\udfff]", text):
-                raise cells.fault(position, "holds a NUL or a broken character, which an id cannot. Remove that.")
-        return id_array(texts)[codes]
+    return id_array(sheet.apply(name, _id_text))
+
+
+def _id_text(value: object) -> str:
+    text = text_of(value)
+    if not text.strip():
+        raise ValueError("the id is empty. Fill it in, or remove the row.")
+    if len(text) > MAX_ID:
+        raise ValueError(f"{shown(value)} has {len(text):,} characters, and an id has at most {MAX_ID}. Shorten it.")
+    if not text.isprintable() and re.search("[\0\ud800-\udfff]", text):
+        raise ValueError(f"{shown(value)} holds a NUL or a broken character, which an id cannot. Remove that.")
+    return text
 
 
 def read_ids(sheet: Sheet, given: Any) -> Array | None:
@@ -122,21 +118,21 @@ def read_ids(sheet: Sheet, given: Any) -> Array | None:
     return ids
 
 
-def label_spelling(sheet: Sheet, given: Any, *, are_tags: bool, infer: bool) -> str | None:
-    """How a label's text is cut into several: if they `are_tags`, came as lists, or look like ['a', 'b'] or a|b."""
+def label_spelling(sheet: Sheet, given: Any, task: str | None, stated_type: str | None) -> str | None:
+    """How a label's text is cut into several: if they are tags, came as lists, or look like ['a', 'b'] or a|b."""
     if given is None:
         return None
     sheet, name = _source(sheet, given, "labels")
     with sheet.reading(name) as cells:
         values = [] if cells.kind in ("number", "date") else cells.coded[0][:SAMPLE_CELLS]
     texts = [value for value in values if isinstance(value, str) and value]
-    if are_tags:
+    if task == "tags" or stated_type == "tokens":
         has_other_separators = any(re.search("[|;]", text) for text in texts)
         commas_are_in_tags = has_other_separators and _share_apart(texts) == 0
         return lists.NOT_COMMAS if commas_are_in_tags else lists.ANY_SEPARATOR
     if any(isinstance(value, list) for value in values):  # so that a later file's "['a', 'b']" is a list too
         return lists.BRACKETS
-    if not infer or not isinstance(given, str):
+    if task or stated_type or not isinstance(given, str):
         return None
     spelling = _inferred_spelling(cells, texts)
     if spelling:
@@ -183,59 +179,20 @@ def label_parts(text: str, spelling: str | None) -> list[Any]:
 
 def read_groups(sheet: Sheet, name: str | None) -> Array | None:
     """Each row's group as text, or None."""
-    if name is None:
-        return None
-    with sheet.reading(name) as cells:
-        values, codes = cells.coded
-    return objects(text_of(value) or None for value in values)[codes]
+    return None if name is None else sheet.apply(name, lambda value: text_of(value) or None)
 
 
-def read_labels_for(schema: Schema, sheet: Sheet, given: Any, all_numbers: bool) -> Array | None:
-    if all_numbers or schema.numeric_label:
-        return read_quantities(sheet, given, required=all_numbers)
-    return read_labels(sheet, given, schema.spellings.get(schema.label_column or ""))
-
-
-def read_labels(sheet: Sheet, given: Any, spelling: str | None = None) -> Array | None:
-    """Strings from a file, and plain values from Python. With a `spelling`, text holds several."""
+def read_labels(schema: Schema, sheet: Sheet, given: Any, all_numbers: bool) -> Array | None:
+    """As `Dataset.labels` holds them. With `all_numbers`, every row must have a number, and the array is float64."""
     if given is None:
         return None
     sheet, name = _source(sheet, given, "labels")
-    with sheet.reading(name) as cells:
-        values, codes = cells.coded
-        labels = []
-        for position, value in enumerate(values):
-            if spelling and isinstance(value, str):
-                value = label_parts(value, spelling) if value.strip() else None
-            try:
-                labels.append(_label(value, as_text=sheet.path is not None))
-            except TypeError:
-                problem = "cannot be stored: labels must be strings, finite numbers or booleans. Convert it."
-                raise cells.fault(position, problem) from None
-        return objects(labels)[codes]
-
-
-def _label(value: object, as_text: bool) -> object:
-    parts = value if isinstance(value, list) else [value]
-    parts = [part for part in parts if part is not None and part != ""]
-    if as_text and not any(isinstance(part, list | dict) for part in parts):
-        parts = list(map(str, parts))
-    for part in parts:
-        if not isinstance(part, str | int) and not (isinstance(part, float) and math.isfinite(part)):
-            raise TypeError(part)
-    if isinstance(value, list):
-        return tuple(dict.fromkeys(parts))  # an empty one says that no tag applies
-    return parts[0] if parts else None
-
-
-def read_quantities(sheet: Sheet, given: Any, *, required: bool = False) -> Array | None:
-    """Labels as floats, with None for a row that has none. If they are `required`, as an array of float64."""
-    if given is None:
-        return None
-    sheet, name = _source(sheet, given, "labels")
-    numbers = Converter(sheet, settled=True).column(name, "number").astype(np.float64)
+    if not all_numbers and not schema.numeric_label:
+        spelling = schema.spellings.get(schema.label_column or "")
+        return sheet.apply(name, lambda value: _label(value, spelling, as_text=sheet.path is not None))
+    numbers = read_floats(sheet, name)
     empty = np.isnan(numbers)
-    if not required:
+    if not all_numbers:
         return np.where(empty, objects([None]), numbers.astype(object))
     if empty.any():
         place = sheet.place(int(empty.argmax()))
@@ -243,10 +200,26 @@ def read_quantities(sheet: Sheet, given: Any, *, required: bool = False) -> Arra
     return numbers
 
 
+def _label(cell: object, spelling: str | None, as_text: bool) -> object:
+    """A file's labels are read `as_text`. With a `spelling`, a text holds several."""
+    value = cell
+    if spelling and isinstance(cell, str):
+        value = label_parts(cell, spelling) if cell.strip() else None
+    parts = value if isinstance(value, list) else [value]
+    parts = [part for part in parts if part is not None and part != ""]
+    if as_text and not any(isinstance(part, list | dict) for part in parts):
+        parts = list(map(str, parts))
+    if not all(isinstance(part, str | int) or (isinstance(part, float) and math.isfinite(part)) for part in parts):
+        problem = "cannot be stored: labels must be strings, finite numbers or booleans. Convert it."
+        raise ValueError(f"{shown(cell)} {problem}")
+    if isinstance(value, list):
+        return tuple(dict.fromkeys(parts))  # an empty one says that no tag applies
+    return parts[0] if parts else None
+
+
 def quantities(labels: Array) -> Array:
     """Stored labels as float64, with NaN for a row that has none."""
-    sheet = Sheet({"label": Cells(labels.tolist())}, len(labels))
-    return Converter(sheet, settled=True).column("label", "number").astype(np.float64)
+    return read_floats(Sheet({"label": Cells(labels.tolist())}, len(labels)), "label")
 
 
 def groups_of(table: Table, schema: Schema) -> Array | None:

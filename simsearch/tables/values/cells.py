@@ -7,13 +7,13 @@ import json
 import math
 import re
 import unicodedata
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from simsearch.numeric.arrays import Array, Features, factorize
+from simsearch.numeric.arrays import Array, Features, factorize, objects
 from simsearch.tables.values.numerals import EXACT, MISSING
 
 ColumnType = Literal["number", "category", "text", "date", "tokens", "vector", "sparse", "picture"]
@@ -54,9 +54,7 @@ class Cells:
     def kind(self) -> ColumnType | None:
         """What `native` returns, if anything."""
         types = set(map(type, self.values)) - {type(None)}
-        if types == {float}:
-            return "number"
-        if types and types <= {int, float} and not any(map(is_long, self.values)):
+        if types and types <= {int, float} and (int not in types or not any(map(is_long, self.values))):
             return "number"
         if types == {np.ndarray} and _are_embeddings(self.values):
             return "vector"
@@ -95,13 +93,12 @@ class Cells:
     def coded(self) -> tuple[list[Any], Array]:
         """Plain values in order of first appearance, and each row's position among them."""
         values, codes = self.python()
-        cleaned = []
-        try:
-            for value in values:
-                cleaned.append(plain(value))
-        except ValueError as error:
-            raise CellError(int(np.argmax(codes == len(cleaned))), str(error)) from None
-        return cleaned, codes
+        return map_distinct(plain, values, codes), codes
+
+    def apply(self, function: Callable[[Any], Any]) -> Array:
+        """Each row's result, as objects. The function sees each distinct value once, and may raise ValueError."""
+        values, codes = self.coded
+        return objects(map_distinct(function, values, codes))[codes]
 
     def first_row(self, position: int) -> int:
         """The first row that holds the value at this position of `coded`."""
@@ -110,6 +107,17 @@ class Cells:
     def fault(self, position: int, problem: str) -> CellError:
         """The error for the value at this position of `coded`, which it shows."""
         return CellError(self.first_row(position), f"{shown(self.coded[0][position])} {problem}")
+
+
+def map_distinct(function: Callable[[Any], Any], values: Sequence[Any], codes: Array) -> list[Any]:
+    """Map a dictionary-encoded column's values. A ValueError becomes a `CellError` at the value's first row."""
+    results = []
+    try:
+        for value in values:
+            results.append(function(value))
+    except ValueError as error:
+        raise CellError(int(np.argmax(codes == len(results))), str(error)) from None
+    return results
 
 
 def _are_embeddings(values: Sequence[Array | None]) -> bool:
@@ -169,9 +177,8 @@ class SparseCells(Cells):
 
 
 def float_for(dtype: DTypeLike) -> type[np.floating[Any]]:
-    if np.can_cast(dtype, np.float32):
-        return np.float32
-    return np.float64
+    """The narrower float that holds this type's numbers."""
+    return np.float32 if np.can_cast(dtype, np.float32) else np.float64
 
 
 def is_long(value: object) -> bool:
@@ -190,16 +197,12 @@ def plain(value: Any, depth: int = 0) -> Any:
     if isinstance(value, str):
         if len(value) > MAX_CELL:
             raise ValueError(f"the cell has {len(value):,} characters, and the limit is {MAX_CELL:,}. Shorten it.")
-        if type(value) is str:
-            return value
-        return str.__str__(value)
+        return str.__str__(value)  # a subclass, such as an enum, becomes a real string
     if value is None:
         return None
     value = _built_in(value)
     if isinstance(value, float):
-        if math.isnan(value):
-            return None
-        return value
+        return None if math.isnan(value) else value
     if isinstance(value, int) and value.bit_length() > _MAX_INTEGER_BITS:
         raise ValueError("the number has thousands of digits. Give it as text.")
     if isinstance(value, list | tuple | set | frozenset | Mapping):

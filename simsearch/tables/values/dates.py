@@ -3,7 +3,6 @@
 import contextlib
 import datetime as dt
 import re
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +10,7 @@ DAY_FIRST = "day first"
 MONTH_FIRST = "month first"
 
 _LONGEST = 60  # characters
-_LAST_SHORT_YEAR_OF_THIS_CENTURY = 68  # as POSIX has it
+_PIVOT_YEAR = 69  # as in POSIX: 68 is 2068, and 69 is 1969
 _NAMES = "january february march april may june july august september october november december"
 _NAME_LENGTHS = (3, 4, 9)  # "sep", "sept" and "september"
 _MONTHS = {name[:length]: number for number, name in enumerate(_NAMES.split(), 1) for length in _NAME_LENGTHS}
@@ -32,30 +31,22 @@ _DATE = re.compile(
 )
 
 
-class _Day(NamedTuple):
-    year: str
-    month: str
-    day: str
-
-
 def date_readings(text: str) -> dict[str, np.datetime64]:
     """The UTC moment that `text` names under each order that can read it: "01/02/2024" has two different ones."""
     found = _match(text)
     if found is None:
         return {}
     readings: dict[str, np.datetime64] = {}
-    for order, day in _orders(found["first"], found["separator"], found["second"], found["third"]).items():
+    for convention, order in _orders(found).items():
         with contextlib.suppress(ValueError, OverflowError):  # there is no such day or time
-            readings[order] = np.datetime64(_moment(day, found), "ms")
+            readings[convention] = np.datetime64(_moment(found, order), "ms")
     return readings
 
 
 def parse_date(text: str) -> np.datetime64 | None:
     """A date, or None when `text` is none or could be either of two, as "01/02/2024" could."""
     moments = set(date_readings(text).values())
-    if len(moments) == 1:
-        return moments.pop()
-    return None
+    return moments.pop() if len(moments) == 1 else None
 
 
 def zone_of(text: str) -> np.timedelta64:
@@ -67,9 +58,7 @@ def zone_of(text: str) -> np.timedelta64:
 def has_short_year(text: str) -> bool:
     """Whether it is a date such as 24-03-15, in which the year's place and its century have to be guessed."""
     found = _match(text)
-    if found is None:
-        return False
-    return not any(part.isdigit() and len(part) == 4 for part in found.group("first", "third"))
+    return found is not None and not any(part.isdigit() and len(part) == 4 for part in found.group("first", "third"))
 
 
 def seem_year_first(texts: list[str]) -> bool:
@@ -86,49 +75,40 @@ def _match(text: str) -> re.Match[str] | None:
     return _DATE.fullmatch(" ".join(text.lower().split()))
 
 
-def _orders(first: str, separator: str, second: str, third: str) -> dict[str, _Day]:
-    """The day that three parts stand for under each order."""
+def _orders(found: re.Match[str]) -> dict[str, str]:
+    """Under each convention, the order of the date's three parts, such as "dmy"."""
+    first, separator, second, third = found.group("first", "separator", "second", "third")
     if first.isalpha():
-        day = _Day(year=third, month=first, day=second)
+        order = "mdy"
     elif separator == " " and second.isdigit():
         return {}
     elif len(first) == 4:
-        day = _Day(year=first, month=second, day=third)
-    elif second.isalpha():
-        day = _Day(year=third, month=second, day=first)
-    elif "." in separator:  # points are used with the day first
-        if len(third) < 4 and len(first + second) < 4:  # "1.2.10" is more likely a version
-            return {}
-        day = _Day(year=third, month=second, day=first)
+        order = "ymd"
+    elif "." in separator and second.isdigit() and len(third) < 4 and len(first + second) < 4:
+        return {}  # "1.2.10" is more likely a version
+    elif "." in separator or second.isalpha():  # points are used with the day first
+        order = "dmy"
     else:
-        return {
-            DAY_FIRST: _Day(year=third, month=second, day=first),
-            MONTH_FIRST: _Day(year=third, month=first, day=second),
-        }
-    return {DAY_FIRST: day, MONTH_FIRST: day}
+        return {DAY_FIRST: "dmy", MONTH_FIRST: "mdy"}
+    return {DAY_FIRST: order, MONTH_FIRST: order}
 
 
-def _moment(day: _Day, time: re.Match[str]) -> dt.datetime:
-    hour = int(time["hour"] or 0)
-    if time["half"]:
-        hour %= 12
-    if time["half"] == "pm":
-        hour += 12
-    month = int(_MONTHS.get(day.month, day.month))
-    start = dt.datetime(_year(day.year), month, int(day.day), hour, int(time["minute"] or 0))
-    seconds = dt.timedelta(seconds=float((time["seconds"] or "0").replace(",", ".")))
-    return start + seconds - _zone(time)
+def _moment(found: re.Match[str], order: str) -> dt.datetime:
+    parts = dict(zip(order, found.group("first", "second", "third"), strict=True))
+    if len(parts["y"]) not in (2, 4):
+        raise ValueError(parts["y"])
+    year = int(parts["y"])
+    if len(parts["y"]) == 2:
+        year += 2000 if year < _PIVOT_YEAR else 1900
+    month = int(_MONTHS.get(parts["m"], parts["m"]))
+    hour = int(found["hour"] or 0)
+    if found["half"]:
+        hour = hour % 12 + (12 if found["half"] == "pm" else 0)
+    start = dt.datetime(year, month, int(parts["d"]), hour, int(found["minute"] or 0))
+    seconds = dt.timedelta(seconds=float((found["seconds"] or "0").replace(",", ".")))
+    return start + seconds - _zone(found)
 
 
 def _zone(time: re.Match[str]) -> dt.timedelta:
     zone = dt.timedelta(hours=int(time["zone_hours"] or 0), minutes=int(time["zone_minutes"] or 0))
     return -zone if time["zone_sign"] == "-" else zone
-
-
-def _year(digits: str) -> int:
-    if len(digits) == 4:
-        return int(digits)
-    if len(digits) != 2:
-        raise ValueError(digits)
-    century = 2000 if int(digits) <= _LAST_SHORT_YEAR_OF_THIS_CENTURY else 1900
-    return century + int(digits)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from simsearch.numeric.arrays import Array, blocks
+from simsearch.numeric.arrays import Array, Features, blocks, concatenate, is_sparse
 from simsearch.tables.values.numerals import EXACT
 
 _BLOCK_VALUES = 1 << 15  # a block's temporaries stay in the processor's cache
@@ -60,12 +60,12 @@ def row_blocks(matrix: Array) -> list[slice]:
     return list(blocks(len(matrix), _BLOCK_VALUES // max(matrix.shape[1], 1)))
 
 
-def stacked(parts: Sequence[Array]) -> Array:
-    """Put arrays under one another, in a width that loses nothing."""
+def stacked(parts: Sequence[Features]) -> Features:
+    """Concatenate rows, in a precision that loses nothing."""
     narrow = [part for part in parts if part.dtype == np.float32]
     wide = [part for part in parts if part.dtype != np.float32]
-    if not narrow or not wide:
-        return np.concatenate(parts)
+    if not narrow or not wide or is_sparse(parts[0]):
+        return concatenate(parts)
     if sum(part.size for part in narrow) >= _LARGE_VALUES and all(map(is_short, wide)):
         return np.concatenate([narrowed(part) for part in parts])
     return np.concatenate([widened(part) if part.dtype == np.float32 else part for part in parts])

@@ -64,9 +64,7 @@ def as_sequence(value: object, all_forms: bool = True) -> list[Any] | None:
         for text in (value, value.replace("'", '"')):
             with contextlib.suppress(ValueError, RecursionError):
                 return list(plain(json.loads(text)))
-    if all_forms:
-        return _printed_list(value.strip())
-    return None
+    return _printed_list(value.strip()) if all_forms else None
 
 
 def _printed_list(text: str) -> list[Any] | None:
@@ -114,10 +112,9 @@ def _items(body: str) -> list[str | None] | None:
         position = item.end()
         if item["quoted"]:
             items.append(_ESCAPE.sub(_unescaped, item["quoted"][1:-1]))
-        elif item["bare"].strip() in _NULLS:
-            items.append(None)
         else:
-            items.append(item["bare"].strip())
+            word = item["bare"].strip()
+            items.append(None if word in _NULLS else word)
     return items
 
 
@@ -144,9 +141,7 @@ def _loose_vector(text: str) -> list[Any] | None:
     if unclosed := _UNCLOSED.fullmatch(text):
         return [*(_numbers(unclosed[1]) or ()), CUT_SHORT]
     numbers = _numbers(text) if "." in text else None
-    if numbers is None or len(numbers) < _FEWEST_UNBRACKETED:
-        return None
-    return numbers
+    return numbers if numbers and len(numbers) >= _FEWEST_UNBRACKETED else None
 
 
 def vector_items(value: object) -> list[Any]:

@@ -83,9 +83,7 @@ def unit_of(text: str) -> str:
 def parse_number(text: str) -> float | None:
     """A finite number, or None. Where both marks can read it, the point is the decimal mark: "1,234" is 1234."""
     value = next(iter(number_readings(text).values()), math.inf)
-    if math.isfinite(value):
-        return value
-    return None
+    return value if math.isfinite(value) else None
 
 
 def loses_digits(text: str) -> bool:

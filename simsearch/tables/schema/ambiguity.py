@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from simsearch.numeric.arrays import Array
 from simsearch.tables.sheet import Sheet
-from simsearch.tables.values.cells import Cells, text_of
+from simsearch.tables.values.cells import Cells, is_missing, text_of
 from simsearch.tables.values.numerals import COMMA, POINT, number_readings, unit_of
 
 STRAY_SHARE = 0.05
@@ -20,12 +21,10 @@ Precedents = Callable[[str], Mapping[str, str]]
 """From a column's name to the decimal mark of its stored numerals, by their `shape`."""
 
 
-def no_precedents(name: str) -> dict[str, str]:
-    return {}
-
-
 @dataclass(frozen=True, eq=False)
-class Column:
+class Parses:
+    """The possible values of a column's cells, and the evidence for choosing among them."""
+
     cells: Cells
     readings: Sequence[Mapping[str, Any]]
     """Each distinct value under every spelling that can read it."""
@@ -54,17 +53,24 @@ class Column:
         total = sum(rows.values())
         return next((spelling for spelling, count in rows.items() if total - count <= STRAY_SHARE * total), None)
 
+    def resolved(self, chosen: Mapping[int, str | None], empty: Any) -> tuple[Array, Array]:
+        """With a spelling `chosen` for each ambiguous value: (each row's value, a mask of the invalid rows)."""
+        values, codes = self.cells.coded
+        typed = np.array([next(iter(each.values()), empty) for each in self.readings], empty.dtype)
+        for position, spelling in chosen.items():
+            typed[position] = self.readings[position].get(spelling or "", empty)
+        invalid = np.isnan(typed)
+        invalid[invalid] = [not is_missing(values[position]) for position in np.flatnonzero(invalid)]
+        return typed[codes], invalid[codes]
 
-def decimal_marks(column: Column, sheet: Sheet, precedents: Callable[[], Mapping[str, str]]) -> dict[int, str | None]:
+
+def decimal_marks(column: Parses, sheet: Sheet, by_shape: Mapping[str, str]) -> dict[int, str | None]:
     """The mark for each open case, or None. The nearest evidence decides, since --csv prints 1.250 € beside 40.5."""
-    if not column.open_cases:
-        return {}
     texts = list(map(text_of, column.cells.coded[0]))
     proven: dict[str, set[str]] = defaultdict(set)
     for mark, positions in column.proofs.items():
         for position in positions:
             proven[shape(texts[position])].add(mark)
-    by_shape = precedents()
     has_whole = any(each and not re.search("[.,]", text) for text, each in zip(texts, column.readings, strict=True))
 
     def mark_of(text: str) -> str | None:
