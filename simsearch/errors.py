@@ -1,4 +1,4 @@
-"""What goes wrong, said so that the user can mend it."""
+"""What goes wrong, said so that the user can fix it."""
 
 import difflib
 import importlib
@@ -20,7 +20,7 @@ _KEYWORDS = {"--id": "ids", "--type": "types", "--encoder": "encoders", "--set":
 
 
 class SimsearchError(ValueError):
-    """A mistake that the user can mend. The message names the cause, the place and the fix."""
+    """A mistake that the user can fix. The message names the cause, the place and the fix."""
 
 
 class SimsearchWarning(UserWarning):

@@ -85,15 +85,15 @@ class Cluster:
         jobs: Sequence[tuple[Any, ...]],
         done: progress.Advance = lambda count: None,
         *,
-        settled: bool = False,
+        sticky: bool = False,
     ) -> list[_Result]:
-        """`task(*job)` for each job. If `settled`, the ith prefers the same worker every time, for its cache."""
+        """`task(*job)` for each job. If `sticky`, the ith prefers the same worker every time, for its cache."""
         workers = self.workers()
         futures = []
         try:
             for number, job in enumerate(jobs):
                 placement = {}
-                if settled:
+                if sticky:
                     placement = {"workers": [workers[number % len(workers)]], "allow_other_workers": True}
                 futures.append(self._client.submit(worker.run, task, in_shell.get(), *job, pure=False, **placement))
             self._wait(futures, done)

@@ -55,7 +55,7 @@ def fan_out(cluster: Cluster, folder: Path, state: State, source: Source, reques
     stored = state.current.trained
     model = stored.record if state.trained is stored.value else None
     question = _Question(folder, model or serialization.dumps(state.trained), source, request)
-    remote = cluster.map(find, [(entry, question) for entry in entries.values()], settled=True)
+    remote = cluster.map(find, [(entry, question) for entry in entries.values()], sticky=True)
     by_number = dict(zip(entries, remote, strict=True))
     answers = []
     for number, shard in enumerate(state.sealed):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from simsearch.collection.results import Result, flat_row
+from simsearch.collection.results import Result, flat_row, json_keys
 from simsearch.errors import SimsearchError
 from simsearch.filters import filtered
 from simsearch.filters.binding import parse_where
@@ -19,7 +19,7 @@ from simsearch.tables.arguments import as_ids, whole_number
 class Page(Result):
     """Some stored items. Iterating gives the dicts of `to_dicts`."""
 
-    _columns = ("id",)
+    _keys = json_keys(id="ids")
 
     ids: Array
     labels: Array
@@ -30,9 +30,6 @@ class Page(Result):
     """How many items pass the filter, on all pages together."""
     _left_to_fields: tuple[str, ...] = ()
     """Those of "id" and "label" that a flat row has only if the fields have a column of that name."""
-
-    def __len__(self) -> int:
-        return len(self.ids)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         return iter(self.to_dicts())

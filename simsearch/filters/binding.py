@@ -1,6 +1,6 @@
 """Turns a filter into conditions on a collection's typed columns.
 
-where.py reads how a filter is written, conditions.py tests the rows of a shard, and filtered.py gathers the result.
+syntax.py reads how a filter is written, conditions.py tests the rows of a shard, and filtered.py gathers the result.
 """
 
 import json
@@ -17,7 +17,6 @@ from simsearch.errors import SimsearchError, option
 from simsearch.filters.conditions import ID, LABEL, ORDERS, AnyOf, Condition, Conditions, spellings_of, words_of
 from simsearch.filters.filtered import count_in
 from simsearch.filters.syntax import Either, Reader, Test, Where, is_single
-from simsearch.progress import note
 from simsearch.storage.shard import Shard
 from simsearch.storage.state import State
 from simsearch.tables import parse_date, parse_number
@@ -54,7 +53,6 @@ class _Parser:
     def __init__(self, state: State, removing: bool) -> None:
         schema = state.ranker.schema
         self._removing = removing
-        self._noted: set[str] = set()
         self.schema = schema
         self.shards = state.shards
         self.columns = {"id": ID, "label": LABEL} | {name: name for name in (*schema.types, *schema.added)}
@@ -259,11 +257,7 @@ class _Parser:
         if is_missing(value):
             return [None]
         if scalar is None:
-            is_word = kind == "number" and isinstance(value, str) and "," not in value
-            if name in self.schema.features or not is_word:
-                raise _unreadable(name, kind, value, _list_hint(test))
-            self._note(name, f"Column {shown(name)} holds numbers, and no cell of it is {shown(value)}.")
-            return []
+            raise _unreadable(name, kind, value, _list_hint(test))
         if not is_code(value, name in self.schema.verbatim) or isinstance(value, bool):
             return [scalar]
         if is_long(value) or (isinstance(value, str) and loses_digits(value) and abs(float(scalar)) >= EXACT):
@@ -280,12 +274,6 @@ class _Parser:
                 f"{text_of(scalar)}. To find those, write {text_of(scalar)}."
             )
         return []
-
-    def _note(self, name: str, message: str) -> None:
-        """Once for a column, though a list may hold thousands of values."""
-        if name not in self._noted:
-            self._noted.add(name)
-            note(message)
 
     def _is_spelled(self, name: str, text: str) -> bool:
         return any(text in _live_spellings(shard, name) for shard in self.shards)

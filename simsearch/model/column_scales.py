@@ -33,7 +33,7 @@ def fit_columns(trained: Trained, items: Table) -> Retrieval:
 
 
 def _plain_scale(trained: Trained, encoding: Encoding, items: Table) -> Rescale:
-    """A plain ranker lends its own, so that a row's distance is the sum of its columns'."""
+    """A plain ranker's own is reused, so that a row's distance is the sum of its columns'."""
     similarity = trained.ranker.similarity
     if not trained.learned and isinstance(similarity, Blend):
         return similarity.scale

@@ -65,7 +65,7 @@ def scaled_parts(encoding: Encoding, scale: Rescale, *, by_passage: bool = False
 
 @dataclass(frozen=True, eq=False)
 class JudgedQueries:
-    """The landmarks of the smooth rule: an item gains by being relevant to judged queries that are like this one."""
+    """Relevance feedback by kernel smoothing: an item gains by being relevant to judged queries like this one."""
 
     ids: Array
     """The items that either matrix names. Both are CSR, of shape (judged queries, ids)."""

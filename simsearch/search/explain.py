@@ -1,4 +1,4 @@
-"""Which columns matter, for any model: swap a column's cell for other items' cells, and see what the score loses."""
+"""Permutation importance, for any model: what a score loses when a cell is swapped for another item's."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -17,7 +17,7 @@ _MOST_SWAPS = 800
 _SWAPS_WHEN_WIDE = 128  # in each round of narrowing down
 _BLOCK_CELLS = 1 << 21  # of swapped rows, at a time
 
-# Other items lend their cells. More of them give steadier figures, and a wide table affords fewer.
+# Donors are the items whose cells are swapped in. More of them give steadier figures, and a wide table affords fewer.
 _EXPLANATION_DONORS = 32
 _FEWEST_DONORS = 16
 _MOST_WEIGHT_DONORS = 256

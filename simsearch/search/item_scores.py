@@ -56,7 +56,7 @@ def scores_with(state: State, queries: Table, positions: Array) -> Iterator[Arra
 
 
 def _with_only(state: State, positions: Array) -> State:
-    """Without the smooth rule, which goes by what a query finds among all the items."""
+    """Without the boost from judged queries, which depends on what a query finds among all the items."""
     ranker = state.ranker
     batch = Batch(state.ids(positions), None, state.table(positions))
     few = replace(state, sealed=(unindexed(batch.embedded(ranker)),), tail=None)

@@ -15,7 +15,7 @@ from simsearch.model.trained import Trained
 from simsearch.numeric.arrays import Array, is_sparse
 from simsearch.search.columns.fusion import Fusion
 from simsearch.search.columns.near_copies import NearCopySource
-from simsearch.search.columns.queries import ask_columns, ask_words
+from simsearch.search.columns.queries import column_source, query_words
 from simsearch.search.columns.source import ColumnSource, Combine
 from simsearch.search.request import Request
 from simsearch.search.reranking import Rescorer
@@ -123,7 +123,7 @@ def route(state: State, queries: Table, mode: int, request: Request, first_row: 
     if mode == Mode.MASKED:
         return Route(MaskedSource(queries, queries))
     if mode == Mode.COLUMNS:
-        return Route(ask_columns(ranker, queries, Combine.DISTANCE, first_row=first_row))
+        return Route(column_source(ranker, queries, Combine.DISTANCE, first_row=first_row))
     return _to_text(ranker, queries, Mode(mode))
 
 
@@ -133,7 +133,7 @@ def _to_model(state: State, queries: Table, request: Request, first_row: int) ->
         if request.budget and (quick := NearCopySource.of(ranker, queries, request.budget, whole_rows=True)):
             return Route(quick)
         combine = Combine.MEAN if all(each.part.unit for each in ranker.blend_parts) else Combine.DISTANCE
-        return Route(ask_columns(ranker, queries, combine, whole_rows=True, first_row=first_row))
+        return Route(column_source(ranker, queries, combine, whole_rows=True, first_row=first_row))
     embedded = ranker.embed(queries, first_row=first_row)
     if embedded.features is None:
         return Route(VectorSource(embedded.vectors))
@@ -148,18 +148,18 @@ def _to_model(state: State, queries: Table, request: Request, first_row: int) ->
 def _to_text_columns(ranker: Ranker, queries: Table, request: Request) -> Route:
     if request.budget and (quick := NearCopySource.of(ranker, queries, request.budget, whole_rows=False)):
         return Route(quick)
-    return Route(ask_columns(ranker, queries, Combine.MEAN, text_only=True))
+    return Route(column_source(ranker, queries, Combine.MEAN, text_only=True))
 
 
 def _to_text(ranker: Ranker, queries: Table, mode: Mode) -> Route:
     retrieval = ranker.retrieval
     assert retrieval is not None
     combine = Combine.ANY if mode == Mode.BARE_TEXT else Combine.MEAN
-    words, shares = ask_words(ranker, queries) if mode != Mode.VECTORS else ({}, None)
+    words, shares = query_words(ranker, queries) if mode != Mode.VECTORS else ({}, None)
     only_words = bool(words) and retrieval.word_weight == 1
     source = ColumnSource(combine, False, (), np.zeros(len(queries)))
     if not only_words:
-        source = ask_columns(ranker, queries, combine)
+        source = column_source(ranker, queries, combine)
     # The index of a plain ranker on embeddings alone holds the same mean cosine.
     indexed = ranker.is_plain and retrieval.encoding.unit and not retrieval.encoding.sparse
     if indexed and combine is Combine.MEAN and not only_words and not has_gaps(queries, ranker.schema):

@@ -18,7 +18,7 @@ from simsearch.storage.shard import Shard
 from simsearch.storage.state import State
 from simsearch.tables import Table
 
-_GLANCED_ROWS = 5000
+_MOST_PRECHECKED_ROWS = 5000
 _RERANKED_QUERIES = 64  # their candidates' features are gathered together
 
 
@@ -30,7 +30,7 @@ class Source:
         raise NotImplementedError
 
     def cannot_beat(self, shard: Shard, ranker: Ranker, found: Candidates) -> bool:
-        """Whether a glance shows that the shard has nothing better than the last of these hits."""
+        """Whether a quick scan shows that the shard has nothing better than the last of these hits."""
         return False
 
     def to_scores(self, ranker: Ranker, values: Array) -> Array:
@@ -49,7 +49,7 @@ class VectorSource(Source):
 
     def cannot_beat(self, shard: Shard, ranker: Ranker, found: Candidates) -> bool:
         """Without this, the few rows that were added lately would double a lone query's time."""
-        if len(self.vectors) > 1 or shard.tuning.effort or shard.count > _GLANCED_ROWS:
+        if len(self.vectors) > 1 or shard.tuning.effort or shard.count > _MOST_PRECHECKED_ROWS:
             return False
         return none_closer(self.vectors, shard.vectors.value[0], ranker.space.metric, found.scores.item(-1))
 

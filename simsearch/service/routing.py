@@ -41,8 +41,8 @@ class Routes:
         self.reads = reads
         self.writes = APIRouter(dependencies=[Depends(guard.check_write)], include_in_schema=guard.writable)
         self.long_reads = ThreadPoolExecutor(_LONG_READS_AT_ONCE)
-        self._surveys = ThreadPoolExecutor(1)
-        self.writer = ThreadPoolExecutor(1)  # writes take turns anyway; waiting here, they hold no reader's thread
+        self._scans = ThreadPoolExecutor(1)
+        self.writer = ThreadPoolExecutor(1)  # writes are serial anyway; waiting here, they hold no reader's thread
 
     def read(
         self,
@@ -51,12 +51,12 @@ class Routes:
         work: Callable[[_Body], Result | Lines],
         *,
         reply: Any = None,
-        survey: bool = False,
+        scan: bool = False,
     ) -> None:
-        """A POST that gives results. A `survey` goes through the whole collection, and may take minutes."""
+        """A POST that gives results. A `scan` goes through the whole collection, and may take minutes."""
 
         async def answer(given: _Body) -> bytes:
-            return await self.results(self._surveys if survey else self.long_reads, lambda: work(given))
+            return await self.results(self._scans if scan else self.long_reads, lambda: work(given))
 
         self.quick_read(path, body, answer, described_by=work, reply=reply)
 
@@ -80,12 +80,12 @@ class Routes:
         )
 
     def write(
-        self, method: str, path: str, body: type[_Body], work: Callable[[_Body], Facts], *, in_turn: bool = True
+        self, method: str, path: str, body: type[_Body], work: Callable[[_Body], Facts], *, queued: bool = True
     ) -> None:
-        """A route behind the guard. Work that takes the writer's lock for only part of its time is not `in_turn`."""
+        """A route behind the guard. Work that takes the writer's lock for only part of its time is not `queued`."""
 
         async def answer(given: _Body) -> bytes:
-            return await self.facts(self.writer if in_turn else None, lambda: work(given))
+            return await self.facts(self.writer if queued else None, lambda: work(given))
 
         self.writes.add_api_route(path, self._endpoint(body, answer), methods=[method], **_description(work, body))
 

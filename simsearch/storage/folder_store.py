@@ -33,7 +33,7 @@ LOCK_SECONDS = 120
 _MOST_VERIFIED_BYTES = 2**27  # a process reads these once, before its first write, in under a tenth of a second
 
 
-class _Turn(threading.local):
+class _Writing(threading.local):
     writer: Writer | None = None
     """Set while this thread is within `writing` or `creating`."""
 
@@ -45,7 +45,7 @@ class FolderStore:
         self._head = str(self.path / HEAD)
         self._known: State | None = None
         self._judged: tuple[str, list[Feedback]] = ("", [])
-        self._turn = _Turn()
+        self._writing = _Writing()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return FolderStore, (self.path,)
@@ -54,7 +54,7 @@ class FolderStore:
 
     def state(self) -> State:
         """The latest. A writer gets the one that it may commit over."""
-        writer = self._turn.writer
+        writer = self._writing.writer
         if writer is not None and writer.state is not None:
             return writer.state
         known = self._known
@@ -119,8 +119,8 @@ class FolderStore:
                 writer = Writer(folder, transaction.stamp(), self._catch_up(folder, transaction))
             folder.check_in_place()
             self._known = writer.state
-            with self._taking_turn(writer):
-                self._mend()
+            with self._as_writer(writer):
+                self._store_repairs()
                 yield
 
     @contextmanager
@@ -152,7 +152,7 @@ class FolderStore:
             writer.stamp = folder.catalog.stamp_if_sound()
         try:
             folder.parts.mkdir(exist_ok=True)
-            with self._taking_turn(writer):
+            with self._as_writer(writer):
                 yield
         except BaseException:
             if first and not folder.catalog.exists() and folder.is_in_place():
@@ -180,18 +180,18 @@ class FolderStore:
                 raise
 
     @contextmanager
-    def _taking_turn(self, writer: Writer) -> Iterator[None]:
-        self._turn.writer = writer
+    def _as_writer(self, writer: Writer) -> Iterator[None]:
+        self._writing.writer = writer
         try:
             yield
         finally:
-            self._turn.writer = None
+            self._writing.writer = None
             writer.tidy()
 
     @property
     def _writer(self) -> Writer:
-        assert self._turn.writer is not None, "only within writing() or creating()"
-        return self._turn.writer
+        assert self._writing.writer is not None, "only within writing() or creating()"
+        return self._writing.writer
 
     # Writing
 
@@ -267,7 +267,7 @@ class FolderStore:
         self._known = repaired = folding.repair(state)
         return repaired
 
-    def _mend(self) -> None:
+    def _store_repairs(self) -> None:
         """Store what a question has rebuilt. Unless the collection is huge, look for damage too."""
         state = self.state()
         if sum(part.record.size for part in parts_of(state) if part.record) <= _MOST_VERIFIED_BYTES:

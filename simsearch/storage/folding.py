@@ -121,17 +121,17 @@ def _runs(shards: Sequence[Shard], most_rows: int) -> list[list[Shard]]:
 def repair(state: State) -> State:
     """The same state, with every shard whose vectors or indexes are damaged indexed again, in memory."""
 
-    def mended(shard: Shard) -> Shard:
+    def repaired_shard(shard: Shard) -> Shard:
         try:
             shard.verify()
         except DamagedFileError as error:
             batch = shard.batch(slice(None), embedded=False)
             warn(f"{error.path} is damaged ({error.problem}), so it is rebuilt from the rows. A write stores that.")
-            rebuilt = build_shard(batch, state.ranker, state.indexing, in_memory, state.live, shard)
+            rebuilt = build_shard(batch, state.stored_ranker, state.indexing, in_memory, state.live, shard)
             return replace(rebuilt, removed=shard.removed)
         return shard
 
-    sealed = tuple(map(mended, state.sealed))
+    sealed = tuple(map(repaired_shard, state.sealed))
     if sealed == state.sealed:
         return state
     return replace(state, sealed=sealed, folded=None)
@@ -148,4 +148,4 @@ def _rebuild(state: State, shards: Sequence[Shard], write_part: WritePart, embed
         batch = Batch.concatenate([shard.batch(embedded=False) for shard in shards])
     first = shards[0]
     same_rows = len(shards) == 1 and first is not state.tail and first.live == first.count
-    return build_shard(batch, state.ranker, state.indexing, write_part, state.live, first if same_rows else None)
+    return build_shard(batch, state.stored_ranker, state.indexing, write_part, state.live, first if same_rows else None)

@@ -174,7 +174,7 @@ def unindexed(batch: Batch) -> Shard:
 def build_shard(
     batch: Batch, ranker: Ranker, indexing: Indexing, write: WritePart, total: int = 0, like: Shard | None = None
 ) -> Shard:
-    """Embed, index and write some of a collection's `total` rows. `like` may lend the rows' own files."""
+    """Embed, index and write some of a collection's `total` rows. The rows' files are reused from `like`."""
     count = len(batch.ids)
     if ranker.blend_parts:
         table = ranker.view.with_costly_features(batch.table, items=True)

@@ -121,6 +121,11 @@ class State:
     def ranker(self) -> Ranker:
         return self.trained.ranker
 
+    @property
+    def stored_ranker(self) -> Ranker:
+        """What shards are built with: an upgrade that is fitted in memory may differ from one opening to the next."""
+        return self.current.trained.value.ranker
+
     @functools.cached_property
     def shards(self) -> tuple[Shard, ...]:
         return (*self.sealed, self.tail) if self.tail else self.sealed

@@ -1,4 +1,4 @@
-"""One writer's turn in a folder.
+"""One write to a folder, from taking the lock to tidying up.
 
 The lock file only makes writers wait for each other, since anybody may delete it, or swap the folder. What makes a
 write safe is its transaction, which checks that the folder and the catalogue are still those that were read.

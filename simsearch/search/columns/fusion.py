@@ -1,7 +1,7 @@
 """One score from the cosine of n-grams or embeddings, the words' BM25, and what judged queries say.
 
-The last is a smooth rule with the judged queries l as landmarks: an item x gains weight · Σₗ K(q, l)² · gain(l, x).
-K is the cosine between two queries' profiles, so queries are alike when they find the same items.
+The last is relevance feedback, smoothed over the judged queries l: an item x gains weight · Σₗ K(q, l)² · gain(l, x).
+K is the cosine between two queries' vectors of hits, so queries are alike when they find the same items.
 """
 
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from simsearch.storage.state import State
 from simsearch.tables import Table
 
 PROFILE_HITS = 20  # stored profiles have this many; with more, every query on a broad topic looks alike
-LIFTED_HITS = 100  # the rule reorders so many of the best hits
+LIFTED_HITS = 100  # judged queries reorder so many of the best hits
 
 
 def mix(cosines: Array, word_scores: Array | None, word_weight: float) -> Array:
@@ -66,7 +66,7 @@ def profiles(scores: Array, columns: Array, width: int) -> Features:
 
 
 def lifts(closeness: Features, gains: Features, columns: Array) -> Array:
-    """What the rule adds to each hit, before its weight. `closeness` is K, of shape (queries, judged queries)."""
+    """What each hit gains, before the weight. `closeness` is K, of shape (queries, judged queries)."""
     lifted = np.zeros(columns.shape)
     rows, ranks = np.nonzero(columns >= 0)
     if len(rows):

@@ -7,11 +7,11 @@ from simsearch.encoders.text.words import Terms
 from simsearch.model.ranker import Ranker, check_size
 from simsearch.model.retrieval import ScaledPart
 from simsearch.numeric.arrays import Array, Features
-from simsearch.search.columns.source import AskedPart, ColumnSource, Combine
+from simsearch.search.columns.source import ColumnSource, Combine, QueryPart
 from simsearch.tables import Table
 
 
-def ask_columns(
+def column_source(
     ranker: Ranker,
     queries: Table,
     combine: Combine,
@@ -35,14 +35,14 @@ def ask_columns(
         if scaled.part.unit:
             most += scaled.heaviest * given[:, 0]
     offsets = 2 * most
-    asked = []
+    query_parts = []
     for number, (scaled, given) in enumerate(zip(parts, givens, strict=True)):
         if not given.any():
             continue
         if scaled.is_category and not whole_rows:
             # By the values themselves. As between one-hot features, a mismatch counts 2, or 1 for an unseen value.
             mismatch = np.where(is_unseen(queries, scaled.part), 1.0, 2.0)[:, None]
-            asked.append(AskedPart(number, queries.column(scaled.part.columns[0]), given * mismatch))
+            query_parts.append(QueryPart(number, queries.column(scaled.part.columns[0]), given * mismatch))
             continue
         features = scaled.part.encode(queries)
         if scaled.part.unit or scaled.inverted:
@@ -54,11 +54,11 @@ def ask_columns(
             with np.errstate(over="ignore", invalid="ignore"):
                 features = scaled.scale(features)
             check_size(features, first_row)
-        asked.append(AskedPart(number, features, given))
-    return ColumnSource(combine, whole_rows, tuple(asked), offsets)
+        query_parts.append(QueryPart(number, features, given))
+    return ColumnSource(combine, whole_rows, tuple(query_parts), offsets)
 
 
-def ask_words(ranker: Ranker, queries: Table) -> tuple[dict[str, Terms], Array | None]:
+def query_words(ranker: Ranker, queries: Table) -> tuple[dict[str, Terms], Array | None]:
     """(the words of each text column that some query gives, `ColumnSource.word_shares`)."""
     if ranker.retrieval is None or not ranker.retrieval.words:
         return {}, None

@@ -42,7 +42,7 @@ class Combine(enum.Enum):
     DISTANCE = enum.auto()
 
 
-class AskedPart(NamedTuple):
+class QueryPart(NamedTuple):
     """The queries' side of one part."""
 
     number: int
@@ -57,7 +57,7 @@ class ColumnSource(Source):
     combine: Combine
     whole_rows: bool
     """Whether this is the ranker's own similarity, which fills empty cells in. Otherwise it is the plain distance."""
-    asked: tuple[AskedPart, ...]
+    query_parts: tuple[QueryPart, ...]
     offsets: Array
     """The share of each query's squared distance that is the same for every item."""
     words: Mapping[str, Terms] = field(default_factory=dict)
@@ -117,18 +117,18 @@ class ColumnSource(Source):
         """Cosines, or minus squared distances, of shape (queries, the segment's rows)."""
         shape = (block.stop - block.start, len(segment))
         if self.combine is not Combine.DISTANCE:
-            cosines = [_products(segment, parts[number], _rows(asked, block)) for number, asked, _ in self.asked]
+            cosines = [_products(segment, parts[own.number], _rows(own.features, block)) for own in self.query_parts]
             return _combined(cosines, self.combine) if cosines else np.zeros(shape, np.float32)
         values = np.zeros(shape) - self.offsets[block, None]
-        for number, asked, given in self.asked:
+        for number, features, given in self.query_parts:
             scaled = parts[number]
             if scaled.is_category and not self.whole_rows:
-                values -= given[block] * segment.differs(scaled.part.columns[0], asked[block])
+                values -= given[block] * segment.differs(scaled.part.columns[0], features[block])
                 continue
             if not (scaled.part.unit or scaled.inverted):
-                values -= self._differences(segment, scaled, asked[block], given[block])
+                values -= self._differences(segment, scaled, features[block], given[block])
                 continue
-            values += 2 * _products(segment, scaled, _rows(asked, block))
+            values += 2 * _products(segment, scaled, _rows(features, block))
             if not scaled.part.unit:
                 values -= given[block] * segment.squared_lengths(scaled, "ranker" if self.whole_rows else "plain")
         return np.asarray(np.minimum(values, 0, out=values))

@@ -41,7 +41,7 @@ class Audit(Body):
         limits.check(self.n)
 
 
-class Doubt(BaseModel):
+class LabelIssue(BaseModel):
     id: str
     label: Any
     suggested: Any
@@ -65,4 +65,4 @@ def add_to(routes: Routes) -> None:
 
     add_question(routes, "/classify", Classify, classify, reply=Results[Vote])
     add_question(routes, "/predict", Question, predict, reply=Results[Estimate])
-    routes.read("/audit", Audit, audit, reply=Results[Doubt], survey=True)
+    routes.read("/audit", Audit, audit, reply=Results[LabelIssue], scan=True)

@@ -92,5 +92,5 @@ def add_to(routes: Routes) -> None:
 
     routes.read("/compare", Compare, compare, reply=Results[Verdict])
     routes.read("/match", Match, match, reply=Results[Matched])
-    routes.read("/dedupe", Dedupe, dedupe, reply=Results[Member], survey=True)
-    routes.read("/suggest", Suggest, suggest, reply=Results[Pair], survey=True)
+    routes.read("/dedupe", Dedupe, dedupe, reply=Results[Member], scan=True)
+    routes.read("/suggest", Suggest, suggest, reply=Results[Pair], scan=True)

@@ -64,5 +64,5 @@ def add_to(routes: Routes) -> None:
         outcome = items.rollback(model=body.model)
         return {name: outcome[name] for name in ("model", "learner", "heldout")}
 
-    routes.write("POST", "/retrain", Retrain, retrain, in_turn=False)
+    routes.write("POST", "/retrain", Retrain, retrain, queued=False)
     routes.write("POST", "/rollback", Rollback, rollback)
