@@ -10,7 +10,7 @@ import numpy as np
 from simsearch.errors import SimsearchError, option
 from simsearch.index import work
 from simsearch.index.exact import FAISS_METRICS
-from simsearch.index.tuning import Probes, Tuned, finish, tune
+from simsearch.index.tuning import Tuned, Validation, finish, tune
 from simsearch.index.vector_index import TUNED_K, Tuning, VectorIndex
 from simsearch.numeric.arrays import Array, sample
 from simsearch.protocols import IndexKind, Metric
@@ -19,15 +19,15 @@ from simsearch.registry.lookup import name_of
 
 FEWEST_INDEXED = 100
 
-_MOST_RACED = 100_000  # rows; beyond this, candidates are compared on a sample, and only the winner is built whole
+_MOST_COMPARED = 100_000  # rows; beyond this, candidates are compared on a sample, and only the winner is built whole
 _SAMPLE_ROWS = 50_000
 
 # A lone query has no BLAS, and must not spend longer on scanning a small shard than on the large one beside it.
 _SMALL_SHARD = 0.25
 _SMALL_SHARD_SCAN_COST = 3
 
-# A candidate is not built if it would lose even when it met only this share of the vectors that the leader meets.
-_HOPEFUL_SHARE = 0.5
+# A candidate is not built if it would lose even when it scanned only this share of the vectors that the leader does.
+_BEST_CASE_SHARE = 0.5
 
 
 def check_metric(kind: IndexKind, metric: Metric) -> None:
@@ -39,34 +39,36 @@ def check_metric(kind: IndexKind, metric: Metric) -> None:
 
 
 def build_index(
-    vectors: Array, metric: Metric, kind: IndexKind, recall: float, probes: Array, own: Array, seed: int, total: int = 0
+    vectors: Array, metric: Metric, kind: IndexKind, recall: float, queries: Array, own: Array, seed: int, total: int
 ) -> VectorIndex:
     """Index some of a collection's `total` vectors, with the least work that reaches `recall`. Failing that, scan.
 
-    `probes` are the query vectors of the rows `own`. Each row is left out of its own answer.
+    `queries` are the query vectors of the rows `own`. Each row is left out of its own answer.
     """
     check_metric(kind, metric)
-    scanning = VectorIndex(vectors, metric)
+    exhaustive = VectorIndex(vectors, metric)
     if _is_exact(kind) or len(vectors) < FEWEST_INDEXED or recall >= 1:
-        return scanning
-    trial = Probes(vectors, metric, np.ascontiguousarray(probes, np.float32), own)
+        return exhaustive
+    validation = Validation(vectors, metric, np.ascontiguousarray(queries, np.float32), own)
     kinds = candidates_of(kind, vectors, metric, max(total, len(vectors)))
     scan_cost = _SMALL_SHARD_SCAN_COST if len(vectors) < total * _SMALL_SHARD else 1
 
     winner = None
-    if len(vectors) > _MOST_RACED and sum(not _is_exact(each) for each in kinds) > 1:
-        winner = _race_on_sample(kinds, trial, recall, seed, scan_cost)
-    winner = winner or _race(kinds, trial, recall, seed, scan_cost)
+    if len(vectors) > _MOST_COMPARED and sum(not _is_exact(each) for each in kinds) > 1:
+        winner = _cheapest_on_sample(kinds, validation, recall, seed, scan_cost)
+    winner = winner or _cheapest(kinds, validation, recall, seed, scan_cost)
     if winner is None:
-        return scanning
-    return finish(winner.index, trial, recall) or scanning
+        return exhaustive
+    return finish(winner.index, validation, recall) or exhaustive
 
 
 def candidates_of(kind: IndexKind, vectors: Array, metric: Metric, total: int) -> list[IndexKind]:
     """The kinds that this one offers for the vectors, or else itself."""
     offer = getattr(kind, "candidates", None)
-    if not callable(offer):  # an older plugin may have a setting of that name
+    if offer is None:
         return [kind]
+    if not callable(offer):
+        raise fault(kind, "has a setting `candidates`, which is the name of an optional method. Rename the setting")
     with blaming(kind):
         kinds = list(offer(vectors, metric, total))
     for each in kinds:
@@ -79,7 +81,7 @@ def candidates_of(kind: IndexKind, vectors: Array, metric: Metric, total: int) -
 
 def standalone_index(vectors: Array, metric: Metric, tuning: Tuning, seed: int, shards: int = 1) -> faiss.Index:
     """An index for FAISS's own `search`, with its settings in place. `tuning` is that of one of the `shards`."""
-    index = _built(tuning.kind, vectors, metric, seed)
+    index = _build(tuning.kind, vectors, metric, seed)
     parameters = tuning.kind.parameters(math.ceil(tuning.effort * math.sqrt(shards)))
     for name in ("nprobe", "efSearch"):
         if hasattr(parameters, name):
@@ -91,39 +93,41 @@ def standalone_index(vectors: Array, metric: Metric, tuning: Tuning, seed: int, 
     return refined
 
 
-def _race(kinds: Sequence[IndexKind], probes: Probes, recall: float, seed: int, scan_cost: float) -> Tuned | None:
+def _cheapest(
+    kinds: Sequence[IndexKind], validation: Validation, recall: float, seed: int, scan_cost: float
+) -> Tuned | None:
     """The kind that reaches the recall with the least work. None if that is a scan."""
-    count, dimensions = probes.vectors.shape
+    count, dimensions = validation.vectors.shape
     scans = [work.of(kind, count, dimensions, count) for kind in kinds if _is_exact(kind)]
     budget = scan_cost * min(scans, default=math.inf)
     leader = None
     for kind in kinds:
         if _is_exact(kind):
             continue
-        if leader and work.of(kind, count, dimensions, leader.scanned * _HOPEFUL_SHARE) >= budget:
+        if leader and work.of(kind, count, dimensions, leader.scanned * _BEST_CASE_SHARE) >= budget:
             continue
-        built = _built(kind, probes.vectors, probes.metric, seed)
+        built = _build(kind, validation.vectors, validation.metric, seed)
         with blaming(kind):
-            tuned = tune(kind, built, probes, recall, budget)
+            tuned = tune(kind, built, validation, recall, budget)
         if tuned:
             leader = tuned
             budget = tuned.work
     return leader
 
 
-def _race_on_sample(
-    kinds: Sequence[IndexKind], probes: Probes, recall: float, seed: int, scan_cost: float
+def _cheapest_on_sample(
+    kinds: Sequence[IndexKind], validation: Validation, recall: float, seed: int, scan_cost: float
 ) -> Tuned | None:
-    rows = np.union1d(sample(len(probes.vectors), _SAMPLE_ROWS, np.random.default_rng(seed)), probes.own)
-    sampled = replace(probes, vectors=probes.vectors[rows], own=np.searchsorted(rows, probes.own))
-    winner = _race(kinds, sampled, recall, seed, scan_cost)
+    rows = np.union1d(sample(len(validation.vectors), _SAMPLE_ROWS, np.random.default_rng(seed)), validation.own)
+    sampled = replace(validation, vectors=validation.vectors[rows], own=np.searchsorted(rows, validation.own))
+    winner = _cheapest(kinds, sampled, recall, seed, scan_cost)
     if winner is None:
         return None
     finalists = [kind for kind in kinds if _is_exact(kind) or kind is winner.index.tuning.kind]
-    return _race(finalists, probes, recall, seed, scan_cost)
+    return _cheapest(finalists, validation, recall, seed, scan_cost)
 
 
-def _built(kind: IndexKind, vectors: Array, metric: Metric, seed: int) -> faiss.Index:
+def _build(kind: IndexKind, vectors: Array, metric: Metric, seed: int) -> faiss.Index:
     with blaming(kind):
         index = kind.build(vectors, FAISS_METRICS[metric], seed)
     if getattr(index, "ntotal", None) != len(vectors):

@@ -5,7 +5,6 @@ from collections.abc import Callable
 import faiss
 import numpy as np
 
-from simsearch.index.neighbors import knn
 from simsearch.index.ranking import Found, merge, nothing, order, top
 from simsearch.numeric.arrays import Array, Features, blocks
 from simsearch.protocols import Metric
@@ -17,10 +16,12 @@ _BY_PAIR = {"l2": faiss.pairwise_indexed_L2sqr, "ip": faiss.pairwise_indexed_inn
 _TO_ALL = {"l2": faiss.fvec_L2sqr_ny, "ip": faiss.fvec_inner_products_ny}
 
 _BLOCK_CELLS = 1 << 22  # 16 MB of vectors or of scores at a time
-_MOST_BLOCK_ITEMS = 1 << 16  # for a similarity of unknown appetite
+_MOST_BLOCK_ITEMS = 1 << 16  # for a similarity whose use of memory is unknown
 # From these sizes on, it pays to fetch vectors in the order of their rows: it saves up to a third.
 _SORTED_DIMENSIONS = 256
 _SORTED_QUERIES = 256
+_BLAS_QUERIES = 8  # from here on BLAS is ahead, however few the dimensions
+_CACHED_CELLS = 1 << 18  # 1 MB of values, which stay in cache until the heaps have read them
 _SPARE_HITS = 4  # candidates beyond k, among which BLAS's rounding may have shuffled the last hits
 _ROUNDING = 1e-6  # of a float32 sum
 
@@ -51,11 +52,17 @@ def _rescore_in_row_order(queries: Array, vectors: Array, metric: Metric, positi
     flat = positions.ravel()
     cells = flat.argsort()[np.count_nonzero(flat < 0) :]
     rows = flat[cells]
-    askers = cells // positions.shape[1]
+    query_rows = cells // positions.shape[1]
     found = np.empty(len(cells), np.float32)
     pointer = faiss.swig_ptr
     _BY_PAIR[metric](
-        vectors.shape[1], len(cells), pointer(queries), pointer(askers), pointer(vectors), pointer(rows), pointer(found)
+        vectors.shape[1],
+        len(cells),
+        pointer(queries),
+        pointer(query_rows),
+        pointer(vectors),
+        pointer(rows),
+        pointer(found),
     )
     values = np.full(positions.shape, -np.inf, np.float32)
     values.put(cells, closeness(found, metric))
@@ -74,10 +81,13 @@ def scan(queries: Array, vectors: Array, metric: Metric, k: int, rows: Array | N
 
 
 def none_closer(query: Array, vectors: Array, metric: Metric, floor: float) -> bool:
-    """Whether it is plain that no vector is closer to one query than `floor`. It takes a third of a scan's time."""
+    """Whether it is certain that no vector is closer to one query than `floor`. It takes a third of a scan's time."""
     if metric not in _TO_ALL:
         return False
-    values = _to_all(query, vectors, metric)
+    query = np.ascontiguousarray(query)
+    values = np.empty(len(vectors), np.float32)
+    pointer = faiss.swig_ptr
+    _TO_ALL[metric](pointer(values), pointer(query), pointer(vectors), vectors.shape[1], len(vectors))
     if metric == "ip":
         return bool(values.item(values.argmax()) <= floor)
     return bool(-values.item(values.argmin()) <= floor)
@@ -89,6 +99,27 @@ def scan_with(
     """`scan` for any similarity. `score` gives the queries' scores for a block of items."""
     size = min(_BLOCK_CELLS // queries, _MOST_BLOCK_ITEMS)
     return _by_blocks(lambda part: top(score(part), k), items, size, queries, k, rows)
+
+
+def knn(queries: Array, vectors: Array, k: int, metric: int) -> Found:
+    """As `faiss.knn`, but through BLAS for any batch that gains by it: FAISS's values, with BLAS's rounding.
+
+    FAISS itself uses BLAS only once queries × dimensions reaches a threshold, which leaves most batches 3 to 10 times
+    slower. That threshold is process-wide, and lowering it would change the answers of the application's own indexes.
+    """
+    uses_blas = queries.size >= faiss.cvar.distance_compute_blas_threshold
+    if uses_blas or len(queries) < _BLAS_QUERIES or metric == faiss.METRIC_L1:
+        values, positions = faiss.knn(queries, vectors, k, metric)
+        return values, positions
+    queries = np.ascontiguousarray(queries, np.float32)
+    by_product = metric == faiss.METRIC_INNER_PRODUCT
+    best = faiss.ResultHeap(len(queries), k, keep_max=by_product)
+    for block in blocks(len(vectors), _CACHED_CELLS // len(queries)):
+        part = np.ascontiguousarray(vectors[block], np.float32)
+        values = queries @ part.T if by_product else faiss.pairwise_distances(queries, part, metric)
+        best.heaps.addn(values.shape[1], faiss.swig_ptr(values), block.start)
+    best.finalize()
+    return best.D, best.I
 
 
 def _by_blocks(
@@ -143,12 +174,3 @@ def _all_closeness(queries: Array, vectors: Array, metric: Metric) -> Array:
         return closeness(faiss.pairwise_distances(queries, vectors, faiss.METRIC_L1), metric)
     every_row = np.tile(np.arange(len(vectors)), (len(queries), 1))
     return rescore(queries, vectors, metric, every_row)
-
-
-def _to_all(query: Array, vectors: Array, metric: Metric) -> Array:
-    """FAISS's values for one query."""
-    query = np.ascontiguousarray(query)
-    values = np.empty(len(vectors), np.float32)
-    pointer = faiss.swig_ptr
-    _TO_ALL[metric](pointer(values), pointer(query), pointer(vectors), vectors.shape[1], len(vectors))
-    return values

@@ -7,7 +7,7 @@ import faiss
 import numpy as np
 
 from simsearch.index import work
-from simsearch.index.exact import FAISS_METRICS
+from simsearch.index.exact import FAISS_METRICS, knn
 from simsearch.index.rotation import needed_width, rotation
 from simsearch.numeric.arrays import Array, blocks, sample
 from simsearch.protocols import IndexKind, Metric
@@ -22,16 +22,16 @@ _MANY_LISTS = 1000  # beyond this, more lists slow the build more than they spee
 _ADD_ROWS = 1 << 16  # at a time, which bounds FAISS's working memory
 
 # Half precision holds vectors whose largest value lies in this range.
-_LEAST_FOR_HALVES = 0.1
-_MOST_FOR_HALVES = 1e4
+_LEAST_FOR_FLOAT16 = 0.1
+_MOST_FOR_FLOAT16 = 1e4
 
-_POINTS_PER_CODE = 64  # for the 16 levels of a 4-bit code, which settle in a few rounds
-_CODE_ROUNDS = 10
+_POINTS_PER_CODE = 64  # for the 16 levels of a 4-bit code, which converge in a few iterations
+_CODE_ITERATIONS = 10
 _GRAPH_BUILD_EFFORT = 80  # twice FAISS's default, for a graph that needs less effort to search
 
 _MOST_SCANNED = 10_000  # items of a collection; so few are scanned in well under a millisecond
 _MOST_SCANNED_IN_SHARD = 2000
-_MOST_IN_HALVES = 1e8  # numbers, which take 400 MB as float32
+_MOST_UNCOMPRESSED = 1e8  # numbers, which take 400 MB as float32
 _FEWEST_FAST_SCAN_DIMENSIONS = 64  # below this, making a query's tables costs more than they save
 
 
@@ -56,7 +56,7 @@ class Flat:
 
 @dataclass(frozen=True)
 class Lists:
-    """Clusters the items. The effort is the number of clusters searched."""
+    """An inverted file (IVF): it clusters the items. The effort is the number of clusters searched (nprobe)."""
 
     rescore = True
     lists: int | None = setting(None, "the number of clusters; by default, 1 to 2 times the root of the count", least=1)
@@ -70,10 +70,10 @@ class Lists:
         return work.products(self._list_count(count), dimensions) + work.decoding(scanned, dimensions)
 
     def _list_count(self, count: int) -> int:
-        wanted = self.lists or self._usual_lists(count)
+        wanted = self.lists or self._default_lists(count)
         return max(1, min(wanted, count // _POINTS_PER_LIST))
 
-    def _usual_lists(self, count: int) -> int:
+    def _default_lists(self, count: int) -> int:
         root = math.sqrt(count)
         return int(min(2 * root, max(_MANY_LISTS, root)))
 
@@ -89,6 +89,27 @@ class Lists:
         for block in blocks(count, _ADD_ROWS):
             index.add(vectors[block])
         return index
+
+
+class ListSearch:
+    """Searches the index of a `Lists` kind in two steps, so that BLAS chooses each query's lists."""
+
+    def __init__(self, index: faiss.Index) -> None:
+        self._index = index
+        self._lists = faiss.extract_index_ivf(index)
+        self._centres = self._lists.quantizer.reconstruct_n(0, self._lists.nlist)
+
+    def search(self, queries: Array, effort: int, values: Array, positions: Array) -> None:
+        """Fills `values` and `positions`, of shape (queries, hits), as the index's own search would."""
+        if isinstance(self._index, faiss.IndexPreTransform):
+            queries = self._index.chain.at(0).apply(queries)
+        parameters = faiss.SearchParametersIVF()
+        parameters.nprobe = min(effort, len(self._centres))
+        distances, chosen = knn(queries, self._centres, parameters.nprobe, self._lists.metric_type)
+        arrays = map(faiss.swig_ptr, (chosen, distances, values, positions))
+        self._lists.search_preassigned_c(
+            len(queries), faiss.swig_ptr(queries), values.shape[1], *arrays, False, parameters
+        )
 
 
 def _prepare_kmeans(parameters: faiss.ClusteringParameters, seed: int) -> None:
@@ -107,7 +128,7 @@ class Ivf(Lists):
         """Half-precision offsets from the centres are scanned 1.4 times as fast, where they can hold the values."""
         largest = max(vectors.max(), -vectors.min())
         codes = "Flat"
-        if metric != faiss.METRIC_L1 and _LEAST_FOR_HALVES < largest < _MOST_FOR_HALVES:
+        if metric != faiss.METRIC_L1 and _LEAST_FOR_FLOAT16 < largest < _MOST_FOR_FLOAT16:
             codes = "SQfp16"
         return self._fill(self._empty(codes, len(vectors), vectors.shape[1], metric, seed), vectors, seed)
 
@@ -145,7 +166,7 @@ class FastScan(Lists):
         lists = self._empty(f"PQ{width}x4fs", count, width, metric, seed)
         _prepare_kmeans(lists.pq.cp, seed)
         lists.pq.cp.max_points_per_centroid = _POINTS_PER_CODE
-        lists.pq.cp.niter = _CODE_ROUNDS
+        lists.pq.cp.niter = _CODE_ITERATIONS
         return self._fill(faiss.IndexPreTransform(transform, lists), vectors, seed)
 
     def work(self, count: int, dimensions: int, scanned: float) -> float:
@@ -153,7 +174,7 @@ class FastScan(Lists):
         rotating = work.products(width, dimensions)
         return rotating + work.products(self._list_count(count), width) + work.look_ups(scanned, width)
 
-    def _usual_lists(self, count: int) -> int:
+    def _default_lists(self, count: int) -> int:
         return int(math.sqrt(count))  # codes are so quick to scan that longer lists pay
 
 
@@ -194,7 +215,7 @@ class Auto:
             return [*kinds, Ivf()]
         if dimensions >= _FEWEST_FAST_SCAN_DIMENSIONS:
             kinds.append(FastScan(directions=needed_width(vectors, FAISS_METRICS[metric])))
-        kinds.append(Compressed() if vectors.size > _MOST_IN_HALVES else Ivf())
+        kinds.append(Compressed() if vectors.size > _MOST_UNCOMPRESSED else Ivf())
         return kinds
 
     def build(self, vectors: Array, metric: int, seed: int) -> faiss.Index:

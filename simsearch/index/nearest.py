@@ -43,7 +43,7 @@ def to_scores(space: Space, values: Array) -> Array:
 def nearest(similarity: Similarity, queries: Features, items: Features, k: int) -> tuple[Array, Array, Embedded]:
     """(scores, positions, the embedded queries). Exact, but for a costly similarity."""
     space = space_of(similarity)
-    asked = embed(space, queries)
+    embedded = embed(space, queries)
     depth = proxy.depth_for(k, proxy.UNTUNED_DEPTH)
     through_proxy = space.to_scores is None and is_costly(similarity) and depth < items.shape[0]
     vectors = embed(space, items, items=True).vectors if space.to_scores or through_proxy else None
@@ -52,13 +52,13 @@ def nearest(similarity: Similarity, queries: Features, items: Features, k: int) 
         if vectors is None:
             return proxy.scan_features(similarity, queries[block], items, k)
         if not through_proxy:
-            return scan(asked.vectors[block], vectors, space.metric, k)
-        candidates = scan(asked.vectors[block], vectors, space.metric, depth)[1]
+            return scan(embedded.vectors[block], vectors, space.metric, k)
+        candidates = scan(embedded.vectors[block], vectors, space.metric, depth)[1]
         return proxy.best_candidates(similarity, queries[block], items, candidates, k)
 
-    found = parallel.run(search, blocks(len(asked.vectors), _BLOCK_QUERIES))
+    found = parallel.run(search, blocks(len(embedded.vectors), _BLOCK_QUERIES))
     values, positions = map(np.concatenate, zip(*found, strict=True))
-    return to_scores(space, values), positions, asked
+    return to_scores(space, values), positions, embedded
 
 
 def paired(similarity: Similarity, first: Features, second: Features) -> Array:

@@ -21,8 +21,8 @@ MOST_CHEAP_SCAN = 20_000  # items that a cheap similarity scores in a few tens o
 
 _MOST_COSTLY_SCAN = 4 * (UNTUNED_DEPTH + 1)  # among fewer, a proxy would save too little to risk a miss
 _DEPTH_GROWTH = 0.7  # the depth needed grows more slowly than k, as this power of it
-_CHEAP_PROBES = 200
-_COSTLY_PROBES = 60
+_CHEAP_QUERIES = 200
+_COSTLY_QUERIES = 60
 _POOLS = (512, 2048, 8192, 32_768)
 _DEPTH_STEP = 1.15
 _SPARSE_QUERIES_TOGETHER = 16  # SciPy's overhead for a call outweighs scoring these against each other's candidates
@@ -63,27 +63,27 @@ def best_candidates(similarity: Similarity, queries: Features, items: Features, 
 
 
 def tune_depth(
-    similarity: Similarity, index: VectorIndex, items: Features, probes: Array, own: Array, recall: float
+    similarity: Similarity, index: VectorIndex, items: Features, queries: Array, own: Array, recall: float
 ) -> tuple[int, float]:
     """(the fewest candidates to re-rank for `recall`, the recall measured there). A depth of 0 scores every item.
 
-    `probes` are the query vectors of the rows `own`. A costly similarity is not computed for every item: the truth is
+    `queries` are the query vectors of the rows `own`. A costly similarity is not computed for every item: the truth is
     taken from a pool at least twice as deep.
     """
     costly = is_costly(similarity)
-    stride = math.ceil(len(own) / (_COSTLY_PROBES if costly else _CHEAP_PROBES))
-    probes = probes[::stride]
+    stride = math.ceil(len(own) / (_COSTLY_QUERIES if costly else _CHEAP_QUERIES))
+    queries = queries[::stride]
     own = own[::stride]
     truth = None
     if not costly:
         truth = ranking.without(scan_features(similarity, items[own], items, TUNED_K + 1), own)[0]
-    # A costly similarity affords few probes, so their verdict may only raise the depth.
+    # A costly similarity affords few queries, so their recall may only raise the depth.
     depth = UNTUNED_DEPTH if costly else 2 * TUNED_K
     deepest = items.shape[0] // 4
     for pool in _POOLS:
         if depth >= deepest:
             break
-        scores = _scores_of_others(similarity, items, own, index.search(probes, pool)[1])
+        scores = _scores_of_others(similarity, items, own, index.search(queries, pool)[1])
         best = ranking.top(scores, TUNED_K)[0] if truth is None else truth
         while depth <= min(pool // 2, deepest):
             recalls = ranking.recalls(ranking.top(scores[:, :depth], TUNED_K)[0], best)

@@ -19,9 +19,9 @@ def nothing(queries: int, hits: int = 0) -> Found:
 
 def order(values: Array, positions: Array) -> Found:
     """Sort each row in place. FAISS's rows are nearly all in order already, so only the others are touched."""
-    doubtful = values[:, 1:] >= values[:, :-1]
-    if np.count_nonzero(doubtful):
-        rows = np.flatnonzero(doubtful.any(axis=1))
+    unordered = values[:, 1:] >= values[:, :-1]
+    if np.count_nonzero(unordered):
+        rows = np.flatnonzero(unordered.any(axis=1))
         ranks = rows[:, None], np.lexsort((positions[rows], -values[rows]))
         values[rows] = values[ranks]
         positions[rows] = positions[ranks]
@@ -39,7 +39,7 @@ def merge(parts: Sequence[Found], k: int) -> Found:
     """The best k of several ordered results, which come in ascending ranges of position."""
     if len(parts) == 1:
         return parts[0]
-    values, positions = (np.concatenate(halves, axis=1) for halves in zip(*parts, strict=True))
+    values, positions = (np.concatenate(arrays, axis=1) for arrays in zip(*parts, strict=True))
     return _take(values, positions, (-values).argsort(axis=1, kind="stable")[:, :k])
 
 

@@ -1,4 +1,4 @@
-"""The rotation in front of fast-scan codes: the leading directions, mixed so that each holds an equal share."""
+"""The rotation in front of fast-scan codes: the principal directions (PCA), mixed so that each holds an equal share."""
 
 import numpy as np
 
@@ -12,8 +12,8 @@ _WIDTHS = (32, 64, 96, 128, 160, 192, 256, 320, 384, 512, 768, 1024)
 _HITS = 10
 _SHORTLIST = 30
 _ENOUGH = 0.993
-_TRIAL_ROWS = 8000
-_TRIAL_QUERIES = 200
+_SAMPLE_ROWS = 8000
+_QUERIES = 200
 
 
 def needed_width(vectors: Array, metric: int) -> int:
@@ -21,18 +21,18 @@ def needed_width(vectors: Array, metric: int) -> int:
     dimensions = vectors.shape[1]
     widths = [width for width in _WIDTHS if width < dimensions]
     widest = min(dimensions, _WIDTHS[-1])
-    if not widths or len(vectors) < 2 * _TRIAL_QUERIES:
+    if not widths or len(vectors) < 2 * _QUERIES:
         return widest
 
     rng = np.random.default_rng(0)
-    rows = rng.permutation(vectors[sample(len(vectors), _TRIAL_ROWS, rng)])
+    rows = rng.permutation(vectors[sample(len(vectors), _SAMPLE_ROWS, rng)])
     name: Metric = "ip" if metric == FAISS_METRICS["ip"] else "l2"
-    truth = scan(rows[:_TRIAL_QUERIES], rows[_TRIAL_QUERIES:], name, _HITS)[1]
-    center, directions = _leading(rows, metric, widths[-1])
-    turned = (rows - center) @ directions
+    truth = scan(rows[:_QUERIES], rows[_QUERIES:], name, _HITS)[1]
+    center, directions = _principal_directions(rows, metric, widths[-1])
+    rotated = (rows - center) @ directions
     for width in widths:
-        cut = np.ascontiguousarray(turned[:, :width])
-        shortlists = scan(cut[:_TRIAL_QUERIES], cut[_TRIAL_QUERIES:], name, _SHORTLIST)[1]
+        cut = np.ascontiguousarray(rotated[:, :width])
+        shortlists = scan(cut[:_QUERIES], cut[_QUERIES:], name, _SHORTLIST)[1]
         found = (shortlists[:, :, None] == truth[:, None, :]).any(axis=1)
         if found.mean() >= _ENOUGH:
             return width
@@ -44,12 +44,12 @@ def rotation(vectors: Array, metric: int, width: int, seed: int) -> tuple[Array,
 
     Four bits lose least when all coordinates vary alike, which a random rotation brings about.
     """
-    center, directions = _leading(vectors, metric, width)
+    center, directions = _principal_directions(vectors, metric, width)
     mixing = np.linalg.qr(np.random.default_rng(seed).normal(size=(width, width)))[0]
     return center, (directions @ mixing).astype(np.float32)
 
 
-def _leading(vectors: Array, metric: int, width: int) -> tuple[Array, Array]:
+def _principal_directions(vectors: Array, metric: int, width: int) -> tuple[Array, Array]:
     """(center, `width` orthonormal directions as columns, those that matter most first)."""
     from simsearch.numeric.algebra import principal  # it loads SciPy, which a query must not
 

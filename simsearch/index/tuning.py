@@ -1,8 +1,7 @@
-"""Measures how hard an index must be searched: for ten hits, for a hundred, and for unfamiliar queries."""
+"""Measures how hard an index must be searched: for ten hits, for a hundred, and for out-of-distribution queries."""
 
 import functools
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import faiss
@@ -11,42 +10,42 @@ import numpy as np
 from simsearch.index import ranking, work
 from simsearch.index.exact import rescore
 from simsearch.index.ranking import Found
-from simsearch.index.vector_index import DEEP_K, TUNED_K, Tuning, VectorIndex, familiarity, overfetch
+from simsearch.index.vector_index import DEEP_K, TUNED_K, Tuning, VectorIndex, local_density, overfetch
 from simsearch.numeric import parallel
 from simsearch.numeric.arrays import Array, blocks
 from simsearch.protocols import IndexKind, Metric
 
-_BLOCK_PROBES = 256
+_BLOCK_QUERIES = 256
 _MOST_EFFORT = 4096
 _ROWS_PER_EFFORT = 16  # a structure without lists may take one effort for so many rows
 _EFFORT_FOR_ANY = 32  # or this much, however few the rows
-_NEARLY = 0.1  # within this of the recall, effort rises in small steps
+_NEAR_TARGET = 0.1  # within this of the recall, effort rises in small steps
 _SMALL_STEP = 1.15
 
-_SOME_PROBES = 200  # for a hundred hits and for unfamiliar queries, where each says more or costs more
+_SUBSET_QUERIES = 200  # for a hundred hits and for out-of-distribution queries, each of which tells or costs more
 _FEWEST_ROWS = 1000  # to measure either on
-_UNFAMILIAR_SHARE = 0.03  # of the stored items would count as unfamiliar queries, and pay for a second search
+_FAR_SHARE = 0.03  # of the stored items would count as out of distribution, and pay for a second search
 _OUTER_SHARE = 0.01
 _BOOSTS = (2, 3, 4, 6, 8, 12, 16)
 
-# Short vectors leave a query few directions to stray in. One mild boost wins back most of its loss.
+# Short vectors leave a query few directions to lie far out in. One mild boost wins back most of its loss.
 _SHORT_DIMENSIONS = 64
 _SHORT_BOOST = 2
 
 
 def reaches(recalls: Array, wanted: float) -> bool:
     """Whether the mean recall is at least `wanted`, beyond sampling error."""
-    return bool(_assured(recalls) >= wanted)
+    return bool(_lower_bound(recalls) >= wanted)
 
 
-def _assured(recalls: Array) -> Array:
+def _lower_bound(recalls: Array) -> Array:
     """The mean along the first axis, less two standard errors."""
     return np.asarray(recalls.mean(axis=0) - 2 * recalls.std(axis=0) / math.sqrt(len(recalls)))
 
 
 @dataclass(frozen=True, eq=False)
-class Probes:
-    """Trial queries for some vectors. Each leaves the row that it was made from, `own`, out of its answer."""
+class Validation:
+    """Validation queries for some vectors. Each leaves the row that it was made from, `own`, out of its answer."""
 
     vectors: Array
     metric: Metric
@@ -60,15 +59,15 @@ class Probes:
         return self.answers(VectorIndex(self.vectors, self.metric))
 
     @functools.cached_property
-    def familiarity(self) -> Array:
-        return familiarity(self.queries, self.truth[:, -1], self.metric)
+    def density(self) -> Array:
+        return local_density(self.queries, self.truth[:, -1], self.metric)
 
     @property
     def reach(self) -> float | None:
-        """The familiarity that nearly all stored items have."""
+        """The density that nearly all stored items have."""
         if len(self.vectors) < _FEWEST_ROWS:
             return None
-        return float(np.quantile(self.familiarity, _UNFAMILIAR_SHARE))
+        return float(np.quantile(self.density, _FAR_SHARE))
 
     def answers(self, index: VectorIndex) -> Array:
         def search(block: slice) -> Array:
@@ -76,7 +75,7 @@ class Probes:
             positions = ranking.without(found, self.own[block])[1]
             return rescore(self.queries[block], self.vectors, self.metric, positions)
 
-        return np.concatenate(parallel.run(search, blocks(len(self.queries), _BLOCK_PROBES)))
+        return np.concatenate(parallel.run(search, blocks(len(self.queries), _BLOCK_QUERIES)))
 
     def recalls(self, index: VectorIndex) -> Array:
         return ranking.recalls(self.answers(index), self.truth)
@@ -88,41 +87,41 @@ class Probes:
             positions = index.fetch(self.queries[block], self.k + 1 + most, effort)[1]
             return rescore(self.queries[block], self.vectors, self.metric, positions), positions
 
-        parts = parallel.run(fetch, blocks(len(self.queries), _BLOCK_PROBES))
-        values, positions = (np.concatenate(halves) for halves in zip(*parts, strict=True))
+        parts = parallel.run(fetch, blocks(len(self.queries), _BLOCK_QUERIES))
+        values, positions = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
         true = ranking.as_good(values, self.truth) & (positions != self.own[:, None])
         return np.asarray(true.cumsum(axis=1)[:, self.k :].clip(max=self.k) / self.k)
 
-    def some(self) -> "Probes":
-        step = math.ceil(len(self.own) / _SOME_PROBES)
+    def subset(self) -> "Validation":
+        step = math.ceil(len(self.own) / _SUBSET_QUERIES)
         return replace(self, queries=np.ascontiguousarray(self.queries[::step]), own=self.own[::step])
 
 
 @dataclass(frozen=True, eq=False)
 class Tuned:
-    """An index that reaches the recall, with the work of a query and the vectors that it meets."""
+    """An index that reaches the recall, with the work of a query and the vectors that it scans."""
 
     index: VectorIndex
     work: float
     scanned: float
 
 
-def tune(kind: IndexKind, built: faiss.Index, probes: Probes, recall: float, budget: float) -> Tuned | None:
+def tune(kind: IndexKind, built: faiss.Index, validation: Validation, recall: float, budget: float) -> Tuned | None:
     """The effort and the spare hits that reach the recall for ten hits with the least work, if under `budget`."""
-    count, dimensions = probes.vectors.shape
-    index = VectorIndex(probes.vectors, probes.metric, Tuning(kind, 1), built)
+    count, dimensions = validation.vectors.shape
+    index = VectorIndex(validation.vectors, validation.metric, Tuning(kind, 1), built)
     most_spare = (overfetch(kind) - 1) * TUNED_K
     best = None
     effort = 1
     while effort <= _most_effort(built, kind):
-        scanned = _scanned(built, kind.parameters(effort), probes.some().queries)
+        scanned = _scanned(built, kind.parameters(effort), validation.subset().queries)
         searching = work.of(kind, count, dimensions, scanned)
         if searching + work.rescoring(TUNED_K, dimensions) >= budget:
             break
-        recalls = probes.recalls_by_spare(index, effort, most_spare)
-        if probes.reach is not None:  # these will get a second search, which `finish` measures
-            recalls[probes.familiarity < probes.reach] = recall
-        (enough,) = (_assured(recalls) >= _aim(built, recall)).nonzero()
+        recalls = validation.recalls_by_spare(index, effort, most_spare)
+        if validation.reach is not None:  # these will get a second search, which `finish` measures
+            recalls[validation.density < validation.reach] = recall
+        (enough,) = (_lower_bound(recalls) >= _target_recall(built, recall)).nonzero()
         if len(enough):
             most_spare = int(enough[0])  # more effort is worth trying only for a shorter list
             spent = searching + work.rescoring(TUNED_K + most_spare, dimensions)
@@ -135,28 +134,25 @@ def tune(kind: IndexKind, built: faiss.Index, probes: Probes, recall: float, bud
     return best
 
 
-def finish(index: VectorIndex, probes: Probes, recall: float) -> VectorIndex | None:
-    """Measure the efforts for unfamiliar queries and for more hits, and confirm the recall as a search will run."""
-    recall = _aim(index.index, recall)
-    if probes.reach is not None and probes.vectors.shape[1] < _SHORT_DIMENSIONS:
-        index = _with(index, reach=probes.reach, boost=_SHORT_BOOST)
-    elif probes.reach is not None:
-        outer_reach = float(np.quantile(probes.familiarity, _OUTER_SHARE))
-        index = _with(index, reach=probes.reach, outer_reach=outer_reach, boost=_boost(index, probes, recall))
-    for effort in _efforts_from(index):
-        index = _with(index, effort=effort)
-        recalls = probes.recalls(index)
-        if reaches(recalls, recall):
-            break
-    else:
-        return None
-    if len(probes.vectors) >= _FEWEST_ROWS:
-        index = _with(index, deep_effort=_deep_effort(index, probes, recall))
+def finish(index: VectorIndex, validation: Validation, recall: float) -> VectorIndex | None:
+    """Measure the efforts for far queries and for more hits, and confirm the recall as a search will run."""
+    recall = _target_recall(index.index, recall)
+    if validation.reach is not None and validation.vectors.shape[1] < _SHORT_DIMENSIONS:
+        index = _with(index, reach=validation.reach, boost=_SHORT_BOOST)
+    elif validation.reach is not None:
+        outer_reach = float(np.quantile(validation.density, _OUTER_SHARE))
+        index = _with(index, reach=validation.reach, outer_reach=outer_reach, boost=_boost(index, validation, recall))
+    while not reaches(recalls := validation.recalls(index), recall):
+        index = _with(index, effort=math.ceil(index.tuning.effort * _SMALL_STEP))
+        if index.tuning.effort > _most_effort(index.index, index.tuning.kind):
+            return None
+    if len(validation.vectors) >= _FEWEST_ROWS:
+        index = _with(index, deep_effort=_deep_effort(index, validation, recall))
     return _with(index, recall=float(recalls.mean()))
 
 
-def _deep_effort(index: VectorIndex, probes: Probes, recall: float) -> int:
-    deep = replace(probes.some(), k=DEEP_K)
+def _deep_effort(index: VectorIndex, validation: Validation, recall: float) -> int:
+    deep = replace(validation.subset(), k=DEEP_K)
     effort = index.tuning.effort
     spare = index.tuning.shortlist_for(DEEP_K) - DEEP_K
     while effort <= _most_effort(index.index, index.tuning.kind):
@@ -167,20 +163,20 @@ def _deep_effort(index: VectorIndex, probes: Probes, recall: float) -> int:
     return 0
 
 
-def _boost(index: VectorIndex, probes: Probes, recall: float) -> int:
+def _boost(index: VectorIndex, validation: Validation, recall: float) -> int:
     """A query that lies far from all items has its hits spread over many lists, and hardly nearer than the rest.
 
-    Random points with the probes' mean and covariance stand in for such queries.
+    Random points with the queries' mean and covariance stand in for such queries.
     """
-    some = probes.some()
-    count = len(some.own)
-    center = some.queries.mean(axis=0)
+    subset = validation.subset()
+    count = len(subset.own)
+    center = subset.queries.mean(axis=0)
     weights = np.random.default_rng(0).standard_normal((count, count), np.float32) / math.sqrt(count)
-    strays = replace(some, queries=center + weights @ (some.queries - center))
+    far = replace(subset, queries=center + weights @ (subset.queries - center))
+    tuning = index.tuning
     for boost in _BOOSTS:
-        tuning = index.tuning
         boosted = _with(index, effort=boost * tuning.effort, spare=boost * (tuning.spare or 0))
-        if reaches(strays.recalls(boosted), recall):
+        if reaches(far.recalls(boosted), recall):
             break
     return boost
 
@@ -190,8 +186,8 @@ def _with(index: VectorIndex, **changes: float) -> VectorIndex:
     return VectorIndex(index.vectors, index.metric, tuning, index.index)
 
 
-def _aim(built: faiss.Index, recall: float) -> float:
-    """In a graph, a probe's own node links straight to its answer, which flatters it. So half the misses must go."""
+def _target_recall(built: faiss.Index, recall: float) -> float:
+    """In a graph, a query's own node links straight to its answer, which inflates recall: so halve the misses."""
     if faiss.try_extract_index_ivf(built) is None:
         return (1 + recall) / 2
     return recall
@@ -205,7 +201,7 @@ def _most_effort(built: faiss.Index, kind: IndexKind) -> int:
 
 
 def _scanned(built: faiss.Index, parameters: faiss.SearchParameters | None, queries: Array) -> float:
-    """How many vectors a query meets on average: those of the lists that it probes, or in any other structure all."""
+    """How many vectors a query scans on average: those of the lists that it probes, or in any other structure all."""
     lists = faiss.try_extract_index_ivf(built)
     if lists is None:
         return float(built.ntotal)
@@ -218,13 +214,6 @@ def _scanned(built: faiss.Index, parameters: faiss.SearchParameters | None, quer
 
 
 def _next_effort(effort: int, recalls: Array, recall: float) -> int:
-    if recalls.mean() > recall - _NEARLY:
+    if recalls.mean() > recall - _NEAR_TARGET:
         return math.ceil(effort * _SMALL_STEP)
     return 2 * effort
-
-
-def _efforts_from(index: VectorIndex) -> Iterator[int]:
-    effort = index.tuning.effort
-    while effort <= _most_effort(index.index, index.tuning.kind):
-        yield effort
-        effort = math.ceil(effort * _SMALL_STEP)

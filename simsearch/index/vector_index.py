@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import faiss
 import numpy as np
 
-from simsearch.index import lists, ranking
+from simsearch.index import ranking
 from simsearch.index.exact import closeness, rescore, scan
-from simsearch.index.kinds import Flat, Lists
+from simsearch.index.kinds import Flat, Lists, ListSearch
 from simsearch.index.ranking import Found
 from simsearch.numeric.arrays import Array, blocks
 from simsearch.protocols import IndexKind, Metric
@@ -29,9 +29,10 @@ _NARROW_SHARE = 0.1  # a filter that passes fewer rows has them scanned
 _LIGHT_SHARE = 0.9  # one that passes more, as after a few removals, needs no more effort
 _DEEPEST = 2048  # hits; a heap of more costs as much as a scan
 _DEEPEST_SHARE = 1 / 200  # of the rows, for a second try under a filter, for the same reason
-_DEEPENING = 4
+_RETRY_FACTOR = 4
 _SPARE_DEVIATIONS = 3  # of the number of hits that pass a filter by chance
 _MOST_BOOST = 32  # about the cost of a scan
+_FEWEST_FOR_BLAS = 32  # queries; for fewer, the two steps of a ListSearch cost more than BLAS saves
 _BLOCK_QUERIES = 512  # for codes, FAISS makes the tables of all a call's queries, which should stay in cache
 
 
@@ -48,11 +49,11 @@ class Tuning:
     deep_effort: int | None = None
     """For a hundred hits. 0 scans the vectors instead, and None is not measured."""
     reach: float | None = None
-    """A query whose tenth hit is less close than this is unfamiliar: few stored items are as far from the rest."""
+    """A query whose tenth hit is less close than this is out of distribution: few stored items are as isolated."""
     outer_reach: float | None = None
     """Beyond this, fewer still are, and the boost is squared."""
     boost: int = 1
-    """An unfamiliar query is searched again, with this many times the effort and the spare hits."""
+    """Such a query is searched again, with this many times the effort and the spare hits."""
 
     def effort_for(self, hits: int) -> int:
         """By a power law through the measured efforts."""
@@ -73,12 +74,12 @@ class Tuning:
             return hits * overfetch(self.kind)
         return hits + math.ceil(self.spare * max(1, hits / (TUNED_K + 1)))
 
-    def boosts(self, familiar: Array) -> list[tuple[Array, int]]:
+    def boosts(self, density: Array) -> list[tuple[Array, int]]:
         """(rows, boost) for the queries that are to be searched again."""
-        outer = familiar < (-math.inf if self.outer_reach is None else self.outer_reach)
-        inner = (familiar < self.reach) & ~outer
-        rings = [(inner, self.boost), (outer, min(self.boost**2, _MOST_BOOST))]
-        return [(np.flatnonzero(ring), boost) for ring, boost in rings if ring.any()]
+        outer = density < (-math.inf if self.outer_reach is None else self.outer_reach)
+        inner = (density < self.reach) & ~outer
+        bands = [(inner, self.boost), (outer, min(self.boost**2, _MOST_BOOST))]
+        return [(np.flatnonzero(band), boost) for band, boost in bands if band.any()]
 
 
 def overfetch(kind: IndexKind) -> int:
@@ -104,14 +105,14 @@ class Selection:
 
 
 @dataclass(frozen=True)
-class _Pass:
+class _Plan:
     """One search of the index: `depth` hits are fetched, of which the first `shortlist` allowed ones are scored."""
 
     effort: int
     depth: int
     shortlist: int
     hits: int
-    telling: int
+    tenth_rank: int
     """The rank, among the allowed hits, that stands for the tenth among all."""
 
 
@@ -126,7 +127,7 @@ class VectorIndex:
         self.tuning = tuning
         self.index = index
         self._rescores = getattr(tuning.kind, "rescore", False)
-        self._plan = functools.lru_cache(maxsize=64)(functools.partial(_plan, tuning, len(vectors)))
+        self._plan = functools.lru_cache(maxsize=64)(functools.partial(_make_plan, tuning, len(vectors)))
         self._local = threading.local()
 
     def search(self, queries: Array, k: int, among: Selection | None = None, exact: bool = False) -> Found:
@@ -143,9 +144,9 @@ class VectorIndex:
         queries = np.ascontiguousarray(queries, np.float32)
         values, positions = self._search(queries, plan, among, 1, 1)
         if self.tuning.reach is not None:
-            familiar = familiarity(queries, values[:, plan.telling], self.metric)
-            if familiar.item(familiar.argmin()) < self.tuning.reach:
-                for rows, boost in self.tuning.boosts(familiar):
+            density = local_density(queries, values[:, plan.tenth_rank], self.metric)
+            if density.item(density.argmin()) < self.tuning.reach:
+                for rows, boost in self.tuning.boosts(density):
                     values[rows], positions[rows] = self._retry(queries[rows], plan.hits, among, boost, 1)
         if plan.hits == k:
             return values, positions
@@ -160,29 +161,29 @@ class VectorIndex:
         if len(queries) > _BLOCK_QUERIES and self.tuning.spare != 0:
             parts = [(queries[rows], values[rows], positions[rows]) for rows in blocks(len(queries), _BLOCK_QUERIES)]
         pointer = faiss.swig_ptr
-        for asked, found, places in parts:
-            if len(asked) >= lists.FEWEST_QUERIES and isinstance(self.tuning.kind, Lists):
-                self._list_search.search(asked, effort, found, places)
+        for batch, found, places in parts:
+            if len(batch) >= _FEWEST_FOR_BLAS and isinstance(self.tuning.kind, Lists):
+                self._list_search.search(batch, effort, found, places)
             else:  # FAISS's Python wrapper would cost a single query nearly as much as its search does
                 parameters = self._parameters(effort)
-                self.index.search_c(len(asked), pointer(asked), depth, pointer(found), pointer(places), parameters)
+                self.index.search_c(len(batch), pointer(batch), depth, pointer(found), pointer(places), parameters)
         return values, positions
 
     @functools.cached_property
-    def _list_search(self) -> lists.ListSearch:
-        return lists.ListSearch(self.index)
+    def _list_search(self) -> ListSearch:
+        return ListSearch(self.index)
 
     def _scan(self, queries: Array, k: int, among: Selection | None) -> Found:
         return scan(queries, self.vectors, self.metric, k, None if among is None else among.rows)
 
-    def _retry(self, queries: Array, k: int, among: Selection | None, boost: int, deepening: int) -> Found:
+    def _retry(self, queries: Array, k: int, among: Selection | None, boost: int, depth_factor: int) -> Found:
         count = len(self.vectors) if among is None else among.count
-        plan = self._plan(k, count, boost, deepening)
+        plan = self._plan(k, count, boost, depth_factor)
         if plan is None:
             return self._scan(queries, k, among)
-        return self._search(queries, plan, among, boost, deepening)
+        return self._search(queries, plan, among, boost, depth_factor)
 
-    def _search(self, queries: Array, plan: _Pass, among: Selection | None, boost: int, deepening: int) -> Found:
+    def _search(self, queries: Array, plan: _Plan, among: Selection | None, boost: int, depth_factor: int) -> Found:
         values, positions = self.fetch(queries, plan.depth, plan.effort)
         if among is not None:
             values, positions = _passing(values, positions, among, plan.shortlist)
@@ -193,7 +194,7 @@ class VectorIndex:
         values, positions = ranking.best(values, positions, plan.hits)
         if positions.item(positions.argmin()) < 0:  # some query found too few
             short = np.flatnonzero(positions[:, -1] < 0)
-            deeper = deepening * _DEEPENING
+            deeper = depth_factor * _RETRY_FACTOR
             values[short], positions[short] = self._retry(queries[short], plan.hits, among, boost, deeper)
         return values, positions
 
@@ -206,35 +207,35 @@ class VectorIndex:
         return by_effort[name]
 
 
-def familiarity(queries: Array, tenth: Array, metric: Metric) -> Array:
-    """From the closeness of each query's tenth hit. An inner product is taken for a query of length 1."""
+def local_density(queries: Array, tenth: Array, metric: Metric) -> Array:
+    """The closeness of each query's tenth hit. An inner product is taken for a query of length 1."""
     if metric != "ip":
         return tenth
     lengths = np.sqrt(np.einsum("ij,ij->i", queries, queries))
     return np.asarray(tenth / np.where(lengths > 0, lengths, 1))
 
 
-def _plan(tuning: Tuning, total: int, k: int, count: int, boost: int, deepening: int) -> _Pass | None:
+def _make_plan(tuning: Tuning, total: int, k: int, count: int, boost: int, depth_factor: int) -> _Plan | None:
     """How to find k hits among `count` of the rows. None where it is better to scan them."""
     share = count / max(total, 1)
     if not (tuning.effort and k) or share < _NARROW_SHARE or k > _DEEPEST:
         return None
-    telling = math.ceil(TUNED_K * share) - 1
+    tenth_rank = math.ceil(TUNED_K * share) - 1
     hits = k
     if tuning.reach is not None:
-        hits = max(k, telling + 1)
+        hits = max(k, tenth_rank + 1)
     spare = tuning.shortlist_for(hits) - hits
     shortlist = min(hits + boost * spare, count)
-    needed = deepening * _depth_to_pass(hits, share)
-    if deepening > 1 and needed > min(_DEEPEST, total * _DEEPEST_SHARE):
+    needed = depth_factor * _depth_to_pass(hits, share)
+    if depth_factor > 1 and needed > min(_DEEPEST, total * _DEEPEST_SHARE):
         return None
-    depth = deepening * _depth_to_pass(shortlist, share)
+    depth = depth_factor * _depth_to_pass(shortlist, share)
     if share > _LIGHT_SHARE and needed < 2 * hits:  # the extra hits are seldom used
         needed = hits
     effort = boost * tuning.effort_for(needed)
     if not effort:
         return None
-    return _Pass(effort, depth, depth if count == total else shortlist, hits, telling)
+    return _Plan(effort, depth, depth if count == total else shortlist, hits, tenth_rank)
 
 
 def _depth_to_pass(hits: int, share: float) -> int:

@@ -1,4 +1,4 @@
-"""What the steps of a search cost, in rough nanoseconds for one query of a batch.
+"""The cost model: the work that each step of a search takes, in rough nanoseconds for one query of a batch.
 
 The constants were timed once, on a core with AVX2. Only their ratios matter, and no build times anything.
 """
@@ -11,7 +11,7 @@ def is_counted(kind: IndexKind) -> bool:
 
 
 def of(kind: IndexKind, count: int, dimensions: int, scanned: float) -> float:
-    """A kind's own count for a query that meets `scanned` of its vectors, or 0 if it offers none."""
+    """A kind's own count for a query that scans `scanned` of its vectors, or 0 if it offers none."""
     formula = getattr(kind, "work", None)
     return float(formula(count, dimensions, scanned)) if callable(formula) else 0.0
 

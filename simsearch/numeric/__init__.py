@@ -1,1 +1,1 @@
-"""Arrays, linear algebra, the optimiser and threads: numerical tools that know nothing of tables or search."""
+"""Arrays, linear algebra, folds, optimisers and threads: numerical tools that know nothing of tables or search."""

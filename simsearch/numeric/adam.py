@@ -8,8 +8,8 @@ import numpy as np
 
 from simsearch.numeric.arrays import Array
 
-MEAN_MEMORY = 0.9
-SQUARE_MEMORY = 0.99  # shorter than the paper's 0.999, since runs here last hundreds of steps
+_BETA_1 = 0.9
+_BETA_2 = 0.99  # shorter than the paper's 0.999, since runs here last hundreds of steps
 _TINY = 1e-10
 
 _Point = TypeVar("_Point")
@@ -26,12 +26,12 @@ class Adam:
 
     def step(self, gradients: Sequence[Array], rate: float) -> None:
         self._steps += 1
-        size = rate * math.sqrt(1 - SQUARE_MEMORY**self._steps) / (1 - MEAN_MEMORY**self._steps)
+        size = rate * math.sqrt(1 - _BETA_2**self._steps) / (1 - _BETA_1**self._steps)
         for parameter, gradient, mean, square in zip(
             self._parameters, gradients, self._means, self._squares, strict=True
         ):
-            mean += (1 - MEAN_MEMORY) * (gradient - mean)
-            square += (1 - SQUARE_MEMORY) * (gradient * gradient - square)
+            mean += (1 - _BETA_1) * (gradient - mean)
+            square += (1 - _BETA_2) * (gradient * gradient - square)
             parameter -= size * mean / (np.sqrt(square) + _TINY)
 
 
@@ -47,7 +47,7 @@ def descend(
     rate: float,
     constrain: Callable[[int], None] | None = None,
 ) -> None:
-    """Run Adam at a falling rate. `gradients` draws its own batch; `constrain` gets the number of steps left."""
+    """Run Adam at a falling rate. `gradients` samples its own batch; `constrain` gets the number of steps left."""
     adam = Adam(parameters)
     for done, current in enumerate(cosine_rates(rate, steps), start=1):
         adam.step(gradients(), current)

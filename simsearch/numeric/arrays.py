@@ -74,5 +74,5 @@ def mix(values: Array) -> Array:
 
 
 def standard_error(values: Array) -> float:
-    """Of a mean of values up to 1. One imagined dissent keeps a few unanimous values from looking certain."""
+    """Of a mean of values up to 1. A pseudo-count keeps a few equal values from looking certain."""
     return float(np.sqrt((float(values.var()) * len(values) + 0.25) / len(values) ** 2))

@@ -1,4 +1,4 @@
-"""Between chances and their log odds."""
+"""Between probabilities and their log odds."""
 
 import numpy as np
 
@@ -18,7 +18,7 @@ def sigmoid(log_odds: Array) -> Array:
 
 def softmax(logits: Array) -> Array:
     """Along each row."""
-    chances = logits - logits.max(axis=1, keepdims=True)
-    np.exp(np.maximum(chances, _LEAST_LOGIT, out=chances), out=chances)
-    chances /= chances.sum(axis=1, keepdims=True)
-    return np.asarray(chances)
+    probabilities = logits - logits.max(axis=1, keepdims=True)
+    np.exp(np.maximum(probabilities, _LEAST_LOGIT, out=probabilities), out=probabilities)
+    probabilities /= probabilities.sum(axis=1, keepdims=True)
+    return np.asarray(probabilities)

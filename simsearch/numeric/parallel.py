@@ -28,19 +28,19 @@ def thread_count() -> int:
     return int(faiss.omp_get_max_threads())
 
 
-def run(work: Callable[[_Job], _Result], jobs: Iterable[_Job]) -> list[_Result]:
-    """Return `work(job)` for each job, in order."""
+def run(function: Callable[[_Job], _Result], jobs: Iterable[_Job]) -> list[_Result]:
+    """Return `function(job)` for each job, in order."""
     jobs = list(jobs)
     threads = min(thread_count(), len(jobs))
     if threads <= 1:
-        return [work(job) for job in jobs]
+        return [function(job) for job in jobs]
     from concurrent.futures import ThreadPoolExecutor
 
     context = contextvars.copy_context()
     share = thread_count() // threads
     pool = ThreadPoolExecutor(threads, initializer=faiss.omp_set_num_threads, initargs=(share,))
     with serial_blas(), pool:
-        return list(pool.map(lambda job: context.copy().run(work, job), jobs))
+        return list(pool.map(lambda job: context.copy().run(function, job), jobs))
 
 
 @Borrowed

@@ -9,7 +9,7 @@ import numpy as np
 from simsearch.numeric.adam import Adam
 from simsearch.numeric.arrays import Array, Features, is_sparse
 
-_DROPOUT_POOL = 1 << 16  # masks are slices of one pool: drawing each anew would take a fifth of the time
+_DROPOUT_POOL = 1 << 16  # masks are slices of one pool: sampling each anew would take a fifth of the time
 _NOT_DENORMAL = 1e-15  # added to every gradient, or a dead unit's running means would decay into very slow floats
 # A sparse first layer learns by Adagrad, with one rate for each input, so that a step touches only its batch's inputs.
 _SPARSE_START = 0.1
@@ -38,8 +38,8 @@ class Perceptron:
     ) -> None:
         self._rng = rng
         self._decay = decay
-        self._boost = np.float32(1 / (1 - dropout))
-        self._pool = (rng.random(_DROPOUT_POOL) >= dropout) * self._boost
+        self._dropout_scale = np.float32(1 / (1 - dropout))
+        self._pool = (rng.random(_DROPOUT_POOL) >= dropout) * self._dropout_scale
         self.weights = [
             rng.standard_normal((inputs, outputs), np.float32) / np.float32(math.sqrt(inputs))
             for inputs, outputs in itertools.pairwise(widths)
@@ -49,7 +49,7 @@ class Perceptron:
         if sparse:
             self.weights[0] *= _SPARSE_START * math.sqrt(widths[0])
             self._dense = self.weights[1:]
-            self._energies = np.zeros(widths[0], np.float32)
+            self._squared_gradients = np.zeros(widths[0], np.float32)
         self._adam = Adam([*self._dense, *self.biases])
 
     def step(self, inputs: Features, loss_gradient: Callable[[Array], Array], rate: float) -> None:
@@ -75,18 +75,18 @@ class Perceptron:
             np.maximum(values, 0, out=values)
             values *= self._mask(values.size).reshape(values.shape)
             layers.append(values)
-        slopes = loss_gradient(layers[-1] @ self.weights[-1] + self.biases[-1])
+        deltas = loss_gradient(layers[-1] @ self.weights[-1] + self.biases[-1])
 
         by_weights: list[Array] = []
         by_biases: list[Array] = []
         for depth in reversed(range(len(layers))):
-            by_biases.insert(0, slopes.sum(axis=0))
+            by_biases.insert(0, deltas.sum(axis=0))
             if not is_sparse(layers[depth]):
-                by_weights.insert(0, layers[depth].T @ slopes)
+                by_weights.insert(0, layers[depth].T @ deltas)
             if depth:
-                slopes = (slopes * self._boost) @ self.weights[depth].T
-                slopes *= layers[depth] > 0
-        return by_weights, by_biases, slopes
+                deltas = (deltas * self._dropout_scale) @ self.weights[depth].T
+                deltas *= layers[depth] > 0
+        return by_weights, by_biases, deltas
 
     def _mask(self, size: int) -> Array:
         if len(self._pool) < 2 * size:
@@ -94,13 +94,13 @@ class Perceptron:
         start = self._rng.integers(len(self._pool) - size)
         return self._pool[start : start + size]
 
-    def _step_sparse(self, inputs: Features, slopes: Array, rate: float) -> None:
+    def _step_sparse(self, inputs: Features, deltas: Array, rate: float) -> None:
         from scipy import sparse
 
         used, places = np.unique(inputs.indices, return_inverse=True)
-        gradient = sparse.csc_array((inputs.data, places, inputs.indptr), (len(used), inputs.shape[0])) @ slopes
-        self._energies[used] += np.einsum("ij,ij->i", gradient, gradient) / gradient.shape[1]
+        gradient = sparse.csc_array((inputs.data, places, inputs.indptr), (len(used), inputs.shape[0])) @ deltas
+        self._squared_gradients[used] += np.einsum("ij,ij->i", gradient, gradient) / gradient.shape[1]
         # The mean holds back a rare input, which would otherwise take the longest steps.
-        roots = np.sqrt(self._energies[used] + self._energies.mean() + _NOT_DENORMAL**2)
+        roots = np.sqrt(self._squared_gradients[used] + self._squared_gradients.mean() + _NOT_DENORMAL**2)
         gradient *= (_SPARSE_RATE * rate / roots)[:, None]
         self.weights[0][used] -= gradient

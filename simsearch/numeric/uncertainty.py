@@ -1,4 +1,4 @@
-"""How sure a mean over held-out rows is."""
+"""Standard errors and confidence intervals of means over held-out rows."""
 
 from collections.abc import Mapping
 
@@ -10,7 +10,7 @@ Z_95 = 1.96
 
 
 def clustered_error(values: Array, groups: Array | None) -> float:
-    """The standard error of a mean. The rows of a group err together, so each group counts as one observation."""
+    """The cluster-robust standard error of a mean: the rows of a group err together, and count as one observation."""
     if groups is None:
         return standard_error(values)
     members = np.unique(groups, return_inverse=True)[1]

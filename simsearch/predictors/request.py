@@ -12,7 +12,7 @@ from simsearch.collection.serving import live_ranker
 from simsearch.encoders import Encoding, View, fit_view
 from simsearch.errors import SimsearchError, option, unknown, warn
 from simsearch.model.ranker import Ranker
-from simsearch.numeric.outliers import MOST_STRAYS, wild_cells
+from simsearch.numeric.outliers import MOST_ISOLATED_SHARE, wild_cells
 from simsearch.predictors.methods import METHODS, Method, NearestMethod
 from simsearch.predictors.rows import LabelledRows
 from simsearch.predictors.tasks import LABEL_KINDS, LabelKind, Regress
@@ -117,7 +117,7 @@ def _without_outlying_labels(rows: LabelledRows, dataset: Dataset, many_are_real
     row = int(outliers.argmax())
     count = int(outliers.sum())
     found = f"{dataset.place(row)}: the label {rows.truth[row]:g} lies far from the usual ones ({count:,} such in all)."
-    if count <= max(1, MOST_STRAYS * len(rows)):
+    if count <= max(1, MOST_ISOLATED_SHARE * len(rows)):
         warn(f"{found} Such rows are left out. If their labels are real, predict the label's logarithm.")
         return rows.take(~outliers)
     if not many_are_real:

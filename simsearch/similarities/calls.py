@@ -14,7 +14,7 @@ from simsearch.registry.lookup import CORE, registry
 ScoreQueries: TypeAlias = Callable[[Features], Array]
 """Scores queries against fixed items, in shape (queries, items)."""
 
-_ADAPT_ROWS = 2000  # plenty for a mean or a width
+_ADAPT_ROWS = 2000  # plenty for a mean or a bandwidth
 
 
 def adapt(similarity: Similarity, items: Features, seed: int = 0) -> Similarity:

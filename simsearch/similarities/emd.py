@@ -26,7 +26,7 @@ _SMALLEST_PICTURE = 5  # from 5 x 5 on, a square number of bins is likely to be 
 
 @dataclass(frozen=True, eq=False)
 class EarthMover:
-    """Minus the least work that turns one histogram into another: the mass moved, times how far it goes.
+    """Minus the least cost that turns one histogram into another: the mass moved, times how far it goes.
 
     Each row is scaled to a total mass of 1, and a row of zeros counts as uniform. The bins are the columns, in order:
     one step apart on a line, unless `grid` or `cost` says otherwise.
@@ -66,8 +66,8 @@ class EarthMover:
             return minus(faiss.pairwise_distances(*sums, faiss.METRIC_L1))
         sources = self._masses(queries)
         targets = self._masses(items)
-        work = (self._transport(source, target) for source in sources for target in targets)
-        return minus(np.fromiter(work, np.float64).reshape(len(sources), len(targets)))
+        costs = (self._transport(source, target) for source in sources for target in targets)
+        return minus(np.fromiter(costs, np.float64).reshape(len(sources), len(targets)))
 
     def space(self) -> Space | None:
         """On a line, the distance is exactly the L1 distance between cumulative sums."""

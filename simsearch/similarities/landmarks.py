@@ -11,10 +11,10 @@ from simsearch.similarities.calls import ScoreQueries, adapt, against, pairwise
 from simsearch.similarities.maps import Landmarks, apply
 from simsearch.similarities.vectors import LEAST_EXPONENT, Rbf, squared_lengths
 
-_PILOTS = 32  # items, the similarities to which place a candidate well enough to tell near from far
-_POOL_PER_LANDMARK = 10  # candidates for each diverse landmark; the draw's cost grows with them
-_WIDTH_ROWS = 40  # a side; 1,600 pairs give a mean distance, and even a costly similarity affords them
-_WILD_DISTANCE = 100  # times the median; such a distance comes from a wild cell, and would set the width alone
+_PIVOTS = 32  # items, the similarities to which place a candidate well enough to tell near from far
+_POOL_PER_LANDMARK = 10  # candidates for each diverse landmark; the sampling's cost grows with them
+_BANDWIDTH_ROWS = 40  # a side; 1,600 pairs give a mean distance, and even a costly similarity affords them
+_OUTLYING_DISTANCE = 100  # times the median; such a distance comes from an outlier, and would set the bandwidth alone
 
 
 def choose_landmarks(
@@ -22,19 +22,19 @@ def choose_landmarks(
 ) -> Array:
     """Row numbers of at most `count` landmarks.
 
-    Diverse ones are drawn as k-means++ seeds are, far from those drawn before. Distance is measured between
-    similarities to a few pilot items, which costs little whatever the similarity.
+    Diverse ones are sampled as k-means++ seeds are, far from those before. Distance is measured between
+    similarities to a few pivot items, which costs little whatever the similarity.
     """
     total = items.shape[0]
     if not diverse or total <= count:
         return sample(total, count, rng)
     pool = sample(total, count * _POOL_PER_LANDMARK, rng)
-    pilots = items[sample(total, _PILOTS, rng)]
-    profiles = apply(Landmarks(similarity, pilots), items[pool])
+    pivots = items[sample(total, _PIVOTS, rng)]
+    coordinates = apply(Landmarks(similarity, pivots), items[pool])
     gaps = np.full(len(pool), np.inf)
     chosen = [int(rng.integers(len(pool)))]
     while len(chosen) < count:
-        gaps = np.minimum(gaps, squared_lengths(profiles - profiles[chosen[-1]]))
+        gaps = np.minimum(gaps, squared_lengths(coordinates - coordinates[chosen[-1]]))
         if not gaps.any():  # the rest repeat those chosen
             break
         chosen.append(int(rng.choice(len(pool), p=gaps / gaps.sum())))
@@ -65,12 +65,12 @@ class Decay(Wrapping):
     @classmethod
     def fit(cls, similarity: Similarity, items: Features, sharpness: float, rng: np.random.Generator) -> "Decay":
         """The kernel whose exponent is `sharpness` at the mean distance."""
-        first = items[sample(items.shape[0], _WIDTH_ROWS, rng)]
-        second = items[sample(items.shape[0], _WIDTH_ROWS, rng)]
+        first = items[sample(items.shape[0], _BANDWIDTH_ROWS, rng)]
+        second = items[sample(items.shape[0], _BANDWIDTH_ROWS, rng)]
         distances = -pairwise(similarity, first, second)
         positive = distances[distances > 0]
         if len(positive):
-            distances = distances[distances <= _WILD_DISTANCE * np.median(positive)]
+            distances = distances[distances <= _OUTLYING_DISTANCE * np.median(positive)]
         return cls(similarity, sharpness / (float(distances.mean()) or 1))
 
     def pairwise(self, queries: Features, items: Features) -> Array:
@@ -82,7 +82,7 @@ class Decay(Wrapping):
 
 
 def make_kernel(similarity: Similarity, features: Features, sharpness: float | None, seed: int) -> Similarity:
-    """The similarity adapted to the features, with its width set.
+    """The similarity adapted to the features, with its bandwidth set.
 
     `sharpness` is the exponent at the mean distance, for `rbf` and for any similarity that is minus a distance.
     """

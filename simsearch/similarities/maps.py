@@ -9,7 +9,7 @@ import numpy as np
 
 from simsearch.numeric import parallel
 from simsearch.numeric.arrays import Array, Features, blocks, dense, is_sparse, mix, unit
-from simsearch.numeric.outliers import Limits, tame_moments
+from simsearch.numeric.outliers import Limits, robust_moments
 from simsearch.protocols import Similarity
 from simsearch.similarities.calls import against
 
@@ -61,10 +61,10 @@ class Affine:
     def __call__(self, features: Features) -> Array:
         if self.limits is not None:
             features = self.limits(dense(features))
-        matrix, center, shift = self._plan
+        matrix, center, shift = self._terms
         if center is not None:
             if features.dtype == np.float32:
-                center, shift = self._narrow_plan
+                center, shift = self._float32_terms
             features = dense(features) - center
         features = features.astype(np.float32, copy=False)
         result: Array = dense(features) * matrix if matrix.ndim == 1 else features @ matrix
@@ -73,7 +73,7 @@ class Affine:
         return result
 
     @functools.cached_property
-    def _plan(self) -> tuple[Array, Array | None, Array | None]:
+    def _terms(self) -> tuple[Array, Array | None, Array | None]:
         """Centre after the product, which saves a pass over the input, unless float32 would lose the differences."""
         matrix = np.ascontiguousarray(self.matrix, np.float32)
         if self.center is not None and self.matrix.ndim == 2:
@@ -85,7 +85,7 @@ class Affine:
         return matrix, self.center, self.shift.astype(np.float32)
 
     @functools.cached_property
-    def _narrow_plan(self) -> tuple[Array, Array]:
+    def _float32_terms(self) -> tuple[Array, Array]:
         """A float32 centre spares float32 rows a float64 copy. What it rounds away joins the shift."""
         assert self.center is not None
         center = self.center.astype(np.float32)
@@ -253,10 +253,10 @@ def _absorbs(first: Map, second: Affine) -> bool:
 def standardizer(features: Features, wanted: Array) -> Affine | Rescale:
     """Centre the leading, dense features, and give the `wanted` ones a variance of 1. A constant is only centred.
 
-    Wild cells count towards neither the mean nor the variance, and the map pulls them in.
+    Outliers count towards neither the mean nor the variance, and the map clips them softly.
     """
     leading = dense(features[:, : len(wanted)])
-    center, deviations, limits = tame_moments(leading, wanted)
+    center, deviations, limits = robust_moments(leading, wanted)
     varies = np.ptp(leading, axis=0) > 0
     factors = 1 / np.where(wanted & varies, deviations, 1)
     if not is_sparse(features):

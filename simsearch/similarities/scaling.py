@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from simsearch.numeric.arrays import Array, sample
-from simsearch.numeric.outliers import tame_moments
+from simsearch.numeric.outliers import robust_moments
 from simsearch.similarities.maps import Affine, Map, Squash, chain
 
 _SHAPE_ROWS = 5000  # enough to tell one shape of distribution from another
@@ -22,7 +22,7 @@ def tamed(features: Array, wanted: Array, seed: int) -> Map:
     The variants run from linear, through a logarithm of the distance from the least value, to one of both tails.
     Features that are not wanted are only centred.
     """
-    limits = tame_moments(features, wanted)[2]
+    limits = robust_moments(features, wanted)[2]
     if limits is not None:
         features = limits(features)
     rows = sample(len(features), _SHAPE_ROWS, np.random.default_rng(seed))
@@ -34,18 +34,18 @@ def tamed(features: Array, wanted: Array, seed: int) -> Map:
     variants = [(middle, _LINEAR_KNEE * spread), (middle, spread)]
     variants += [(least, knee * spread) for knee in _SKEWED_KNEES]
 
-    bends = wanted & varies
-    misfits = [_misfit(values, anchor, knee) for anchor, knee in variants]
-    best = np.where(bends, np.argmin(misfits, axis=0), 0)
+    transformed = wanted & varies
+    losses = [_negative_log_likelihood(values, anchor, knee) for anchor, knee in variants]
+    best = np.where(transformed, np.argmin(losses, axis=0), 0)
     anchor, knee = np.array(variants)[best, :, np.arange(len(best))].T
-    bend = Affine(1 / knee, anchor)
-    bent = Squash()(bend(features)).astype(np.float64)
-    factors = np.where(bends, 1 / bent.std(axis=0).clip(min=_TINY), knee)
-    return chain(replace(bend, limits=limits), Squash(), Affine(factors, bent.mean(axis=0)))
+    inner = Affine(1 / knee, anchor)
+    outputs = Squash()(inner(features)).astype(np.float64)
+    factors = np.where(transformed, 1 / outputs.std(axis=0).clip(min=_TINY), knee)
+    return chain(replace(inner, limits=limits), Squash(), Affine(factors, outputs.mean(axis=0)))
 
 
-def _misfit(values: Array, anchor: Array, knee: Array) -> Array:
-    """For each column, minus the log likelihood that it is normal once bent, the Jacobian included."""
+def _negative_log_likelihood(values: Array, anchor: Array, knee: Array) -> Array:
+    """Of each column, as normal after the transform, the Jacobian included."""
     spreads = np.arcsinh((values - anchor) / knee).std(axis=0)
-    stretch = np.log(np.hypot(values - anchor, knee)).mean(axis=0)
-    return np.asarray(np.log(spreads + _TINY) + stretch)
+    log_jacobian = np.log(np.hypot(values - anchor, knee)).mean(axis=0)
+    return np.asarray(np.log(spreads + _TINY) + log_jacobian)

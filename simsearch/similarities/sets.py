@@ -25,8 +25,8 @@ class _Shared:
         postings = members.T.tocsr()
 
         def score(queries: Array) -> Array:
-            asked, sizes = _membership(queries, places)
-            shared = (asked @ postings).toarray()
+            query_members, sizes = _membership(queries, places)
+            shared = (query_members @ postings).toarray()
             whole = self._size(sizes[:, None], item_sizes, shared)
             return np.asarray(shared / np.maximum(whole, 1))
 

@@ -8,12 +8,12 @@ import faiss
 import numpy as np
 
 from simsearch.numeric.arrays import Array, Features, dense, is_sparse, unit
-from simsearch.numeric.outliers import tame_moments
+from simsearch.numeric.outliers import robust_moments
 from simsearch.protocols import Space
 from simsearch.registry.settings import setting
 
 LEAST_EXPONENT = -30.0  # products of smaller values are denormal, which is very slow
-_CENTER_ROWS = 9  # whose median is near enough to the middle, and safe from a wild cell
+_CENTER_ROWS = 9  # whose median is near enough to the middle, and safe from an outlier
 
 
 def minus_root(squares: Array) -> Array:
@@ -55,37 +55,35 @@ def squared_distances(queries: Features, items: Features) -> Array:
     return np.asarray(np.maximum(squares, 0))
 
 
-def _variance(items: Features) -> float:
-    """The total variance: half the mean squared distance between two items. Wild cells do not count."""
+def _variance_and_mean_square(items: Features) -> tuple[float, float]:
+    """(the total variance, the mean squared length). Outliers do not count."""
     if is_sparse(items):
-        return float(squared_lengths(items).mean() - np.square(items.mean(axis=0)).sum())
-    return float(np.square(tame_moments(items)[1]).sum())
-
-
-def _mean_square(items: Features) -> float:
-    """The mean squared length. Wild cells do not count."""
-    if is_sparse(items):
-        return float(squared_lengths(items).mean())
-    means, deviations, _ = tame_moments(items)
-    return float(np.sum(means**2 + deviations**2))
+        mean_square = squared_lengths(items).mean()
+        return float(mean_square - np.square(items.mean(axis=0)).sum()), float(mean_square)
+    means, deviations, _ = robust_moments(items)
+    return float(np.square(deviations).sum()), float(np.sum(means**2 + deviations**2))
 
 
 def _as_float32(features: Array) -> Array:
     return features.astype(np.float32, copy=False)
 
 
-@dataclass(frozen=True, eq=False)
-class _Centred:
-    """A distance whose vectors are centred before they are cut to float32."""
-
+class _OnVectors:
     accepts = "vector"
     standardize = True
+    sparse = True
+
+
+@dataclass(frozen=True, eq=False)
+class _Centred(_OnVectors):
+    """A distance whose vectors are centred before they are cut to float32."""
+
     center: Array | None = None
 
     def adapt(self, items: Features) -> Self:
         if is_sparse(items):
             return self
-        return replace(self, center=tame_moments(items)[0])
+        return replace(self, center=robust_moments(items)[0])
 
     def _embed(self, features: Array) -> Array:
         if self.center is None:
@@ -98,7 +96,6 @@ class Euclidean(_Centred):
     """Minus the straight-line distance."""
 
     distance = True
-    sparse = True
 
     def pairwise(self, queries: Features, items: Features) -> Array:
         return minus_root(squared_distances(queries, items))
@@ -112,6 +109,7 @@ class Manhattan(_Centred):
     """Minus the sum of absolute differences."""
 
     distance = True
+    sparse = False
 
     def pairwise(self, queries: Array, items: Array) -> Array:
         return minus(faiss.pairwise_distances(self._embed(queries), self._embed(items), faiss.METRIC_L1))
@@ -124,13 +122,12 @@ class Manhattan(_Centred):
 class Rbf(_Centred):
     """The Gaussian kernel, exp(-gamma · squared distance)."""
 
-    sparse = True
     gamma: float | None = setting(None, "the kernel's rate; by default, sharpness / mean squared distance", above=0)
     sharpness: float = setting(2.0, "the rate relative to the data's spread, when gamma is not given", above=0)
 
     def adapt(self, items: Features) -> Self:
-        mean_square = 2 * _variance(items) or 1
-        return replace(super().adapt(items), gamma=self.gamma or self.sharpness / mean_square)
+        squared_distance = 2 * _variance_and_mean_square(items)[0] or 1  # the mean, between two items
+        return replace(super().adapt(items), gamma=self.gamma or self.sharpness / squared_distance)
 
     def pairwise(self, queries: Features, items: Features) -> Array:
         return self._decay(squared_distances(queries, items))
@@ -161,12 +158,8 @@ class Rbf(_Centred):
 
 
 @dataclass(frozen=True)
-class Dot:
+class Dot(_OnVectors):
     """The inner product."""
-
-    accepts = "vector"
-    standardize = True
-    sparse = True
 
     def pairwise(self, queries: Features, items: Features) -> Array:
         return products(queries, items)
@@ -176,12 +169,8 @@ class Dot:
 
 
 @dataclass(frozen=True)
-class Cosine:
+class Cosine(_OnVectors):
     """The cosine of the angle between two vectors. A vector of zeros scores 0 with everything."""
-
-    accepts = "vector"
-    standardize = True
-    sparse = True
 
     def pairwise(self, queries: Features, items: Features) -> Array:
         lengths = np.outer(np.sqrt(squared_lengths(queries)), np.sqrt(squared_lengths(items)))
@@ -195,17 +184,14 @@ class Cosine:
 
 
 @dataclass(frozen=True)
-class Sigmoid:
+class Sigmoid(_OnVectors):
     """tanh(gamma · inner product + offset). It is not positive semi-definite."""
 
-    accepts = "vector"
-    standardize = True
-    sparse = True
     gamma: float | None = setting(None, "the slope; by default, 1 / mean squared length", above=0)
     offset: float = setting(0.0, "added before tanh")
 
     def adapt(self, items: Features) -> Self:
-        mean_square = _mean_square(items) or 1
+        mean_square = _variance_and_mean_square(items)[1] or 1
         return replace(self, gamma=self.gamma or 1 / mean_square)
 
     def pairwise(self, queries: Features, items: Features) -> Array:

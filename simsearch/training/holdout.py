@@ -1,4 +1,4 @@
-"""Setting rows aside, and scoring a similarity on them."""
+"""Holding rows out, and evaluating a similarity on them."""
 
 import math
 from dataclasses import dataclass
@@ -18,8 +18,8 @@ Measure = Literal["p@10", "f1", "r2", "hit@1", "auc"]
 
 NEIGHBORS = 10
 _MOST_GALLERY = 60_000
-_RIVALS = 64  # random items, among which a match's standing is measured
-# Precision alone would reward learning noisy labels by heart, which makes the neighbours agree and the vote wrong.
+_NEGATIVES = 64  # random items, against which a match's AUC is measured
+# Precision alone would reward memorising noisy labels, which makes the neighbours agree and the vote wrong.
 _VOTE_WEIGHT = 2 / 3
 _VOTERS_RANGE = (5, 40)
 _CLASS_ROWS_PER_VOTER = 8
@@ -27,7 +27,7 @@ _SAFE_MARGIN = 0.1  # of the votes; a narrower win or loss counts in part, which
 
 
 def on_labels(known: Supervision) -> bool:
-    """Whether a similarity is judged by the neighbours' classes, tags or values, and not by given pairs."""
+    """Whether a similarity is evaluated by the neighbours' classes, tags or values, and not by given pairs."""
     return known.labelled or not len(known.given)
 
 
@@ -72,9 +72,9 @@ class Holdout:
     """Marks the rows that training may not see."""
 
     @classmethod
-    def below(cls, known: Supervision, draws: Array, limit: float) -> "Holdout":
-        """Hold out the rows whose draw is under the limit. Of two tables to match, only queries are."""
-        held = draws < limit
+    def below(cls, known: Supervision, hashes: Array, limit: float) -> "Holdout":
+        """Hold out the rows whose split hash is under the limit. Of two tables to match, only queries are."""
+        held = hashes < limit
         if not on_labels(known) and (known.given.first >= known.items).all():
             held[: known.items] = False
         return cls(known, held)
@@ -128,12 +128,12 @@ class Holdout:
         if measure == "hit@1":
             relevant = self.known.alike(queries[:, None], hits)
             values = relevant[:, 0].astype(float)
-            merits = (reciprocal_ranks(relevant, NEIGHBORS) + self._standing(similarity, features)) / 2
+            merits = (reciprocal_ranks(relevant, NEIGHBORS) + self._sampled_auc(similarity, features)) / 2
             return Outcome(values, merits, queries, scores, relevant, hits, embedded)
 
         relevant = self.known.labels.alike(queries[:, None], hits)
         if measure == "r2":
-            values = merits = self._explained(queries, hits[:, :NEIGHBORS])
+            values = merits = self._r2(queries, hits[:, :NEIGHBORS])
         elif measure == "f1":
             values = merits = self._tag_f1(queries, hits[:, :NEIGHBORS])
         else:
@@ -161,7 +161,7 @@ class Holdout:
         margins = right.mean(axis=1) - (shares * ~right).max(axis=1)
         return np.asarray(np.clip(0.5 + margins / (2 * _SAFE_MARGIN), 0, 1))
 
-    def _explained(self, queries: Array, hits: Array) -> Array:
+    def _r2(self, queries: Array, hits: Array) -> Array:
         """1 − squared error / variance, for the mean of the neighbours' values. Their mean is R²."""
         quantities = self.known.quantities
         assert quantities is not None
@@ -176,21 +176,21 @@ class Holdout:
         true = membership[queries]
         return np.asarray(2 * (found * true).sum(axis=1) / (found.sum(axis=1) + true.sum(axis=1)), float)
 
-    def _standing(self, similarity: Similarity, features: Features) -> Array:
+    def _sampled_auc(self, similarity: Similarity, features: Features) -> Array:
         """The share of some items that each query's match outscores.
 
         A click marks only one of many good items, which seldom reaches any first ten. This still tells models apart.
         """
         matches = self.pairs.take(self.pairs.similar)
         queries, first = np.unique(matches.first, return_index=True)
-        rivals = sample(self.known.items, _RIVALS, np.random.default_rng(0))
+        negatives = sample(self.known.items, _NEGATIVES, np.random.default_rng(0))
         own = paired(similarity, features[queries], features[matches.second[first]])
-        others = nearest(similarity, features[queries], features[rivals], len(rivals))[0]
+        others = nearest(similarity, features[queries], features[negatives], len(negatives))[0]
         return np.asarray((1 + np.sign(own[:, None] - others).mean(axis=1)) / 2)
 
 
 def placements(scores: Array, similar: Array) -> Array:
-    """For each pair, the share of the opposite pairs that it is rightly ordered against. Their mean is the AUC."""
+    """The share of the opposite pairs that each pair is rightly ordered against (DeLong). Their mean is the AUC."""
     shares = np.empty(len(scores))
     shares[similar] = _share_below(scores[similar], scores[~similar])
     shares[~similar] = 1 - _share_below(scores[~similar], scores[similar])

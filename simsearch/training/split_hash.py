@@ -1,4 +1,4 @@
-"""A number for each row, from its cells alone, that decides on which side of a split it falls.
+"""The split hash: a number for each row, from its cells alone, that decides on which side of a split it falls.
 
 A row thus has the same number in every retrain, whatever was added or removed. Stored models depend on these numbers.
 """
@@ -13,7 +13,7 @@ from simsearch.numeric.arrays import Array, Features, blocks, is_sparse, mix
 from simsearch.tables import Schema, Table, times_of
 from simsearch.tables.blanks import blank_rows
 
-_PROBED_ROWS = 2000  # enough to tell whether a column varies
+_SAMPLE_ROWS = 2000  # enough to tell whether a column varies
 _HASHED_AT_ONCE = 2048
 
 # A table with at most this many distinct rows, each repeated this often on average, is a table of repeats.
@@ -37,7 +37,7 @@ class Draws:
 
     @classmethod
     def of(cls, table: Table, schema: Schema, columns: tuple[str, ...], seed: int) -> "Draws":
-        keys = _content_draws(table, columns, seed)
+        keys = _content_hashes(table, columns, seed)
         group = schema.group_column
         grouped = group is not None and group in schema.types
         if group is not None and grouped:
@@ -64,8 +64,8 @@ class Draws:
 
 
 def varying_columns(table: Table, columns: tuple[str, ...]) -> tuple[str, ...]:
-    """Only these enter a draw, so that a constant column changes nothing at all."""
-    some = table.take(slice(None, None, max(1, len(table) // _PROBED_ROWS)))
+    """Only these enter the hash, so that a constant column changes nothing at all."""
+    some = table.take(slice(None, None, max(1, len(table) // _SAMPLE_ROWS)))
     return tuple(name for name in columns if np.ptp(row_draws(some, (name,), 0)))
 
 
@@ -80,16 +80,16 @@ def row_draws(table: Table, columns: tuple[str, ...], seed: int) -> Array:
     return np.asarray((mix(total) >> np.uint64(11)) / 2.0**53)
 
 
-def _content_draws(table: Table, columns: tuple[str, ...], seed: int) -> Array:
-    """Copies of a row share a draw. But in a table of repeats, queries will be repeats too, so each has its own."""
-    draws = row_draws(table, columns, seed)
-    _, originals, sizes = np.unique(draws, return_inverse=True, return_counts=True)
-    if len(sizes) > min(_FEW_DISTINCT, len(draws) // _MANY_COPIES):
-        return draws
+def _content_hashes(table: Table, columns: tuple[str, ...], seed: int) -> Array:
+    """Copies of a row share a hash. But in a table of repeats, queries will be repeats too, so each has its own."""
+    hashes = row_draws(table, columns, seed)
+    _, originals, sizes = np.unique(hashes, return_inverse=True, return_counts=True)
+    if len(sizes) > min(_FEW_DISTINCT, len(hashes) // _MANY_COPIES):
+        return hashes
     starts = np.repeat(sizes.cumsum() - sizes, sizes)
-    copy_numbers = np.empty(len(draws))
-    copy_numbers[np.argsort(originals, kind="stable")] = np.arange(len(draws)) - starts
-    return np.asarray((draws + copy_numbers * math.sqrt(0.5)) % 1)  # irrational steps spread evenly
+    copy_numbers = np.empty(len(hashes))
+    copy_numbers[np.argsort(originals, kind="stable")] = np.arange(len(hashes)) - starts
+    return np.asarray((hashes + copy_numbers * math.sqrt(0.5)) % 1)  # irrational steps spread evenly
 
 
 def _first_in_group(times: Array, keys: Array) -> Array:

@@ -82,6 +82,12 @@ def test_the_cheapest_candidate_that_reaches_the_recall_wins(register):
     assert 0 < tuning.spare < 40
 
 
+def test_a_setting_cannot_take_the_name_of_the_method_candidates(register):
+    register(Codes, {"candidates": 50})
+    with pytest.raises(simsearch.SimsearchError, match=r"'mine'.*`candidates`.*Rename"):
+        simsearch.Collection.build(np.random.default_rng(0).normal(size=(400, 8)), index="mine")
+
+
 def test_a_plugins_against_is_named_when_it_fails(register):
     register(Distance, {"against": lambda self, items: lambda queries: np.zeros(3)})
     rows = np.random.default_rng(0).normal(size=(15, 2))

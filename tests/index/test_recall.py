@@ -84,9 +84,9 @@ def test_a_large_batch_of_long_vectors_is_scored_as_its_rows_are(metric):
     assert np.array_equal(rescore(vectors, vectors, metric, positions), np.concatenate(alone))
 
 
-@pytest.mark.parametrize("most_raced", [100_000, 3000])
-def test_auto_takes_fast_scan_for_long_vectors_and_the_same_each_time(monkeypatch, most_raced):
-    monkeypatch.setattr(building, "_MOST_RACED", most_raced)
+@pytest.mark.parametrize("most_compared", [100_000, 3000])
+def test_auto_takes_fast_scan_for_long_vectors_and_the_same_each_time(monkeypatch, most_compared):
+    monkeypatch.setattr(building, "_MOST_COMPARED", most_compared)
     monkeypatch.setattr(building, "_SAMPLE_ROWS", 2500)
     first, second = (build(kinds.Auto(), total=12_000) for _ in range(2))
     assert first.tuning.kind == kinds.FastScan(directions=32)

@@ -125,7 +125,7 @@ def test_edit_distance_is_found_through_its_proxy(monkeypatch):
 @pytest.mark.slow
 def test_emd_search_on_the_digits_needs_a_fraction_of_the_evaluations(monkeypatch):
     images = load_digits().images[:620].reshape(-1, 4, 2, 4, 2).sum(axis=(2, 4)).reshape(-1, 16)
-    monkeypatch.setattr("simsearch.index.proxy._COSTLY_PROBES", 8)
+    monkeypatch.setattr("simsearch.index.proxy._COSTLY_QUERIES", 8)
     collection = Collection.build(images[:612], learner="none", similarity="emd", settings={"grid": "4x4"})
     queries = images[612:]
     true = collection.search(queries, exact=True)

@@ -1,4 +1,4 @@
-"""Wild cells cost a column's other cells nothing, and ordinary columns are left alone."""
+"""Outliers cost a column's other cells nothing, and ordinary columns are left alone."""
 
 import numpy as np
 import pytest
@@ -19,18 +19,18 @@ SENTINELS = {
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("wild", SENTINELS.values(), ids=SENTINELS)
-def test_other_cells_are_scaled_as_if_the_wild_ones_were_absent(wild, form):
+@pytest.mark.parametrize("outliers", SENTINELS.values(), ids=SENTINELS)
+def test_other_cells_are_scaled_as_if_the_outliers_were_absent(outliers, form):
     rows = np.random.default_rng(0).normal(40, 5, size=(1000, 2))
-    rows[: len(wild), 1] = wild
+    rows[: len(outliers), 1] = outliers
     scaled = dense(standardizer(form(rows), np.ones(2, bool))(form(rows)))[:, 1]
-    others = rows[len(wild) :, 1]
-    assert_allclose(scaled[len(wild) :], (others - others.mean()) / others.std(), atol=1e-5)
+    others = rows[len(outliers) :, 1]
+    assert_allclose(scaled[len(outliers) :], (others - others.mean()) / others.std(), atol=1e-5)
     assert np.abs(scaled).max() < 15
     assert (np.diff(scaled[np.argsort(rows[:, 1])]) >= 0).all()
 
 
-def test_ordinary_columns_have_no_wild_cells():
+def test_ordinary_columns_have_no_outliers():
     rng = np.random.default_rng(0)
     rare = rng.random(5000) < 0.01
     columns = [

@@ -31,7 +31,7 @@ def test_every_way_to_score_agrees_with_the_oracle(name):
     assert_allclose(space.to_scores(found[space.metric]), expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("name", [name for name, (similarity, _) in CASES.items() if hasattr(similarity, "sparse")])
+@pytest.mark.parametrize("name", [name for name, (similarity, _) in CASES.items() if similarity.sparse])
 def test_sparse_rows_score_as_dense_ones(name):
     similarity, expected = CASES[name]
     queries, items = QUERIES * (QUERIES > 0.5), ITEMS * (ITEMS > 0.5)
