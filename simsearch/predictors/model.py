@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from simsearch.collection.results import Result
+from simsearch.collection.results import Result, json_keys
 from simsearch.encoders import View
 from simsearch.encoders.unknown import unknown_to, warn_of_unknown
 from simsearch.errors import DamagedFileError, SimsearchError, listed, warn
@@ -31,9 +31,7 @@ class Predictions(Result):
     """Each row's id, or else its position."""
     predictions: Array
 
-    def to_dicts(self) -> list[dict[str, Any]]:
-        answers = zip(self.queries, self.predictions.tolist(), strict=True)
-        return [{"query": query, "prediction": prediction} for query, prediction in answers]
+    _keys = json_keys(query="queries", prediction="predictions")
 
 
 @dataclass(frozen=True, eq=False, repr=False)

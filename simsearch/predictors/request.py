@@ -22,7 +22,6 @@ from simsearch.registry.lookup import registry
 from simsearch.registry.settings import configure, settings_of
 from simsearch.similarities.vectors import Cosine, Euclidean, Manhattan, Rbf
 from simsearch.tables import Dataset, Schema, read_dataset, read_queries
-from simsearch.tables.schema.roles import with_index_of
 from simsearch.tables.sheet import Sheet
 from simsearch.tables.sources import open_sheet
 from simsearch.training.outliers import warn_of_wild_cells
@@ -149,7 +148,7 @@ def read_labelled(data: object, task: str, seed: int, *, label: object, **roles:
     if not isinstance(seed, numbers.Integral) or seed < 0:
         raise SimsearchError(f"The seed cannot be {seed!r}: it takes a whole number, at least 0.")
     numeric = LABEL_KINDS[task].numeric
-    sheet = with_index_of(data, open_sheet(data))
+    sheet = open_sheet(data)
     # As "classify", a label such as a|b is one class and not a list of tags.
     return sheet, read_dataset(sheet, label=label, task="classify", numeric_label=numeric, **roles)
 
