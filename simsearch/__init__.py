@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from simsearch.collection.clusters import Clusters
     from simsearch.collection.compare import Comparison
     from simsearch.collection.dedupe import dedupe_table
+    from simsearch.collection.export import ItemBatch
     from simsearch.collection.feedback import Judgements
     from simsearch.collection.hits import Hits
     from simsearch.collection.match import Matches
@@ -38,6 +39,7 @@ __all__ = [
     "Entry",
     "File",
     "Hits",
+    "ItemBatch",
     "Judgements",
     "Matches",
     "Model",
@@ -62,6 +64,7 @@ _HOMES = {
     "Comparison": "collection.compare",
     "File": "tables.formats.file",
     "Hits": "collection.hits",
+    "ItemBatch": "collection.export",
     "Model": "predictors.model",
     "Prediction": "collection.predict",
     "Clusters": "collection.clusters",

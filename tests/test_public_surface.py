@@ -9,7 +9,7 @@ from pathlib import Path
 import typer
 
 import simsearch
-from simsearch import Collection, Model
+from simsearch import Collection, ItemBatch, Model
 from simsearch.cli import app
 from simsearch.collection.results import Result
 from simsearch.registry.builtin import simsearch_commands
@@ -18,7 +18,7 @@ from simsearch.registry.settings import settings_of
 from simsearch.training.plan import BuildSettings
 
 PINNED = Path(__file__).with_name("public_surface.txt")
-MADE_BY_US = (Collection, Model, Result)  # their constructors are private
+MADE_BY_US = (Collection, ItemBatch, Model, Result)  # their constructors are private
 
 
 def signature(function):

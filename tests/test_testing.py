@@ -20,7 +20,8 @@ BUILT_INS = [offer for offer in registry().offers if offer.distribution == CORE 
 @pytest.mark.slow
 def test_built_ins_conform(offer):
     results = checks.run(offer, {"effort": "low"} if (offer.kind, offer.name) == ("learner", "auto") else None)
-    assert len(results) >= (1 if offer.kind == "reader" else 7) and not any(results.values()), results
+    fewest = 1 if offer.kind in ("reader", "exporter", "command") else 7
+    assert len(results) >= fewest and not any(results.values()), results
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,25 @@ class Index:
 
     def parameters(self, effort):
         return None
+
+
+@dataclass(frozen=True)
+class Reranker:
+    def rescore(self, query, items, scores):
+        return [-abs(item["price"] - query["price"]) for item in items]
+
+    def examples(self):
+        return [{"price": price} for price in (3, 1, 4, 9)]
+
+
+@dataclass(frozen=True)
+class Exporter:
+    def export(self, collection, out):
+        out.write_text(" ".join(collection.select().ids), encoding="utf-8")
+
+
+def export_what(find):
+    return {"export": lambda self, collection, out: {"length": out.write_text(str(find(collection.select())), "utf-8")}}
 
 
 def index_of(vectors, metric, factory="Flat"):
@@ -123,6 +143,18 @@ BROKEN = [
         {"build": lambda self, vectors, metric, seed: index_of(vectors * (1 + draw() % 7 / 1e5), metric)}
         | {"rescore": True},
     ),
+    ("protocol", Reranker, {"examples": lambda self: []}),
+    ("signature", Reranker, {"rescore": lambda self, query, items: []}),
+    ("depth", Reranker, {"depth": 0}),
+    ("shape", Reranker, {"rescore": lambda self, query, items, scores: scores[1:]}),
+    ("finite", Reranker, {"rescore": lambda self, query, items, scores: scores / np.ptp(scores)}),
+    ("repeat", Reranker, {"rescore": lambda self, query, items, scores: scores * draw()}),
+    ("signature", Exporter, {"export": lambda self, collection: None, "remote": True}),
+    ("form", Exporter, {"export": lambda self, collection, out: None}),
+    ("form", Exporter, {"export": lambda self, collection, out: out.write_text("a count is not a dict")}),
+    ("form", Exporter, export_what(lambda page: " ".join(page.labels))),
+    ("form", Exporter, export_what(lambda page: sum(row["y"] for row in page.fields))),
+    ("empty", Exporter, export_what(lambda page: page.ids[0])),
 ]
 
 
@@ -134,6 +166,21 @@ def register(plug_in):
 @pytest.mark.parametrize(("check", "base", "members"), BROKEN)
 def test_a_fault_fails_its_own_check_and_no_other(register, check, base, members):
     assert [name for name, problem in checks.run(register(base, members)).items() if problem] == [check]
+
+
+@pytest.mark.parametrize("base", [Reranker, Exporter])
+def test_a_sound_plugin_passes(register, base):
+    register(base, {})
+    check_plugin("mine")
+
+
+def test_a_command_needs_parameters_that_typer_can_read_and_a_docstring(plug_in):
+    def unreadable(name: "Undefined"):  # noqa: F821
+        """Greet."""
+
+    for function, failing in [(unreadable, ["form"]), (lambda name: None, ["help"])]:
+        results = checks.run(plug_in("command", "mine", function))
+        assert [name for name, problem in results.items() if problem] == failing
 
 
 def test_check_plugin_takes_settings_and_names_what_failed(register):

@@ -104,16 +104,20 @@ def _listen(host: str, port: int) -> socket.socket:
 
 def export(
     folder: options.Folder,
-    format: Annotated[str, Option(metavar="NAME", help="matrix, vectors, faiss or pgvector.", show_default=False)],
+    format: Annotated[
+        str, Option(metavar="NAME", help="matrix, vectors, faiss, pgvector or a plugin.", show_default=False)
+    ],
     out: Annotated[
         str, Option(metavar="TARGET", help="The file to write, or postgresql://USER@HOST/DATABASE.", show_default=False)
     ],
     table: Annotated[str | None, Option(metavar="NAME", help="pgvector's table; by default, items.")] = None,
     force: Annotated[bool, Option("--force", help="Replace the file, or the table's rows.")] = False,
+    settings: options.Settings = None,
     as_json: options.Json = False,
 ) -> None:
     """Write out the matrix, the vectors, an index or an SQL table."""
-    facts = simsearch.Collection.open(folder).export(format, out, table=table, force=force)
+    collection = simsearch.Collection.open(folder)
+    facts = collection.export(format, out, table=table, force=force, settings=parse_assignments(settings))
     with after_storing():
         if as_json:
             emit(facts)

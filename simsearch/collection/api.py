@@ -2,7 +2,8 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterator
+import os
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
@@ -13,7 +14,7 @@ from simsearch.collection.classify import classify
 from simsearch.collection.compare import compare
 from simsearch.collection.dedupe import dedupe
 from simsearch.collection.evaluate import evaluate
-from simsearch.collection.export import export
+from simsearch.collection.export import Snapshot, batches, export
 from simsearch.collection.feedback import feedback, judgements, withdraw
 from simsearch.collection.info import info
 from simsearch.collection.match import match
@@ -26,6 +27,7 @@ from simsearch.collection.suggest import suggest
 from simsearch.collection.thumbnails import thumbnails
 from simsearch.collection.update import update
 from simsearch.errors import DamagedFileError
+from simsearch.protocols import Exporter
 from simsearch.search.pipeline import FanOut
 from simsearch.search.session import Session
 from simsearch.serialization.pickling import reduced
@@ -138,7 +140,7 @@ class Collection:
     withdraw = _write(withdraw)
     retrain = _write(retrain)
     rollback = _write(rollback)
-    export = question(export)
+    batches = question(batches)
 
     def __init__(self, store: Store, cluster: "Cluster | None" = None) -> None:
         self._store, self._cluster = store, cluster
@@ -180,6 +182,23 @@ class Collection:
         if self.path is None or target.path.resolve() != self.path.resolve():
             with target.creating(force):
                 _copy_to(self, target)
+
+    def export(
+        self,
+        format: str | Exporter,
+        out: PathLike,
+        *,
+        table: str | None = None,
+        force: bool = False,
+        settings: Mapping[str, object] | None = None,
+    ) -> dict[str, Any]:
+        """Write the model's "matrix", the items' "vectors", a "faiss" index or a plugin's format. Returns the facts.
+
+        For "pgvector", `out` is a connection string. Only `force` replaces a file or a table.
+        """
+        if table is not None:
+            settings = {**(settings or {}), "table": table}
+        return export(Collection(Snapshot(self._store)), format, os.fspath(out), settings or {}, force)
 
     @property
     def path(self) -> Path | None:

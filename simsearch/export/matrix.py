@@ -1,30 +1,33 @@
 """A linear model as its matrix."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from simsearch.collection.api import Collection, question
 from simsearch.errors import SimsearchError, listed, option, warn
-from simsearch.export.targets import check_free
-from simsearch.files import replacing
-from simsearch.model.ranker import Ranker
 from simsearch.numeric.arrays import Array
+from simsearch.search.session import Session
 from simsearch.similarities.maps import Affine, Columns, Map, steps_of
 from simsearch.similarities.served import Projection
-from simsearch.storage.state import State
 
 
-def write_matrix(state: State, out: Path, force: bool) -> dict[str, Any]:
-    check_free(out, force=force)
-    arrays = matrix_of(state.ranker)
-    with replacing(out) as file:
-        np.savez(file, **arrays)
-    return {"form": arrays["form"]}
+@dataclass(frozen=True)
+class MatrixFile:
+    """The matrix of a linear model on number columns, as .npz."""
+
+    def export(self, collection: Collection, out: Path) -> dict[str, Any]:
+        arrays = _arrays(collection)
+        with out.open("wb") as file:
+            np.savez(file, **arrays)
+        return {"form": arrays["form"]}
 
 
-def matrix_of(ranker: Ranker) -> dict[str, Any]:
+@question
+def _arrays(session: Session) -> dict[str, Any]:
+    ranker = session.state.ranker
     similarity = ranker.similarity
     if ranker.view.numbers is None or not isinstance(similarity, Projection):
         raise _not_linear()
@@ -42,7 +45,7 @@ def matrix_of(ranker: Ranker) -> dict[str, Any]:
 
 
 def _ranges(map: Affine, columns: Array) -> dict[str, Array]:
-    """Where the training rows had wild cells, the step that pulls those in before the matrix is applied."""
+    """Where the training rows had outliers, the soft clipping that comes before the matrix is applied."""
     if map.limits is None:
         return {}
     low = np.full(len(columns), -np.inf)
@@ -52,7 +55,7 @@ def _ranges(map: Affine, columns: Array) -> dict[str, Array]:
     high[map.limits.columns] = map.limits.high
     softness[map.limits.columns] = map.limits.softness
     warn(
-        f"The model pulls in the wild values of {listed(columns[map.limits.columns])}. Do the same before you apply "
+        f"The model soft-clips the outliers of {listed(columns[map.limits.columns])}. Do the same before you apply "
         "the matrix, with the export's `low`, `high` and `softness`: docs/export.md has the formula."
     )
     return {"low": low, "high": high, "softness": softness}

@@ -1,20 +1,21 @@
 """Loads a collection into PostgreSQL with pgvector, in one transaction."""
 
+import itertools
 import json
 import re
 import struct
 from collections.abc import Iterator
+from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from simsearch import progress
+from simsearch import Collection, ItemBatch
 from simsearch.errors import SimsearchError, StorageError, option, require, warn
 from simsearch.export.postgres_table import COLUMN_LIST, Connection, prepare_table
-from simsearch.export.vectors import check_not_empty, live_vectors, note_if_search_does_more
-from simsearch.numeric.arrays import Array, blocks
-from simsearch.storage.state import State
+from simsearch.export.vectors import check_not_empty
+from simsearch.protocols import setting, step
 
 _OPERATORS = {"l2": "<->", "ip": "<#>", "l1": "<+>"}
 # pgvector's limits on the number of dimensions
@@ -25,37 +26,42 @@ _MOST_INDEXED_AT_HALF_PRECISION = 4000
 _LONGEST_NAME = 63  # bytes; PostgreSQL would cut a longer one short, and so perhaps replace another table
 _SERVERS_FAULT = ("53", "57", "58")  # classes of SQLSTATE: out of resources, stopped, and system errors
 _CONNECT_SECONDS = 10
-_BLOCK_ROWS = 4096
 _QUICKLY_COPIED_ROWS = 20_000  # fewer need no progress bar
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _JSON_NUL = re.compile(r"(?<!\\)(\\\\)*\\u0000")
 _JSONB_VERSION = b"\x01"
 
 
-def is_dsn(out: str) -> bool:
-    return bool(re.search(r"^postgres\S*://|(^|\s)password\s*=", out))
+@dataclass(frozen=True)
+class Pgvector:
+    """A PostgreSQL table with an HNSW index. The target is a connection string."""
 
+    remote = True
+    table: str = setting("items", "the table's name, which --table sets too")
+    force: bool = setting(False, "replace the table's rows, as --force does")
 
-def write_pgvector(state: State, dsn: str, table: str, force: bool) -> dict[str, Any]:
-    psycopg = require("psycopg", "postgres")
-    _check(state, table)
-    note_if_search_does_more(state.ranker)
-    options = {"connect_timeout": _CONNECT_SECONDS, **_parse(psycopg, dsn), "client_encoding": "UTF8"}
-    try:
-        with psycopg.connect(**options) as connection:
-            # Named in full, so that no namesake further along the search path is replaced.
-            (schema,) = connection.execute("SELECT coalesce(current_schema(), 'public')").fetchone()
-            quoted = psycopg.sql.Identifier(schema, table).as_string(connection)
-            server = connection.info
-            where = {"out": f"database {server.dbname} at {server.host}:{server.port}", "table": table}
-            return where | _load(connection, state, quoted, force)
-    except psycopg.errors.DuplicateTable:
-        raise SimsearchError(
-            f"There is already a table {table!r}. "
-            f"Give {option('--force', True)} to replace its rows, or another {option('--table')}."
-        ) from None
-    except psycopg.Error as error:
-        raise _explained(error, options) from None
+    def export(self, collection: Collection, out: str) -> dict[str, Any]:
+        psycopg = require("psycopg", "postgres")
+        check_not_empty(collection)
+        batches = collection.batches()
+        first = next(batches)
+        _check(first, self.table)
+        options = {"connect_timeout": _CONNECT_SECONDS, **_parse(psycopg, out), "client_encoding": "UTF8"}
+        try:
+            with psycopg.connect(**options) as connection:
+                # With its schema, so that no table of that name further along the search path is replaced.
+                (schema,) = connection.execute("SELECT coalesce(current_schema(), 'public')").fetchone()
+                quoted = psycopg.sql.Identifier(schema, self.table).as_string(connection)
+                server = connection.info
+                where = {"out": f"database {server.dbname} at {server.host}:{server.port}", "table": self.table}
+                return where | _load(connection, first, batches, len(collection), quoted, self.force)
+        except psycopg.errors.DuplicateTable:
+            raise SimsearchError(
+                f"There is already a table {self.table!r}. "
+                f"Give {option('--force', True)} to replace its rows, or another {option('--table')}."
+            ) from None
+        except psycopg.Error as error:
+            raise _explained(error, options) from None
 
 
 def _explained(error: Any, options: dict[str, Any]) -> SimsearchError:
@@ -72,14 +78,13 @@ def _explained(error: Any, options: dict[str, Any]) -> SimsearchError:
     return SimsearchError(message)
 
 
-def _check(state: State, table: str) -> None:
-    check_not_empty(state)
-    if state.ranker.space.to_scores is None:
+def _check(batch: ItemBatch, table: str) -> None:
+    if batch.approximate:
         raise SimsearchError(
             "This similarity is not a distance between vectors: simsearch re-ranks or searches words, and SQL cannot. "
             f"Build with {option('--learner', 'landmark')} to get one that is."
         )
-    if not (isinstance(table, str) and table.isprintable() and 0 < len(table.encode()) <= _LONGEST_NAME):
+    if not (table.isprintable() and 0 < len(table.encode()) <= _LONGEST_NAME):
         raise SimsearchError(
             f"A table's name is 1 to {_LONGEST_NAME} bytes of text, unlike {table!r}. Change {option('--table')}."
         )
@@ -102,10 +107,12 @@ def _parse(psycopg: ModuleType, dsn: str) -> dict[str, Any]:
     return options
 
 
-def _load(connection: Connection, state: State, table: str, force: bool) -> dict[str, Any]:
+def _load(
+    connection: Connection, first: ItemBatch, others: Iterator[ItemBatch], count: int, table: str, force: bool
+) -> dict[str, Any]:
     """`table` is quoted."""
-    metric = state.ranker.space.metric
-    width = next(live_vectors(state))[1].shape[1]
+    metric = first.metric
+    width = first.vectors.shape[1]
     if width > _MOST_STORED:
         raise SimsearchError(
             f"The vectors have {width:,} dimensions, and pgvector stores at most {_MOST_STORED:,}. "
@@ -113,7 +120,7 @@ def _load(connection: Connection, state: State, table: str, force: bool) -> dict
         )
     connection.execute("CREATE EXTENSION IF NOT EXISTS vector")
     is_new = prepare_table(connection, table, width, force)
-    largest = _copy(connection, state, table)
+    largest = _copy(connection, itertools.chain([first], others), count, table)
 
     kind = "vector"
     column = "embedding"
@@ -121,7 +128,7 @@ def _load(connection: Connection, state: State, table: str, force: bool) -> dict
         kind = "halfvec"
         column = f"(embedding::halfvec({width}))"
     index = "none"
-    with progress.step("Indexing", quiet=state.live < _QUICKLY_COPIED_ROWS):
+    with step("Indexing", quiet=count < _QUICKLY_COPIED_ROWS):
         if is_new:
             connection.execute(f"ALTER TABLE {table} ADD PRIMARY KEY (id)")
         if kind == "halfvec" or width <= _MOST_INDEXED:
@@ -133,32 +140,31 @@ def _load(connection: Connection, state: State, table: str, force: bool) -> dict
 
     distance = f"{column} {_OPERATORS[metric]} $1::{kind}"
     sql = f"SELECT id, label, fields, {distance} AS distance FROM {table} ORDER BY distance LIMIT 10"
-    return {"items": state.live, "dimensions": width, "metric": metric, "index": index, "sql": sql}
+    return {"items": count, "dimensions": width, "metric": metric, "index": index, "sql": sql}
 
 
-def _copy(connection: Connection, state: State, table: str) -> float:
-    """Returns the largest size of a number in the vectors."""
+def _copy(connection: Connection, batches: Iterator[ItemBatch], count: int, table: str) -> float:
+    """Returns the largest absolute value in the vectors."""
     largest = 0.0
     with (
         connection.cursor().copy(f"COPY {table} ({COLUMN_LIST}) FROM STDIN (FORMAT BINARY)") as copy,
-        progress.step("Copying", state.live, quiet=state.live < _QUICKLY_COPIED_ROWS) as advance,
+        step("Copying", count, quiet=count < _QUICKLY_COPIED_ROWS) as advance,
     ):
         copy.set_types(["text", "text", "bytea", "bytea"])
-        for positions, vectors in live_vectors(state):
-            for block in blocks(len(positions), _BLOCK_ROWS):
-                for row in _rows(state, positions[block], vectors[block]):
-                    copy.write_row(row)
-                largest = max(largest, np.abs(vectors[block]).max())
-                advance(block.stop - block.start)
+        for batch in batches:
+            for row in _rows(batch):
+                copy.write_row(row)
+            largest = max(largest, np.abs(batch.vectors).max())
+            advance(len(batch.vectors))
     return largest
 
 
-def _rows(state: State, positions: Array, vectors: Array) -> Iterator[tuple[str, str | None, bytes, bytes]]:
+def _rows(batch: ItemBatch) -> Iterator[tuple[str, str | None, bytes, bytes]]:
     """The fields and the vector come in the binary forms of jsonb and vector."""
+    vectors = batch.vectors.astype(">f4")
     header = struct.pack(">HH", vectors.shape[1], 0)
-    ids = state.ids(positions).tolist()
-    labels = map(_label_text, state.labels(positions))
-    for id, label, fields, vector in zip(ids, labels, state.fields(positions), vectors.astype(">f4"), strict=True):
+    labels = map(_label_text, batch.labels)
+    for id, label, fields, vector in zip(batch.ids.tolist(), labels, batch.fields, vectors, strict=True):
         text = json.dumps(fields, ensure_ascii=False)
         if _UNSTORABLE.search(f"{label}{text}") or ("\\u0000" in text and _JSON_NUL.search(text)):
             raise SimsearchError(

@@ -1,24 +1,21 @@
-"""The items' vectors, as arrays or as a FAISS index. Each file is written whole or not at all."""
+"""The items' vectors, as arrays or as a FAISS index."""
 
 import json
-from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import faiss
 import numpy as np
 
+from simsearch.collection.api import Collection, question
 from simsearch.errors import SimsearchError, option, warn
-from simsearch.export.targets import check_free
-from simsearch.files import replacing, sync_file
 from simsearch.index import ranking
 from simsearch.index.building import standalone_index
 from simsearch.index.vector_index import Tuning, VectorIndex
-from simsearch.model.ranker import Ranker
 from simsearch.numeric.arrays import Array
-from simsearch.progress import note
 from simsearch.search.pipeline import Request, search_around
-from simsearch.storage.state import State
+from simsearch.search.session import Session
 
 _PROBES = 100
 _HITS = 10
@@ -26,64 +23,62 @@ _LEAST_RECALL = 0.5
 _MOST_PADDING = 2**28  # bytes
 
 
-def live_vectors(state: State) -> Iterator[tuple[Array, Array]]:
-    """(positions, vectors) of each shard's live items."""
-    for shard, start in zip(state.shards, state.starts, strict=False):
-        vectors = shard.item_vectors(state.ranker)
-        if shard.alive is None:
-            yield start + np.arange(shard.count), vectors
-        else:
-            yield start + shard.alive.rows, vectors[shard.alive.rows]
+@dataclass(frozen=True)
+class VectorFile:
+    """Each item's vector, as .npz or .npy."""
+
+    def export(self, collection: Collection, out: Path) -> dict[str, Any]:
+        if out.suffix not in (".npz", ".npy", ""):
+            raise SimsearchError(f"Vectors are written as .npz or .npy, not as {out.suffix}. Choose another name.")
+        ids, vectors, facts = _all_vectors(collection)
+        with out.open("wb") as file:
+            if out.suffix == ".npy":
+                np.save(file, vectors)
+                return facts | _write_ids(ids, out)
+            np.savez(file, ids=_padded(ids, vectors), vectors=vectors, metric=facts["metric"])
+        return facts
 
 
-def check_not_empty(state: State) -> None:
-    if not state.live:
+@dataclass(frozen=True)
+class FaissFile:
+    """One FAISS index of all the items, with its search settings in place."""
+
+    def export(self, collection: Collection, out: Path) -> dict[str, Any]:
+        ids, vectors, facts = _all_vectors(collection)
+        with out.open("wb") as file:
+            faiss.write_index(_tuned_index(collection, vectors), faiss.PyCallbackIOWriter(file.write))
+        return facts | _write_ids(ids, out)
+
+
+def check_not_empty(collection: Collection) -> None:
+    if not len(collection):
         raise SimsearchError("The collection is empty, so it has no vectors to export.")
 
 
-def note_if_search_does_more(ranker: Ranker) -> None:
-    if ranker.space.to_scores is not None and ranker.retrieval and ranker.retrieval.fused and ranker.retrieval.words:
-        note("These are the text model's vectors, one for each item. The search by words and passages is not in them.")
-
-
-def write_vectors(state: State, out: Path, force: bool) -> dict[str, Any]:
-    if out.suffix not in (".npz", ".npy", ""):
-        raise SimsearchError(f"Vectors are written as .npz or .npy, not as {out.suffix}. Choose another name.")
-    check_free(out, force=force)
-    if out.suffix == ".npy":
-        check_free(_ids_path(out), force=force)
-    ids, vectors, facts = _all_vectors(state)
-    if out.suffix == ".npy":
-        return facts | _write_with_ids(out, ids, lambda file: np.save(file, vectors))
-    with replacing(out) as file:
-        np.savez(file, ids=_padded(ids, vectors), vectors=vectors, metric=facts["metric"])
-    return facts
-
-
-def write_faiss(state: State, out: Path, force: bool) -> dict[str, Any]:
-    """One index over all live items, with its search settings in place."""
-    check_free(out, _ids_path(out), force=force)
-    ids, vectors, facts = _all_vectors(state)
-    tuning = max(state.shards, key=lambda shard: shard.count).tuning
-    index = standalone_index(vectors, facts["metric"], tuning, state.indexing.seed, len(state.shards))
-    return facts | _write_with_ids(
-        out, ids, lambda file: faiss.write_index(index, faiss.PyCallbackIOWriter(file.write))
-    )
-
-
-def _all_vectors(state: State) -> tuple[Array, Array, dict[str, Any]]:
+def _all_vectors(collection: Collection) -> tuple[Array, Array, dict[str, Any]]:
     """(ids, vectors, the facts to report)."""
-    check_not_empty(state)
-    note_if_search_does_more(state.ranker)
-    positions, vectors = map(np.concatenate, zip(*live_vectors(state), strict=True))
-    facts: dict[str, Any] = {"items": len(positions), "metric": state.ranker.space.metric}
-    if state.ranker.space.to_scores is None:
-        facts["recall"] = _checked_recall(state, positions, vectors)
-    return state.ids(positions), vectors, facts
+    check_not_empty(collection)
+    batches = list(collection.batches())
+    ids = np.concatenate([batch.ids for batch in batches], dtype=object)  # or all are padded to the longest
+    vectors = np.concatenate([batch.vectors for batch in batches])
+    facts: dict[str, Any] = {"items": len(ids), "metric": batches[0].metric}
+    if batches[0].approximate:
+        facts["recall"] = _checked_recall(collection, ids, vectors)
+    return ids, vectors, facts
 
 
-def _checked_recall(state: State, positions: Array, vectors: Array) -> float:
-    """For vectors that only stand in for the similarity: how often an item's nearest is among their first ten."""
+@question
+def _tuned_index(session: Session, vectors: Array) -> faiss.Index:
+    state = session.state
+    tuning = max(state.shards, key=lambda shard: shard.count).tuning
+    return standalone_index(vectors, state.ranker.space.metric, tuning, state.indexing.seed, len(state.shards))
+
+
+@question
+def _checked_recall(session: Session, ids: Array, vectors: Array) -> float:
+    """For vectors that only approximate the similarity: how often an item's nearest is among their first ten hits."""
+    state = session.state
+    positions = state.find(ids)
     probes = state.sample(_PROBES)
     queries, best, nearest = search_around(state, probes, Request(1, exact=True))
     if not best.size:
@@ -106,26 +101,18 @@ def _checked_recall(state: State, positions: Array, vectors: Array) -> float:
 
 def _padded(ids: Array, vectors: Array) -> Array:
     """An .npz pads every id to the longest."""
-    if ids.dtype == object:
-        lengths = np.fromiter(map(len, ids), np.int64)
-        padding = (lengths.max() - lengths).sum() * np.dtype("U1").itemsize
-        if padding > max(vectors.nbytes, _MOST_PADDING):
-            raise SimsearchError(
-                f"An .npz would pad every id to {lengths.max()} characters, which takes {padding // 2**20:,} MB. "
-                "Export to a .npy, whose ids are written as JSON."
-            )
+    lengths = np.fromiter(map(len, ids), np.int64)
+    padding = (lengths.max() - lengths).sum() * np.dtype("U1").itemsize
+    if padding > max(vectors.nbytes, _MOST_PADDING):
+        raise SimsearchError(
+            f"An .npz would pad every id to {lengths.max()} characters, which takes {padding // 2**20:,} MB. "
+            "Export to a .npy, whose ids are written as JSON."
+        )
     return np.asarray(ids, str)
 
 
-def _ids_path(out: Path) -> Path:
-    return out.parent / f"{out.name}.ids.json"
-
-
-def _write_with_ids(out: Path, ids: Array, write: Callable[[IO[bytes]], object]) -> dict[str, Any]:
-    """Write a file that has no place for ids, and the ids of its rows beside it."""
-    with replacing(_ids_path(out)) as ids_file:
-        ids_file.write(json.dumps(ids.tolist()).encode())
-        sync_file(ids_file)  # a full disk must show before either file is replaced
-        with replacing(out) as file:
-            write(file)
-    return {"ids": str(_ids_path(out))}
+def _write_ids(ids: Array, out: Path) -> dict[str, Any]:
+    """Beside a file that has no place for them."""
+    path = out.with_name(f"{out.name}.ids.json")
+    path.write_text(json.dumps(ids.tolist()))
+    return {"ids": path}

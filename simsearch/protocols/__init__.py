@@ -6,13 +6,9 @@ higher score means more alike. Arrays that a plugin is given may be read-only, a
 """
 
 from simsearch.progress import step
+from simsearch.protocols.components import Encoder, Exporter, IndexKind, Reader, Reranker
 from simsearch.protocols.decoding import read_text
-from simsearch.protocols.encoder import Encoder
-from simsearch.protocols.exporter import Exporter
-from simsearch.protocols.index import IndexKind
 from simsearch.protocols.learner import FeatureGroup, GivenPairs, Learner, Matrix, Supervision, Task
-from simsearch.protocols.reader import Reader
-from simsearch.protocols.reranker import Reranker
 from simsearch.protocols.similarity import Adaptive, Indexable, Metric, Similarity, Space
 from simsearch.registry.settings import setting
 

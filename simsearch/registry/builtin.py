@@ -99,3 +99,13 @@ def simsearch_readers() -> list[Entry]:
         Entry("image", "simsearch.tables.formats.image:Image"),
         Entry("folder", "simsearch.tables.formats.folder:Folder"),
     ]
+
+
+@hookimpl
+def simsearch_exporters() -> list[Entry]:
+    return [
+        Entry("matrix", "simsearch.export.matrix:MatrixFile"),
+        Entry("vectors", "simsearch.export.vectors:VectorFile"),
+        Entry("faiss", "simsearch.export.vectors:FaissFile"),
+        Entry("pgvector", "simsearch.export.postgres:Pgvector"),
+    ]

@@ -48,7 +48,7 @@ KINDS = {
     "index": Kind("simsearch_indexes", ("metrics", "build", "parameters"), ("rescore", "exact")),
     "reader": Kind("simsearch_readers", ("suffixes", "read")),
     "reranker": Kind("simsearch_rerankers", ("rescore",)),
-    "exporter": Kind("simsearch_exporters", ("export",)),
+    "exporter": Kind("simsearch_exporters", ("export",), ("remote", "force")),
     "command": Kind("simsearch_commands", ()),
 }
 

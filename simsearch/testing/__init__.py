@@ -12,7 +12,8 @@ def check_plugin(name: str, *, settings: Mapping[str, object] | None = None) -> 
     """Run every check on the installed or registered plugin `name`. Raises an AssertionError that lists the failures.
 
     `settings` is the command line's --set, as a dict. A similarity or an encoder that needs input of a special form
-    gives some, at least 8 varied rows, from a method `examples()`. A reader's `examples()` gives files.
+    gives some, at least 8 varied rows, from a method `examples()`. A reader's `examples()` gives files, and
+    a re-ranker's or an exporter's gives dicts.
     """
     failures = [
         f"The {offer} fails the {check} check: {problem}"

@@ -1,4 +1,4 @@
-"""Runs a plugin's checks, and words what went wrong."""
+"""Runs a plugin's checks, and explains what went wrong."""
 
 import inspect
 import traceback
@@ -12,25 +12,26 @@ from threadpoolctl import threadpool_limits
 from simsearch.errors import SimsearchError
 from simsearch.registry.lookup import registry
 from simsearch.registry.offers import Offer
-from simsearch.registry.settings import configure
+from simsearch.registry.settings import instance_of
 from simsearch.testing import samples
 from simsearch.testing.encoder import EncoderSubject
+from simsearch.testing.extensions import CommandSubject, DepthSubject, ExporterSubject, RemoteSubject, RerankerSubject
 from simsearch.testing.index import IndexSubject
 from simsearch.testing.learner import LearnerSubject
 from simsearch.testing.reader import ClaimSubject, ReaderSubject
 from simsearch.testing.similarity import SimilaritySubject
 from simsearch.testing.subjects import Failed, expect
 
-_BASIC = ("shape", "finite", "form")  # where one of these fails, the others would only repeat it
+_BASIC = ("signature", "shape", "finite", "form")  # where one of these fails, the others would only repeat it
 _CONTEXT = {"input": "Input may be read-only, and float32. "}
 
 
 def run(offer: Offer, settings: Mapping[str, object] | None = None) -> dict[str, str | None]:
     """Each check that ran, with its problem or None. A plugin that cannot be loaded or set up raises."""
     cls = registry().load(offer.kind, offer.name)
-    plugin = configure({offer.kind: cls}, settings)[offer.kind]
+    plugin = cls if offer.kind == "command" else instance_of(offer.kind, offer.name, settings)
     try:
-        subjects = subjects_of(offer.kind, plugin)
+        subjects = _subjects_of(offer.kind, plugin)
     except Exception as error:
         return {"protocol": _explain(error, cls)}
     results: dict[str, str | None] = {}
@@ -43,7 +44,7 @@ def run(offer: Offer, settings: Mapping[str, object] | None = None) -> dict[str,
     return results
 
 
-def subjects_of(kind: str, plugin: Any) -> Sequence[object]:
+def _subjects_of(kind: str, plugin: Any) -> Sequence[object]:
     """The plugin in each of the settings that it is checked in."""
     if kind == "similarity":
         return [SimilaritySubject(plugin, samples.for_similarity(plugin))]
@@ -54,6 +55,12 @@ def subjects_of(kind: str, plugin: Any) -> Sequence[object]:
     if kind == "index":
         expect(plugin.metrics, "metrics is empty.")
         return [IndexSubject(plugin, metric) for metric in plugin.metrics]
+    if kind == "reranker":
+        return [RerankerSubject(plugin) if hasattr(plugin, "examples") else DepthSubject(plugin)]
+    if kind == "exporter":
+        return [RemoteSubject(plugin) if getattr(plugin, "remote", False) else ExporterSubject(plugin)]
+    if kind == "command":
+        return [CommandSubject(plugin)]
     files = plugin.examples() if hasattr(plugin, "examples") else {}
     expect(isinstance(files, Mapping), "examples() must give a dict from a file's name to its bytes.")
     return [ReaderSubject(plugin, name, content) for name, content in files.items()] or [ClaimSubject(plugin)]

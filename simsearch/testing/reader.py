@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +12,16 @@ from simsearch.tables.formats.opening import choose_reader, read_with
 from simsearch.testing.subjects import expect
 
 
+@dataclass
 class ClaimSubject:
     """A reader's claim on names of files. It needs no example."""
 
-    def __init__(self, plugin: Any) -> None:
-        self.plugin = plugin
+    plugin: Any
 
     def check_suffixes(self) -> None:
         for suffix in self.plugin.suffixes:
             chosen = choose_reader(Path(f"example{suffix}"))
-            expect(
-                chosen is type(self.plugin),
-                f"Files that end in {suffix} go to {chosen.__name__} and not to it.",
-            )
+            expect(chosen is type(self.plugin), f"Files that end in {suffix} go to {chosen.__name__} and not to it.")
 
 
 class ReaderSubject(ClaimSubject):

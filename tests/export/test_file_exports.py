@@ -48,22 +48,22 @@ def test_the_matrix_gives_the_scores(learner, data, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:Some numbers lie far")
-def test_the_matrix_gives_the_scores_after_a_wild_cell(data, tmp_path):
+def test_the_matrix_gives_the_scores_after_an_outlier(data, tmp_path):
     rows, _, queries = data
     rows[7, 3] = 1e9
     items = Collection.build(rows, learner="none")
-    with pytest.warns(SimsearchWarning, match="wild values of 3\\."):
+    with pytest.warns(SimsearchWarning, match="outliers of 3\\."):
         items.export("matrix", tmp_path / "m.npz")
     saved = np.load(tmp_path / "m.npz")
     assert np.flatnonzero(((rows < saved["low"]) | (rows > saved["high"])).any(axis=1)).tolist() == [7]
     queries[0, 3] = 1e6
 
-    def pulled_in(values):
+    def soft_clipped(values):
         inside = values.clip(saved["low"], saved["high"])
         excess = (values - inside) / saved["softness"]
         return inside + saved["softness"] * np.sign(excess) * np.log1p(np.log1p(abs(excess)))
 
-    distances = np.sort(cdist(pulled_in(queries), pulled_in(rows), "mahalanobis", VI=saved["A"]))[:, :10]
+    distances = np.sort(cdist(soft_clipped(queries), soft_clipped(rows), "mahalanobis", VI=saved["A"]))[:, :10]
     np.testing.assert_allclose(items.search(queries, exact=True).scores, -distances, rtol=1e-3)
 
 
