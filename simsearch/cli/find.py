@@ -8,6 +8,7 @@ import simsearch
 from simsearch.cli import options
 from simsearch.cli.output import cell, emit, print_result, say, show_columns, stored_cell, strongest
 from simsearch.errors import SimsearchError
+from simsearch.registry.settings import instance_of, parse_assignments
 
 _MOST_NEAR_BY = 3
 _MOST_FAR_BY = 2
@@ -38,6 +39,8 @@ def query(
     min_score: Annotated[float | None, Option(metavar="S", help="Leave out hits that score less.")] = None,
     exact: Annotated[bool, Option("--exact", help="Compare with every item.")] = False,
     explain: Annotated[bool, Option("--explain", help="Say which columns made each hit near or far.")] = False,
+    rerank: Annotated[str | None, Option(metavar="NAME", help="A plugin that scores the best hits again.")] = None,
+    settings: options.Settings = None,
     fields: Annotated[bool, Option("--fields", help="With --file, print each hit's stored row too.")] = False,
     cluster: options.Cluster = None,
     as_json: options.Json = False,
@@ -49,13 +52,18 @@ def query(
         queries = options.given_queries(text, id, row, file)
     elif any(given is not None for given in (text, id or None, row, file)):
         raise SimsearchError("--like and --unlike are the query. Leave out TEXT, --id, --row and --file.")
+    shared: dict[str, Any] = {"where": where, "exact": exact, "min_score": min_score}
+    if rerank is not None:
+        shared["rerank"] = instance_of("reranker", rerank, parse_assignments(settings))
+    elif settings:
+        raise SimsearchError("--set gives a re-ranker's settings. Give --rerank with it, or give them to `build`.")
     with simsearch.Collection.open(folder, cluster=cluster) as collection:
         if like or unlike:
-            hits = collection.recommend(like, unlike, k, where=where, exact=exact, min_score=min_score)
+            hits = collection.recommend(like, unlike, k, **shared)
         elif queries is None:
-            hits = collection.similar_to(id, k, where=where, exact=exact, min_score=min_score)
+            hits = collection.similar_to(id, k, **shared)
         else:
-            hits = collection.search(queries, k, where=where, exact=exact, min_score=min_score)
+            hits = collection.search(queries, k, **shared)
     fields = fields or file is None
     if as_csv:
         print_result(hits, as_json=as_json, as_csv=as_csv, fields=fields, explain=explain)

@@ -14,8 +14,6 @@ import simsearch
 from simsearch.errors import SimsearchError
 from simsearch.registry.settings import parse_assignments
 
-_TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".parquet", ".gz", ".xlsx", ".xls", ".ods", ".npy", ".txt")
-
 Folder = Annotated[Path, Argument(metavar="DIR", help="The collection's folder.", show_default=False)]
 Data = Annotated[
     Path,
@@ -61,10 +59,13 @@ def column_options(ids: str | None, columns: str | None, types: list[str] | None
 
 def given_queries(text: str | None, ids: list[str] | None, row: str | None, file: Path | None) -> Any:
     """The queries, or None if they are given by id."""
+    from simsearch.tables.formats.image import is_picture
+    from simsearch.tables.queries import is_file_name
+
     if sum(given is not None for given in (text, ids or None, row, file)) != 1:
         raise SimsearchError("Give exactly one of TEXT, --id, --row and --file.")
     if text is not None:
-        if text.lower().endswith(_TABLE_SUFFIXES) and os.path.isfile(text):  # noqa: PTH113 (a long text is no error)
+        if os.path.isfile(text) and is_file_name(text) and not is_picture(text):  # noqa: PTH113 (Path's may raise)
             raise SimsearchError(
                 f"{text!r} could be a text or a file. To ask about the rows of the file, put --file before it; "
                 "for the text, give it as a cell of --row."

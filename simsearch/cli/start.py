@@ -283,8 +283,6 @@ def _show_evaluation(report: dict[str, Any]) -> None:
     learned = report["learned"]
     baseline = report["baseline"]
     names = [name for name, value in learned.items() if isinstance(value, float)]
-    if {"exact_match", "accuracy"} <= set(names):
-        names.remove("accuracy")  # the same figure
     rows = [
         (_TITLES.get(name, name.replace("_", " ")), _figure(name, baseline.get(name)), _figure(name, learned[name]))
         for name in names

@@ -33,8 +33,8 @@ class DepthSubject:
         _expect_signature(self.plugin.rescore, "query", "items", "scores")
 
     def check_depth(self) -> None:
-        depth = getattr(self.plugin, "depth", None)
-        expect(depth is None or (type(depth) is int and depth >= 1), "depth must be a whole number, at least 1.")
+        depth = getattr(self.plugin, "depth", 1)
+        expect(type(depth) is int and depth >= 1, "depth must be a whole number, at least 1.")
 
 
 class RerankerSubject(DepthSubject):
