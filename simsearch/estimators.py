@@ -17,6 +17,7 @@ from sklearn.utils.multiclass import check_classification_targets, is_multilabel
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 import simsearch
+from simsearch.answers.tags import THRESHOLD
 from simsearch.collection import Collection
 from simsearch.errors import SimsearchError
 from simsearch.numeric.arrays import Array, dense, objects
@@ -117,7 +118,7 @@ class _Similarity(_Estimator):
         )
 
 
-class _Neighbors(_Similarity):
+class _NearestNeighbors(_Similarity):
     """Answers from the k nearest training rows."""
 
     def __init__(
@@ -148,7 +149,7 @@ class _Neighbors(_Similarity):
             raise SimsearchError(f"k must be None or a whole number of at least 1, and cannot be {self.k!r}.")
 
 
-class SimilarityClassifier(ClassifierMixin, _Neighbors):  # type: ignore[misc]
+class SimilarityClassifier(ClassifierMixin, _NearestNeighbors):  # type: ignore[misc]
     """Labels a row by the vote of its `k` nearest training rows, under a learned similarity.
 
     `y` holds a class for each row. For several labels a row, it is a matrix of 0 and 1 with a column for each label,
@@ -182,21 +183,21 @@ class SimilarityClassifier(ClassifierMixin, _Neighbors):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Array:
         """A class, or a row of 0 and 1, for each row. To abstain, use `collection_.classify`."""
-        chances = self.predict_proba(X)
+        probabilities = self.predict_proba(X)
         if self._indicator_type is not None:
-            return (chances > 0.5).astype(self._indicator_type)
-        return np.asarray(self.classes_[chances.argmax(axis=1)])
+            return (probabilities > THRESHOLD).astype(self._indicator_type)
+        return np.asarray(self.classes_[probabilities.argmax(axis=1)])
 
     def predict_proba(self, X: Any) -> Array:
         """Of shape (rows, classes_). The winner has the calibrated confidence, and the others share the rest.
 
-        With several labels a row, each has its own chance.
+        With several labels a row, each has its own probability.
         """
         queries = self._queries(X)
-        chances = self.collection_.classify(queries, self.k).probabilities_of(self.classes_.tolist())
-        if self._indicator_type is None and not np.allclose(chances.sum(axis=1), 1, rtol=0, atol=1e-10):
+        probabilities = self.collection_.classify(queries, self.k).probabilities_of(self.classes_.tolist())
+        if self._indicator_type is None and not np.allclose(probabilities.sum(axis=1), 1, rtol=0, atol=1e-10):
             raise SimsearchError("The classes of collection_ were changed after fit. Use its classify, or fit again.")
-        return chances
+        return probabilities
 
     def _labels(self, y: Any) -> Array:
         indicators = _as_indicators(y)
@@ -205,7 +206,7 @@ class SimilarityClassifier(ClassifierMixin, _Neighbors):  # type: ignore[misc]
         return objects(np.flatnonzero(row).tolist() for row in indicators)
 
 
-class SimilarityRegressor(RegressorMixin, _Neighbors):  # type: ignore[misc]
+class SimilarityRegressor(RegressorMixin, _NearestNeighbors):  # type: ignore[misc]
     """Estimates a row's value from those of its `k` nearest training rows, under a learned similarity.
 
     The parameters are those of `Collection.build`, and training chooses `k` unless it is given. After `fit`,

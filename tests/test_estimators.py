@@ -21,7 +21,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
 
 from simsearch import Collection, SimsearchError
-from simsearch.answers.vote import Vote
+from simsearch.answers.classes import Classes
 from simsearch.estimators import (
     LandmarkClassifier,
     LandmarkRegressor,
@@ -98,20 +98,26 @@ def test_the_top_probability_is_the_collections_answer_and_confidence(planted, k
     (rows, labels), (queries, _) = planted(), planted(seed=1)
     first_seen = np.argsort(labels, kind="stable")
     fitted = SimilarityClassifier("none", k=k).fit(rows[first_seen], FRUIT[labels[first_seen]])
-    chances, answer = fitted.predict_proba(queries), fitted.collection_.classify(queries, k)
+    probabilities, answer = fitted.predict_proba(queries), fitted.collection_.classify(queries, k)
     assert fitted.classes_.tolist() == ["apple", "fig", "pear"]
-    assert fitted.classes_[chances.argmax(axis=1)].tolist() == answer.labels.tolist() == list(fitted.predict(queries))
-    assert_allclose(chances.max(axis=1), np.maximum(answer.confidence, 1 / 3), atol=1e-5)
+    assert (
+        fitted.classes_[probabilities.argmax(axis=1)].tolist()
+        == answer.labels.tolist()
+        == list(fitted.predict(queries))
+    )
+    assert_allclose(probabilities.max(axis=1), np.maximum(answer.confidence, 1 / 3), atol=1e-5)
 
 
 @given(st.lists(st.integers(0, 9), min_size=2, max_size=8).filter(any), st.floats(0, 1))
 def test_probabilities_keep_the_order_of_the_vote(votes, confidence):
     shares = np.array([votes]) / sum(votes)
-    (chances,), _ = Vote().chances(shares, np.arange(len(votes))[None], np.array([confidence]), len(votes))
-    assert chances.sum() == pytest.approx(1)
-    assert chances.min() >= 0
-    assert (np.delete(chances, shares.argmax()) < chances[shares.argmax()]).all()
-    assert (np.diff(chances[np.argsort(-shares[0], kind="stable")]) <= 1e-12).all()
+    (probabilities,), _ = Classes().probabilities(
+        shares, np.arange(len(votes))[None], np.array([confidence]), len(votes)
+    )
+    assert probabilities.sum() == pytest.approx(1)
+    assert probabilities.min() >= 0
+    assert (np.delete(probabilities, shares.argmax()) < probabilities[shares.argmax()]).all()
+    assert (np.diff(probabilities[np.argsort(-shares[0], kind="stable")]) <= 1e-12).all()
 
 
 def test_the_transformer_helps_a_pipeline_and_keeps_the_collections_distances(planted):

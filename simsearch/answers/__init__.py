@@ -1,1 +1,1 @@
-"""From neighbours to a class, tags or a quantity: each rule, its calibration and its measures."""
+"""From neighbours to a class, tags or a quantity. kind.py has what the three share, and each has a file of its own."""

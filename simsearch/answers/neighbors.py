@@ -1,4 +1,4 @@
-"""What every answer is drawn from: some queries' nearest labelled items."""
+"""What every answer is made from: some queries' nearest labelled items."""
 
 import functools
 from collections.abc import Iterable, Sequence
@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simsearch.errors import SimsearchError
+from simsearch.answers.labels import as_values
 from simsearch.numeric.arrays import Array, blocks
 
 _RIDGE = 0.05  # as a share of the neighbours' mean squared distance from their centre
-_MOST_CELLS = 4_000_000  # of the (queries, neighbours, dimensions) array that is held at once
+_MAX_CELLS = 4_000_000  # of the (queries, neighbours, dimensions) array that is held at once
 
 
 @dataclass(frozen=True, eq=False)
-class Neighbors:
+class Neighborhoods:
     scores: Array
     """Of shape (queries, neighbours), nearest first."""
     codes: Array
@@ -27,10 +27,10 @@ class Neighbors:
     """Only tags need these. See `local_linear_weights`."""
     imputed: "Imputed | None" = None
     novelty: Array | float = 0.0
-    """Of each query. See `Vote.novelty`."""
+    """Of each query. See `NoveltyDetector.novelty`."""
 
     @classmethod
-    def joined(cls, parts: Sequence["Neighbors"]) -> "Neighbors":
+    def joined(cls, parts: Sequence["Neighborhoods"]) -> "Neighborhoods":
         """All the parts' queries, as deep as the shallowest goes. Their scores must be on one scale."""
         depth = min(part.scores.shape[1] for part in parts)
 
@@ -43,7 +43,7 @@ class Neighbors:
         weights = None if parts[0].local_weights is None else stacked(part.local_weights for part in parts)
         return cls(scores, codes, parts[0].labels, sizes, weights)
 
-    def take(self, queries: Array) -> "Neighbors":
+    def take(self, queries: Array) -> "Neighborhoods":
         taken = replace(self, scores=self.scores[queries], codes=self.codes[queries])
         if self.local_weights is None:
             return taken
@@ -59,7 +59,7 @@ class Imputed(NamedTuple):
     """The queries that left cells empty, and the neighbours of their completions. See `search/imputation.py`."""
 
     rows: Array
-    neighbors: Neighbors
+    neighbors: Neighborhoods
     """Each query's completions follow one another."""
 
     @property
@@ -68,11 +68,12 @@ class Imputed(NamedTuple):
         return len(self.neighbors.codes) // len(self.rows)
 
 
-def as_values(labels: Array) -> Array:
-    try:
-        return labels.astype(np.float64)
-    except (TypeError, ValueError) as error:
-        raise SimsearchError(f"The label is a quantity, but one is no number ({error}). Correct that row.") from None
+class HeldOut(NamedTuple):
+    """Labelled rows, with their neighbours under a model that never saw them."""
+
+    neighbors: Neighborhoods
+    truth: Array
+    groups: Array | None
 
 
 def local_linear_weights(queries: Array, items: Array, hits: Array) -> Array:
@@ -83,7 +84,7 @@ def local_linear_weights(queries: Array, items: Array, hits: Array) -> Array:
     """
     count = hits.shape[1]
     weights = np.empty(hits.shape)
-    for block in blocks(len(hits), _MOST_CELLS // (count * max(items.shape[1], count))):
+    for block in blocks(len(hits), _MAX_CELLS // (count * max(items.shape[1], count))):
         around = items[hits[block]].astype(np.float32)
         centre = around.mean(axis=1, keepdims=True)
         around -= centre

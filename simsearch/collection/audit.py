@@ -1,9 +1,8 @@
 """`Collection.audit`: the labels that are probably wrong."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
-from simsearch.collection.results import Result, dicts_of, with_none_for_nan
+from simsearch.collection.results import Result, json_keys
 from simsearch.errors import SimsearchError, option
 from simsearch.filters import filtered
 from simsearch.filters.binding import LABELLED, parse_where
@@ -13,48 +12,34 @@ from simsearch.search.session import Session
 from simsearch.storage.state import State
 from simsearch.tables.arguments import whole_number
 
-_FEWEST_ITEMS = 10
-_MOST_ITEMS = 250_000  # each is searched for exactly, among some tens of thousands
+_MIN_ITEMS = 10
+_MAX_ITEMS = 250_000  # each is searched for exactly, among some tens of thousands
 
 
 @dataclass(frozen=True, eq=False)
 class Audit(Result):
-    """The doubted items, most doubted first."""
+    """The items whose labels are probably wrong, the likeliest error first."""
 
-    _columns = ("id", "label", "suggested")
+    _keys = json_keys(id="ids", label="labels", suggested="suggested", confidence="confidence", neighbors="neighbors")
 
     ids: Array
     labels: Array
     suggested: Array
     confidence: Array
-    """The chance that an item like this has the suggested label; NaN for a quantity."""
+    """The probability that an item like this has the suggested label; NaN for a quantity."""
     neighbors: Array
     """The ids of the items behind each suggestion, nearest first."""
     checked: int
     doubted: int
-    """How many of the checked items were doubted, whether or not they are listed."""
-
-    def __len__(self) -> int:
-        return len(self.ids)
-
-    def to_dicts(self) -> list[dict[str, Any]]:
-        """One dict for each doubted item, as `simsearch audit --json` prints it."""
-        columns = {
-            "id": self.ids.tolist(),
-            "label": [list(label) if isinstance(label, tuple) else label for label in self.labels],
-            "suggested": self.suggested.tolist(),
-            "confidence": with_none_for_nan(self.confidence),
-            "neighbors": self.neighbors.tolist(),
-        }
-        return dicts_of(columns)
+    """How many of the checked items have a suspect label, whether or not they are listed."""
 
 
 def audit(session: Session, n: int | None = 20, *, where: Where = None) -> Audit:
-    """The n items whose labels are most doubtful; with None, all that are doubted. `where` narrows it to some items.
+    """The n items whose labels are likeliest wrong; with None, all suspects. `where` narrows it to some items.
 
-    Each item is judged by a model that never saw it. Five are trained, so this takes longer than a build.
+    It is a five-fold cross-validation, so it takes longer than a build.
     """
-    from simsearch.evaluation.audit import find_doubts
+    from simsearch.evaluation.audit import find_label_errors
     from simsearch.learners.labels import Labels
     from simsearch.learners.supervision import Pairs, Supervision
     from simsearch.training.split import Split
@@ -65,31 +50,31 @@ def audit(session: Session, n: int | None = 20, *, where: Where = None) -> Audit
     positions = _labelled_positions(state, where)
     labels = state.labels(positions)
     known = Supervision(Labels.of(labels), Pairs(), len(positions))
-    if state.trained.label_kind != "regress" and known.labels.sizes.max() == 1:
+    if not state.trained.label_kind.numeric and known.labels.sizes.max() == 1:
         raise SimsearchError("No two items share a label, so none can speak for or against another's.")
-    trained = replace(state.trained, copies=None)  # a near copy with another label is the best evidence of a slip
-    doubts = find_doubts(Split.as_trained(state.table(positions), known, trained), trained)
-    rows = doubts.rows[:n]
+    trained = replace(state.trained, copies=None)  # a near copy with another label is the best evidence of an error
+    errors = find_label_errors(Split.as_trained(state.table(positions), known, trained), trained)
+    rows = errors.rows[:n]
     return Audit(
         state.ids(positions[rows]),
         labels[rows],
-        doubts.suggested[:n],
-        doubts.confidence[:n],
-        state.ids(positions[doubts.neighbors[:n]]),
+        errors.suggested[:n],
+        errors.confidence[:n],
+        state.ids(positions[errors.neighbors[:n]]),
         checked=len(positions),
-        doubted=len(doubts.rows),
+        doubted=len(errors.rows),
     )
 
 
 def _labelled_positions(state: State, where: Where) -> Array:
     positions = filtered.positions(state, (LABELLED, *parse_where(where, state)))
-    if len(positions) < _FEWEST_ITEMS:
+    if len(positions) < _MIN_ITEMS:
         raise SimsearchError(
-            f"An audit needs at least {_FEWEST_ITEMS} labelled items to compare, and there are {len(positions)}."
+            f"An audit needs at least {_MIN_ITEMS} labelled items to compare, and there are {len(positions)}."
         )
-    if len(positions) > _MOST_ITEMS:
+    if len(positions) > _MAX_ITEMS:
         raise SimsearchError(
-            f"An audit takes at most {_MOST_ITEMS:,} labelled items, and there are {len(positions):,}. "
+            f"An audit takes at most {_MAX_ITEMS:,} labelled items, and there are {len(positions):,}. "
             f"Take a part at a time with {option('--where')}."
         )
     return positions

@@ -23,11 +23,10 @@ def evaluate(
     html: PathLike | None = None,
 ) -> dict[str, Any]:
     """Figures for the learned similarity and for plain: on labelled rows, on pairs, or else on held-out rows."""
-    from simsearch.answers.measures import warn_of_missed_classes
     from simsearch.evaluation.labels import on_held_out, on_labels
     from simsearch.evaluation.pairs import PairReport, on_pairs
     from simsearch.report import check_target, write_evaluation
-    from simsearch.training.evidence import Evidence
+    from simsearch.training.evidence import LabelEvaluation
 
     if html is not None:
         check_target(Path(html))
@@ -39,7 +38,7 @@ def evaluate(
     if not state.live:
         raise SimsearchError("The collection is empty, so there is nothing to evaluate. Add items first.")
     schema = state.ranker.schema
-    found: Evidence | PairReport | None = None
+    found: LabelEvaluation | PairReport | None = None
     if pairs is not None:
         found = on_pairs(session, resolve(pairs, queries, schema, state, partial=True), k)
     elif data is not None:
@@ -49,11 +48,10 @@ def evaluate(
         name = _file_name(session.store.path)
         source = pairs if data is None else data
         write_evaluation(found, info(session), Path(html), collection=name, source=_file_name(source))
-    if not isinstance(found, Evidence):
+    if not isinstance(found, LabelEvaluation):
         return dict(found)
-    if found.task == "classify":
-        warn_of_missed_classes(found.learned.answers, found.truth)
-    return dict(found.report())
+    found.learned.rule.warn_of_missed_classes(found.learned.neighbors, found.truth)
+    return found.report()
 
 
 def _file_name(given: object) -> str | None:

@@ -65,7 +65,7 @@ def _describe(state: State, store: Store, thorough: bool) -> Facts:
         "settings": dict(trained.chosen),
         "model": trained.number,
         "previous_model": state.previous.trained.value.number if state.previous else None,
-        "task": trained.label_kind if _has_labels(state) else None,
+        "task": trained.label_kind.name if _has_labels(state) else None,
         "index": name_of(tuning.kind),
         "index_recall": tuning.recall,
         "dimensions": vectors.shape[1],
@@ -94,7 +94,7 @@ def _describe(state: State, store: Store, thorough: bool) -> Facts:
 
 
 def _has_labels(state: State) -> bool:
-    if state.trained.label_kind == "regress":  # its values are too many to list
+    if state.trained.label_kind.numeric:  # its values are too many to list
         return state.live > 0
     return len(state.live_classes) > 0
 
@@ -107,7 +107,7 @@ def _reasons_to_retrain(state: State, feedback: Sequence[Feedback], pairs: int) 
         changes = []
         if _has_labels(state):
             some = state.sample(_SAMPLED_ITEMS)
-            if trained.label_kind != "regress":
+            if not trained.label_kind.numeric:
                 changes += novelty.new_labels(trained, state.classes, state.class_sizes)
             changes += novelty.changed_items(trained, state.live, state.table(some), state.labels(some))
         elif not trained.refits:  # as after a rollback, or growth under an earlier release

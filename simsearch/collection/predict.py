@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from simsearch import progress
-from simsearch.answers.calibration import Calibration
-from simsearch.collection.results import Result, dicts_of, with_none_for_nan
+from simsearch.answers.quantity import Quantity
+from simsearch.collection.results import Result, json_keys
 from simsearch.errors import SimsearchError, option, warn
 from simsearch.filters.syntax import Where
 from simsearch.numeric.arrays import Array
@@ -16,12 +16,19 @@ from simsearch.search.voters import Question, Voters, gather, in_order
 from simsearch.tables import query_names
 from simsearch.tables.blanks import blank_rows
 
-_FAR = 5.0  # a novelty that is more likely a slip than a rare item
+_FAR = 5.0  # a novelty that is more likely a typing error than a rare item
 
 
 @dataclass(frozen=True, eq=False)
 class Prediction(Result):
-    _columns = ("query", "prediction", "low", "high")
+    _keys = json_keys(
+        query="_queries",
+        prediction="predictions",
+        low="low",
+        high="high",
+        neighbors="neighbors",
+        neighbor_values="neighbor_values",
+    )
 
     predictions: Array
     """One for each query; NaN for a query whose cells are all empty."""
@@ -34,20 +41,9 @@ class Prediction(Result):
     """Their labels, of the same shape."""
     _names: list[str] | None = field(repr=False)
 
-    def __len__(self) -> int:
-        return len(self.predictions)
-
-    def to_dicts(self) -> list[dict[str, Any]]:
-        """One dict for each query, as `simsearch predict --json` prints it."""
-        columns: dict[str, list[Any]] = {
-            "query": query_names(self._names, len(self)),
-            "prediction": with_none_for_nan(self.predictions),
-            "low": with_none_for_nan(self.low),
-            "high": with_none_for_nan(self.high),
-            "neighbors": [row.tolist() for row in self.neighbors],
-            "neighbor_values": [row.tolist() for row in self.neighbor_values],
-        }
-        return dicts_of(columns)
+    @property
+    def _queries(self) -> list[str]:
+        return query_names(self._names, len(self.predictions))
 
 
 def predict(
@@ -58,35 +54,31 @@ def predict(
     An item given by `ids` is not among its own comparables, but the model has learned its value.
     """
     question = Question.of(queries, ids, k, where)
-    state = session.state
-    calibration = state.trained.calibration.suiting(state.trained.label_kind)
-    estimate = calibration.estimate
-    if estimate is None:
+    rule = session.state.trained.calibration.rule
+    if not isinstance(rule, Quantity):
         raise SimsearchError(
             "predict estimates a quantity, and this collection's label is not one. "
             f"Use classify, or build with {option('--task', 'regress')}."
         )
-    if not estimate.calibrated:
+    if not rule.conformal:
         progress.note("Too few rows were held out of training to calibrate the interval, so it is a rough guess.")
-    names, parts = gather(state, question, estimate.depth, session.fan_out)
-    answers = [_answer(voters, calibration, question.k) for _, voters in parts]
+    names, parts = gather(session, question)
+    answers = [_answer(voters, rule, question.k) for _, voters in parts]
     predictions, low, high, neighbors, values, novelty = in_order([rows for rows, _ in parts], answers)
     _warn_of_far_queries(novelty > _FAR)
     return Prediction(predictions, low, high, neighbors, values, names)
 
 
-def _answer(voters: Voters, calibration: Calibration, k: int | None) -> tuple[Array, ...]:
+def _answer(voters: Voters, rule: Quantity, k: int | None) -> tuple[Array, ...]:
     """The arrays of a `Prediction`, and then the queries' novelty."""
-    assert calibration.estimate is not None
     state = voters.state
-    neighbors = voters.neighbors(calibration, state.ranker)
-    estimates = calibration.estimate.decide(neighbors, k)
+    neighbors = voters.neighbors(state.trained.calibration, state.ranker)
+    estimates = rule.decide(neighbors, k)
     blank = blank_rows(voters.queries, state.ranker.schema.features)
-    for array in estimates:
-        array[blank] = np.nan
-    comparables = slice(k or calibration.estimate.k)
+    interval = np.where(blank, np.nan, [estimates.labels, estimates.low, estimates.high])
+    comparables = slice(k or rule.k)
     ids = state.ids(voters.positions[:, comparables])
-    return *estimates, ids, neighbors.values[:, comparables], np.where(blank, 0, neighbors.novelty)
+    return *interval, ids, neighbors.values[:, comparables], np.where(blank, 0, neighbors.novelty)
 
 
 def _warn_of_far_queries(far: Array) -> None:

@@ -1,4 +1,4 @@
-"""What `evaluate` sets a search beside: the plain distance, and exact search."""
+"""What `evaluate` compares a search with: the plain distance, and exact search."""
 
 import math
 from dataclasses import replace
@@ -14,18 +14,17 @@ from simsearch.storage.state import State
 from simsearch.tables import Table
 from simsearch.training.plan import resolve
 
-_MOST_FITTED_ROWS = 100_000
+_MAX_FITTED_ROWS = 100_000
 _RECALL_QUERIES = 1000
 _RECALL_QUERIES_IF_COSTLY = 20
 
 
 def plain_ranker(state: State) -> Ranker:
     """Where nothing was learned, that is the collection's own. Otherwise it takes over the stored costly features."""
-    trained = state.trained
     if state.ranker.is_plain:
         return state.ranker
-    rows = state.table(state.sample(_MOST_FITTED_ROWS))
-    return resolve(trained.options).plain(rows, state.ranker.schema, state.ranker.view)
+    rows = state.table(state.sample(_MAX_FITTED_ROWS))
+    return resolve(state.trained.options).plain(rows, state.ranker.schema, state.ranker.view)
 
 
 def search_exactly(ranker: Ranker, state: State, queries: Table, request: Request) -> Found:

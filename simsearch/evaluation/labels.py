@@ -1,4 +1,4 @@
-"""Judging a collection beside the plain distance: on labelled rows, or on what training held out."""
+"""Evaluating a collection beside the plain distance: on labelled rows, or on what training held out."""
 
 import functools
 from dataclasses import replace
@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from simsearch import progress
-from simsearch.answers.calibration import Calibration
-from simsearch.answers.vote import MOST_VOTERS
+from simsearch.answers.calibration import Calibration, rescaled
+from simsearch.answers.kind import MAX_K
 from simsearch.building import examples
 from simsearch.errors import SimsearchError, option
 from simsearch.evaluation.baseline import index_recall, plain_ranker, search_exactly
@@ -15,20 +15,19 @@ from simsearch.evaluation.pairs import PairReport, on_held_out_pairs
 from simsearch.filters.binding import LABELLED
 from simsearch.model.ranker import Ranker
 from simsearch.numeric.arrays import Array, factorize, not_none
+from simsearch.search.imputation import Completions
 from simsearch.search.pipeline import Request, find_hits
 from simsearch.search.session import Session
-from simsearch.search.unknown import warn_of_unknown_categories
-from simsearch.search.voters import Voters, depth_of
+from simsearch.search.voters import Search, Voters
 from simsearch.storage.state import State
 from simsearch.tables import Dataset, Table
-from simsearch.training.evidence import Evidence, Side
+from simsearch.training.evidence import LabelEvaluation, Side
 from simsearch.training.plan import resolve
-from simsearch.training.split import Judged, Split
+from simsearch.training.split import Split, Validation
 from simsearch.training.split_hash import row_draws
-from simsearch.training.transfer import on_served_scale
 
 
-def on_labels(session: Session, dataset: Dataset, k: int) -> Evidence | None:
+def on_labels(session: Session, dataset: Dataset, k: int) -> LabelEvaluation | None:
     """None if all the rows are items of the collection."""
     state = session.state
     trained = state.trained
@@ -40,29 +39,28 @@ def on_labels(session: Session, dataset: Dataset, k: int) -> Evidence | None:
         return None
     if not is_new.all():
         progress.note(f"{np.count_nonzero(~is_new):,} of these rows are in the collection, and are left out.")
-        rows, truth, queries = rows[is_new], truth[is_new], queries.take(np.flatnonzero(is_new))
-    calibration = trained.calibration.suiting(trained.label_kind)
-    plain_calibration = trained.plain_calibration.suiting(trained.label_kind)
-    request = Request(max(k, depth_of(calibration), depth_of(plain_calibration)), (LABELLED,))
+        rows = rows[is_new]
+        truth = truth[is_new]
+        queries = queries.take(np.flatnonzero(is_new))
+    request = Request(max(k, trained.calibration.rule.depth, trained.plain_calibration.rule.depth), (LABELLED,))
+    completions = Completions.of(state, queries)
 
-    warn_of_unknown_categories(state, queries)
-    found = Voters.find(state, queries, request, functools.partial(find_hits, state, fan_out=session.fan_out))
+    def side(ranker: Ranker, calibration: Calibration, search: Search) -> Side:
+        voters = Voters.find(state, queries, completions, request, search)
+        return Side(ranker, calibration.rule, voters.neighbors(calibration, ranker), voters.positions)
+
+    learned = side(state.ranker, trained.calibration, functools.partial(find_hits, state, fan_out=session.fan_out))
     with progress.step("Searching with the plain distance"):
         plain = plain_ranker(state)
-        plain_found = Voters.find(state, queries, request, functools.partial(search_exactly, plain, state))
-
-    learned = _side(state.ranker, calibration, found)
+        baseline = side(plain, trained.plain_calibration, functools.partial(search_exactly, plain, state))
     if state.ranker.fuses:
         hits = find_hits(state, queries, Request(k, (LABELLED,), model_only=False), session.fan_out)[1]
         learned = replace(learned, searched=state.codes(hits))
-    baseline = _side(plain, plain_calibration, plain_found)
     recall = index_recall(state, queries, k, session.fan_out)
     groups = None
     if dataset.groups is not None:  # a row without a group is one of its own
         groups = factorize(object() if group is None else group for group in dataset.groups[rows])[1]
-    return Evidence(
-        trained.label_kind, queries, truth, learned, baseline, k, recall, state.ids, state.table, groups=groups
-    )
+    return LabelEvaluation(queries, truth, learned, baseline, k, recall, state.ids, state.table, groups)
 
 
 def _labelled_rows(state: State, dataset: Dataset) -> tuple[Array, Array]:
@@ -89,11 +87,7 @@ def _are_items(session: Session, queries: Table) -> Array:
     return np.asarray((copies > 0) & (np.mean(copies == 1) > 0.5))
 
 
-def _side(ranker: Ranker, calibration: Calibration, found: Voters) -> Side:
-    return Side(ranker, calibration, found.neighbors(calibration, ranker), found.positions)
-
-
-def on_held_out(session: Session, k: int) -> Evidence | PairReport:
+def on_held_out(session: Session, k: int) -> LabelEvaluation | PairReport:
     """The rows that training held out, against the others, under the shadow, which never saw them."""
     state = session.state
     trained = state.trained
@@ -107,31 +101,21 @@ def on_held_out(session: Session, k: int) -> Evidence | PairReport:
         )
     shadow = state.current.unbiased
     plain = resolve(trained.options).plain(table.take(holdout.training), shadow.schema, shadow.view)
-    judged = split.judge(shadow, max(k, MOST_VOTERS))
-    plain_judged = split.judge(plain, max(k, MOST_VOTERS))
+    validation = split.judge(shadow, max(k, MAX_K))
+    plain_validation = split.judge(plain, max(k, MAX_K))
     queries = table.take(holdout.queries)
     recall = index_recall(state, queries, k, session.fan_out)
 
     if not holdout.on_labels:
-        return on_held_out_pairs(split, plain_judged.outcome, judged.outcome, k, recall)
+        return on_held_out_pairs(split, plain_validation.outcome, validation.outcome, k, recall)
 
-    def side(ranker: Ranker, calibration: Calibration, judged: Judged) -> Side:
-        assert judged.neighbors is not None
-        neighbors = on_served_scale(judged.neighbors, calibration.score_map)
-        return Side(ranker, calibration.suiting(split.kind), neighbors, positions[judged.outcome.hits])
+    def side(ranker: Ranker, calibration: Calibration, found: Validation) -> Side:
+        assert found.neighbors is not None
+        neighbors = rescaled(found.neighbors, calibration.score_map)
+        return Side(ranker, calibration.rule, neighbors, positions[found.outcome.hits])
 
-    ours = side(shadow, trained.calibration, judged)
-    theirs = side(plain, trained.plain_calibration, plain_judged)
-    return Evidence(
-        split.kind,
-        queries,
-        split.truth,
-        ours,
-        theirs,
-        k,
-        recall,
-        state.ids,
-        state.table,
-        held_out=True,
-        groups=split.judged_groups,
+    learned = side(shadow, trained.calibration, validation)
+    baseline = side(plain, trained.plain_calibration, plain_validation)
+    return LabelEvaluation(
+        queries, split.truth, learned, baseline, k, recall, state.ids, state.table, split.judged_groups, held_out=True
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simsearch.answers.tags import tags_in
+from simsearch.answers.labels import tags_in
 from simsearch.numeric.arrays import Array, Features, dense, factorize, objects
 
 _NO_TAG = object()  # stands in for an empty list, so that the rows to which no tag applies are alike too
@@ -102,7 +102,7 @@ class Labels:
         return None
 
     def draw_alike(self, size: int, rng: np.random.Generator, balanced: bool = False) -> tuple[Array, Array]:
-        """Two different rows of one class, `size` times. Classes are drawn by size, or all alike when `balanced`."""
+        """Two different rows of one class, `size` times. Classes are sampled by size, or all alike when `balanced`."""
         weights = (self.sizes > 1) * (1 if balanced else self.sizes)
         classes = rng.choice(len(weights), size, p=weights / weights.sum())
         sizes = self.sizes[classes]

@@ -11,14 +11,14 @@ from simsearch.numeric.arrays import Array
 class Copies:
     """Groups of near copies, which every split keeps together."""
 
-    draws: Array
-    """Of the labelled rows, ascending."""
-    group_draws: Array
+    hashes: Array
+    """The split hashes of the labelled rows, ascending."""
+    group_hashes: Array
 
-    def regrouped(self, draws: Array) -> Array:
-        """Each row's group's draw. A row that was not among them keeps its own."""
-        places = np.searchsorted(self.draws, draws).clip(max=len(self.draws) - 1)
-        return np.where(self.draws[places] == draws, self.group_draws[places], draws)
+    def regrouped(self, hashes: Array) -> Array:
+        """The split hash of each row's group. A row that was not among them keeps its own."""
+        places = np.searchsorted(self.hashes, hashes).clip(max=len(self.hashes) - 1)
+        return np.where(self.hashes[places] == hashes, self.group_hashes[places], hashes)
 
 
 @dataclass(frozen=True, eq=False)

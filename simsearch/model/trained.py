@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypedDict
 
-from simsearch.answers.calibration import Calibration
+from simsearch.answers.calibration import LABEL_KINDS, Calibration
+from simsearch.answers.classes import Classes
+from simsearch.answers.kind import LabelKind
 from simsearch.model.experience import Copies, Experience
 from simsearch.model.ranker import Ranker
 from simsearch.numeric.arrays import Array
@@ -25,11 +27,15 @@ class Options:
     settings: Mapping[str, Any] = field(default_factory=dict)
     seed: int = 0
     task: str | None = None
-    """One of `LABEL_KINDS`. None where none was settled, which acts as "classify"."""
+    """One of `LABEL_KINDS`. None where it was left open, which acts as "classify"."""
     group: str | None = None
     time: str | None = None
     compare: Mapping[str, str] = field(default_factory=dict)
     """By column, a further similarity for the pair scorer."""
+
+    @property
+    def label_kind(self) -> type[LabelKind]:
+        return LABEL_KINDS[self.task or Classes.name]
 
 
 class HeldOutFigures(TypedDict):
@@ -59,7 +65,7 @@ class Trained:
     """The plain distance gets the same care, so that `evaluate` is fair to it."""
     split_columns: tuple[str, ...] = ()
     split_at: float = 0.0
-    """Rows whose draw from `split_columns` is below this were held out."""
+    """Rows whose split hash of `split_columns` is below this were held out."""
     number: int = 1
     """Counts a collection's models: a build makes the first, and each retrain that switches makes the next."""
     scorer: "Scorer | None" = None
@@ -74,8 +80,8 @@ class Trained:
     """How often it has been fitted again to a collection that had outgrown it."""
 
     @property
-    def label_kind(self) -> str:
-        return self.options.task or "classify"
+    def label_kind(self) -> type[LabelKind]:
+        return self.options.label_kind
 
     @property
     def learned(self) -> bool:

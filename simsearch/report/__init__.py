@@ -9,7 +9,7 @@ from simsearch.errors import SimsearchError, require
 from simsearch.files import replacing
 
 if TYPE_CHECKING:
-    from simsearch.training.evidence import Evidence
+    from simsearch.training.evidence import LabelEvaluation
 
 
 def check_target(path: Path) -> None:
@@ -23,14 +23,14 @@ def check_target(path: Path) -> None:
 
 
 def write_evaluation(
-    found: "Evidence | Mapping[str, Any]",
+    found: "LabelEvaluation | Mapping[str, Any]",
     info: dict[str, Any],
     path: Path,
     *,
     collection: str | None = None,
     source: str | None = None,
 ) -> None:
-    """`found` is the evidence on labels or the figures on pairs, and `info` describes the collection.
+    """`found` is the evaluation on labels or the figures on pairs, and `info` describes the collection.
 
     `collection` and `source` name its folder and the file that it was evaluated on, where there are such.
     """

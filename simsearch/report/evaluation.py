@@ -4,13 +4,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from simsearch.report import labels, pairs, quantities
-from simsearch.report.figures import LEARNED, PLAIN
+import numpy as np
+
+from simsearch.answers.labels import as_values
+from simsearch.numeric.arrays import sample
+from simsearch.report import errors, labels
+from simsearch.report.figures import GUIDE, LEARNED, PLAIN, Line, curves
 from simsearch.report.wording import FEWEST_TO_SPEAK_OF, verdict
-from simsearch.training.evidence import Evidence
+from simsearch.training.evidence import LabelEvaluation, Side
 
 _WEIGHTS = 12
 _COLUMNS = 5
+_PLOTTED_ESTIMATES = 600
+_DOT_AREA = 7
+_MARK_AREA = 60
 _LOWER_IS_BETTER = ("calibration_error", "rmse", "mae", "interval_width")
 _HEADLINES = {
     "exact_match": "The share with every tag right",
@@ -19,7 +26,7 @@ _HEADLINES = {
     "f1": "F1",
     "ndcg": "The quality of the ranking (NDCG)",
     "hit@1": "The share that find their match first",
-    "auc": "The chance that a similar pair scores above a different one",
+    "auc": "The probability that a similar pair scores above a different one",
     "precision": "The share of neighbours with the right label",
 }
 
@@ -55,8 +62,8 @@ class Measure:
         return self.margin is not None and abs(self.gain) > self.margin
 
 
-def contents(found: Evidence | Mapping[str, Any], info: dict[str, Any]) -> dict[str, Any]:
-    report: Mapping[str, Any] = found.report() if isinstance(found, Evidence) else found
+def contents(found: LabelEvaluation | Mapping[str, Any], info: dict[str, Any]) -> dict[str, Any]:
+    report: Mapping[str, Any] = found.report() if isinstance(found, LabelEvaluation) else found
     measures = [
         Measure(name, report["baseline"].get(name), value, report.get("margins", {}).get(name))
         for name, value in report["learned"].items()
@@ -74,15 +81,18 @@ def contents(found: Evidence | Mapping[str, Any], info: dict[str, Any]) -> dict[
         "weights": weights[:_WEIGHTS],
         "other_weights": [share for _, share in weights[_WEIGHTS:]],
     }
-    if not isinstance(found, Evidence):
-        return page | {"sections": "pairs.html"} | pairs.contents(report)
+    if not isinstance(found, LabelEvaluation):
+        return page | {"sections": "pairs.html", "curve": _precision_recall(report)}
     # A vector's numbers tell a reader nothing, so it is shown only when there is nothing else.
     readable = [name for name, _ in weights if info["columns"][name] != "vector"]
     columns = readable[:_COLUMNS] or [weights[0][0]]
     page["columns"] = columns
-    if found.task == "regress":
-        return page | {"sections": "quantities.html"} | quantities.contents(found, columns)
-    return page | {"sections": "labels.html"} | labels.contents(found, report, columns)
+    if found.kind.numeric:
+        page["plain_estimates"] = _estimates(found, found.baseline, PLAIN)
+        page["learned_estimates"] = _estimates(found, found.learned, LEARNED)
+        return page | {"sections": "quantities.html", "errors": errors.of_quantities(found, columns)}
+    page |= labels.contents(found, report)
+    return page | {"sections": "labels.html", "errors": errors.of_labels(found, columns)}
 
 
 def _headline(measures: list[Measure]) -> Measure | None:
@@ -102,3 +112,21 @@ def _verdict(headline: Measure | None, info: dict[str, Any], report: Mapping[str
     if info["learner"] == "none" and not headline.is_clear:
         return "Nothing is learned, so these are the figures of plain search."
     return verdict(headline.gain, headline.margin)
+
+
+def _estimates(found: LabelEvaluation, side: Side, color: str) -> str:
+    truth = as_values(found.truth)
+    rows = sample(len(truth), _PLOTTED_ESTIMATES, np.random.default_rng(0))
+    ends = [truth.min(), truth.max()]
+    points = Line(truth[rows], side.answers.labels[rows], color, dots=_DOT_AREA, joined=False)
+    return curves([Line(ends, ends, GUIDE, dashed=True), points], xlabel="true value", ylabel="estimate")
+
+
+def _precision_recall(report: Mapping[str, Any]) -> str | None:
+    figures = report["learned"]
+    points = report.get("curve")
+    if not points or figures["precision"] is None:
+        return None
+    line = Line([point["recall"] for point in points], [point["precision"] for point in points], LEARNED)
+    chosen = Line([figures["recall"]], [figures["precision"]], LEARNED, dots=_MARK_AREA)
+    return curves([line, chosen], percent="xy", xlabel="recall", ylabel="precision", xlim=(0, 1.02), ylim=(0, 1.02))

@@ -10,7 +10,7 @@ _MEANINGS = {
     "f1": ("items", "the share of tags that are right"),
     "r2": ("items", "the share of the variation in the value that similar items explain"),
     "hit@1": ("searches", "the share that find their match first"),
-    "auc": ("pairs", "the chance that a similar pair scores above a different one"),
+    "auc": ("pairs", "the probability that a similar pair scores above a different one"),
 }
 
 

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from simsearch.answers.calibration import Calibration
-from simsearch.answers.neighbors import Imputed, Neighbors, local_linear_weights
-from simsearch.answers.vote import MOST_VOTERS, USUAL_VOTERS
+from simsearch.answers.kind import DEFAULT_K
+from simsearch.answers.neighbors import Imputed, Neighborhoods, local_linear_weights
+from simsearch.answers.novelty import inlier_scores
 from simsearch.encoders import Encoding
 from simsearch.encoders.unknown import vocabulary_shares
 from simsearch.errors import SimsearchError, option
@@ -21,14 +22,14 @@ from simsearch.index import ranking
 from simsearch.index.ranking import Found
 from simsearch.model.ranker import Ranker
 from simsearch.numeric.arrays import Array, objects
-from simsearch.search.imputation import Completions, missing_cells, pooled
-from simsearch.search.pipeline import FanOut, Request, find_hits
-from simsearch.search.unknown import warn_of_unknown_categories
+from simsearch.search.imputation import Completions, pooled
+from simsearch.search.pipeline import Request, find_hits
+from simsearch.search.session import Session
 from simsearch.storage.state import State
 from simsearch.tables import Table, read_named_queries
 from simsearch.tables.arguments import as_ids, whole_number
 
-_MOST_TAG_VOTERS = 500  # their local weights cost the cube of their number
+_MAX_TAG_VOTERS = 500  # their local weights cost the cube of their number
 
 Search = Callable[[Table, Request], Found]
 
@@ -67,36 +68,42 @@ class Voters:
     """Under a filter, the nearest of all the labelled items."""
 
     @classmethod
-    def find(cls, state: State, queries: Table, request: Request, search: Search, own: Array | None = None) -> "Voters":
+    def find(
+        cls,
+        state: State,
+        queries: Table,
+        completions: Completions | None,
+        request: Request,
+        search: Search,
+        own: Array | None = None,
+    ) -> "Voters":
         """Where the queries are items, `own` holds their positions, and they do not vote."""
 
         def among_others(table: Table, own: Array | None) -> Found:
             if own is None:
                 return search(table, request)
             found = search(table, request._replace(k=request.k + 1))
-            has_spare = found[1].shape[1] > request.k or (found[1] == own[:, None]).any()
-            return ranking.without(found, own) if has_spare else found
+            others = found[1] != own[:, None]
+            return ranking.first(found, others, others.sum(axis=1).min(initial=request.k))
 
         scores, positions = among_others(queries, own)
         if not positions.shape[1] and len(request.conditions) > 1:
             raise SimsearchError("No labelled item passes the filter, so none can vote. Widen the filter.")
         if not positions.shape[1]:
             raise SimsearchError(f"No item has a label to vote with. Build with {option('--label')}, or add some.")
-        missing = missing_cells(state, queries)
-        if missing is None:
+        if completions is None:
             return cls(state, queries, scores, positions)
 
-        completions = Completions.of(state, queries, missing)
         parts = [among_others(table, None if own is None else own[rows]) for rows, table in completions.blocks()]
         found = np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
         scores[completions.rows], positions[completions.rows] = pooled(found, completions.count)
         return cls(state, queries, scores, positions, (completions, found))
 
     def novelty(self, calibration: Calibration) -> Array:
-        """How far each query lies beyond the held-out items. See `Vote.novelty`."""
-        if self.unfiltered is not None:  # under a narrow filter, every query would seem unfamiliar
+        """How far each query lies beyond the held-out items. See `NoveltyDetector.novelty`."""
+        if self.unfiltered is not None:  # under a narrow filter, every query would seem novel
             return self.unfiltered.novelty(calibration)
-        novelty = calibration.vote.novelty(self.scores)
+        novelty = calibration.rule.detector.novelty(inlier_scores(self.scores))
         trained = self.state.trained
         view = trained.ranker.view
         if not trained.learned or not len(novelty) or not isinstance(view, Encoding):
@@ -104,33 +111,36 @@ class Voters:
         # A learned map drops what tells no class from another, and that is where a new kind of thing shows.
         if calibration.vocabulary is not None:
             shares = vocabulary_shares(view, self.queries)
-            return np.asarray(np.maximum(novelty, calibration.vocabulary.novelty(shares[:, None])))
+            return np.asarray(np.maximum(novelty, calibration.vocabulary.novelty(shares)))
         if view.unit and not view.sparse and len(view.parts) == 1:
-            return np.asarray(np.maximum(novelty, trained.plain_calibration.vote.novelty(self._cosines())))
+            cosines = inlier_scores(self._cosines())
+            return np.asarray(np.maximum(novelty, trained.plain_calibration.rule.detector.novelty(cosines)))
         return novelty
 
     def _cosines(self) -> Array:
         """The plain scores of the first voters, descending."""
         view = self.state.ranker.view
         queries = view.encode(self.queries)
-        columns = self.positions[:, :USUAL_VOTERS].T
+        columns = self.positions[:, :DEFAULT_K].T
         cosines = [np.einsum("qd,qd->q", queries, view.encode(self.state.table(column))) for column in columns]
         return np.asarray(-np.sort(-np.column_stack(cosines), axis=1))
 
-    def neighbors(self, calibration: Calibration, ranker: Ranker, k: int | None = None) -> Neighbors:
+    def neighbors(self, calibration: Calibration, ranker: Ranker, k: int | None = None) -> Neighborhoods:
         """For tags, they have the local weights of the first k, under the ranker that found them."""
         state = self.state
-        if calibration.tags is not None and k is not None and k > _MOST_TAG_VOTERS:
-            raise SimsearchError(f"At most {_MOST_TAG_VOTERS} neighbours can vote on tags. Give a smaller k.")
+        rule = calibration.rule
+        if rule.multilabel and k is not None and k > _MAX_TAG_VOTERS:
+            raise SimsearchError(f"At most {_MAX_TAG_VOTERS} neighbours can vote on tags. Give a smaller k.")
 
-        def of(queries: Iterable[Table], scores: Array, positions: Array) -> Neighbors:
-            if calibration.estimate is not None:  # a list of all the labels would be as long as the collection
+        def of(queries: Iterable[Table], scores: Array, positions: Array) -> Neighborhoods:
+            if rule.numeric:  # a list of all the labels would be as long as the collection
                 values = state.labels(positions).ravel()
-                return Neighbors(scores, np.arange(len(values)).reshape(positions.shape), values, np.ones(len(values)))
+                codes = np.arange(len(values)).reshape(positions.shape)
+                return Neighborhoods(scores, codes, values, np.ones(len(values)))
             weights = None
-            if calibration.tags is not None:
-                weights = _local_weights(state, ranker, queries, positions[:, : k or MOST_VOTERS])
-            return Neighbors(scores, state.codes(positions), state.classes, state.class_sizes, weights)
+            if rule.multilabel:
+                weights = _local_weights(state, ranker, queries, positions[:, : k or rule.k])
+            return Neighborhoods(scores, state.codes(positions), state.classes, state.class_sizes, weights)
 
         imputed = None
         if self.imputed is not None:
@@ -140,28 +150,28 @@ class Voters:
         return replace(neighbors, imputed=imputed, novelty=self.novelty(calibration))
 
 
-def gather(
-    state: State, question: Question, depth: int, fan_out: FanOut | None
-) -> tuple[list[str] | None, list[tuple[Array, Voters]]]:
-    """(the queries' names, their voters). Each has at least `depth`, where there are so many.
+def gather(session: Session, question: Question) -> tuple[list[str] | None, list[tuple[Array, Voters]]]:
+    """(the queries' names, their voters). Each has as many as the model's rule reads, where there are so many.
 
     The voters come in parts, each with its rows. There are two where a narrow filter passes only some of the items
     that are asked about, since those have a voter fewer.
     """
+    state = session.state
+    depth = state.trained.calibration.rule.depth
     conditions = parse_where(question.where, state)
     request = Request(max(question.k or 0, depth), (LABELLED, *conditions))
-
-    search = functools.partial(find_hits, state, fan_out=fan_out)
+    search = functools.partial(find_hits, state, fan_out=session.fan_out)
 
     def voters(queries: Table, own: Array | None) -> Voters:
-        found = Voters.find(state, queries, request, search, own)
+        completions = Completions.of(state, queries)
+        found = Voters.find(state, queries, completions, request, search, own)
         if not conditions:
             return found
-        return replace(found, unfiltered=Voters.find(state, queries, Request(depth, (LABELLED,)), search, own))
+        unfiltered = Voters.find(state, queries, completions, Request(depth, (LABELLED,)), search, own)
+        return replace(found, unfiltered=unfiltered)
 
     if question.ids is None:
         queries, names = read_named_queries(question.queries, state.ranker.schema)
-        warn_of_unknown_categories(state, queries)
         return names, [(np.arange(len(queries)), voters(state.ranker.view.with_costly_features(queries), None))]
     own = state.require(question.ids)
     parts = [np.arange(len(own))]
@@ -181,15 +191,6 @@ def in_order(rows: Sequence[Array], answers: Sequence[Sequence[Array]]) -> list[
         is_ragged = len({array.shape[1:] for array in arrays}) > 1
         joined.append(objects(itertools.chain(*arrays)) if is_ragged else np.concatenate(arrays))
     return [array[order] for array in joined]
-
-
-def depth_of(calibration: Calibration) -> int:
-    """How many neighbours an answer reads."""
-    if calibration.tags is not None:
-        return MOST_VOTERS
-    if calibration.estimate is not None:
-        return calibration.estimate.depth
-    return calibration.vote.depth
 
 
 def _local_weights(state: State, ranker: Ranker, queries: Iterable[Table], voters: Array) -> Array:

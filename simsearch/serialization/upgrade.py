@@ -23,7 +23,12 @@ from simsearch.serialization.tags import class_of
 Fields = dict[str, Any]
 
 _RENAMED_TAGS = {"metric": "ranker"}
-_RENAMED_FIELDS = {"trained": {"metric": "ranker"}}
+_RENAMED_FIELDS = {
+    "trained": {"metric": "ranker"},
+    "estimate": {"calibrated": "conformal"},
+    "copies": {"draws": "hashes", "group_draws": "group_hashes"},
+}
+_RULE_TAGS = {"tags": "tag-vote", "regress": "estimate"}
 
 _MOVED_MODULES = {
     "encoders.ngrams": "encoders.text.ngrams",
@@ -37,14 +42,42 @@ def upgraded(tag: str, fields: Fields) -> tuple[str, Fields]:
     tag = _RENAMED_TAGS.get(tag, tag)
     names = _RENAMED_FIELDS.get(tag, {})
     fields = {names.get(name, name): value for name, value in fields.items()}
+    for step in _STEPS.get(tag, ()):
+        fields.update(step(fields))
     if tag == "vote" and len(fields["weights"]) == 4:
         tag = "vote-1"
-    if tag in _STEPS:
-        fields |= _STEPS[tag](fields)
     return tag, fields
 
 
-def _trained(fields: Fields) -> Fields:
+def _vote(fields: Fields) -> Fields:
+    """Before format 3, the vote held the novelty detector's fields."""
+    if "detector" in fields:
+        return {}
+    held_out = fields.pop("familiarities")
+    return {"detector": class_of("novelty-detector")(held_out, fields.pop("longest", None), fields.pop("caution", 0.0))}
+
+
+def _calibration(fields: Fields) -> Fields:
+    """Before format 3, there was always a vote, and a rule for tags or a quantity stood beside it."""
+    if "rule" in fields:
+        return {}
+    vote = fields.pop("vote")
+    tags = fields.pop("tags", None)
+    estimate = fields.pop("estimate", None)
+    return {"rule": dataclasses.replace(tags or estimate or vote, detector=vote.detector)}
+
+
+def _rules_of_own_kind(fields: Fields) -> Fields:
+    """Before format 3, a calibration that had no rows to be fitted on held only a vote."""
+    tag = _RULE_TAGS.get(fields["options"].task)
+    if tag is None:
+        return {}
+    kind = class_of(tag)
+    unfitted = [name for name in ("calibration", "plain_calibration") if not isinstance(fields[name].rule, kind)]
+    return {name: dataclasses.replace(fields[name], rule=kind()) for name in unfitted}
+
+
+def _plain_retrieval(fields: Fields) -> Fields:
     """Before format 3, only the learner's name said that a ranker is the plain distance."""
     ranker = fields["ranker"]
     if fields["learner"] != "none" or ranker.retrieval is None:
@@ -76,13 +109,15 @@ def _change(fields: Fields) -> Fields:
     return {"added": dataclasses.replace(added, table=table)}
 
 
-_STEPS: dict[str, Callable[[Fields], Fields]] = {
-    "trained": _trained,
-    "encoded-columns": _encoded_columns,
-    "change": _change,
-    "file": lambda fields: {"format": fields.get("format", 2)},
+_STEPS: dict[str, list[Callable[[Fields], Fields]]] = {
+    "vote": [_vote],
+    "calibration": [_calibration],
+    "trained": [_plain_retrieval, _rules_of_own_kind],
+    "encoded-columns": [_encoded_columns],
+    "change": [_change],
+    "file": [lambda fields: {"format": fields.get("format", 2)}],
 }
-"""By tag, what gives the fields to replace."""
+"""By tag, what gives the fields to replace. A step pops those that are no more."""
 
 
 def with_relative_pictures(table: Any, ids: Callable[[], Array]) -> Any:

@@ -134,7 +134,7 @@ def _below_old_limit(split: Split, old: Trained, rows: Array) -> Array:
 
     Where those are too few, all count. That can only flatter the old model, so a new one that wins has earned it.
     """
-    unseen = split.draws.order[rows] < min(old.split_at, split.limit)
+    unseen = split.hashes.order[rows] < min(old.split_at, split.limit)
     if not old.learned or unseen.sum() < 4 * FEWEST_JUDGED:
         return np.ones(len(rows), bool)
     return np.asarray(unseen)

@@ -5,7 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from simsearch import progress
-from simsearch.answers.tags import tags_in
+from simsearch.answers.classes import Classes
+from simsearch.answers.kind import LabelKind
+from simsearch.answers.labels import tags_in
+from simsearch.answers.quantity import Quantity
+from simsearch.answers.tags import Tags
 from simsearch.errors import SimsearchError, option
 from simsearch.learners.supervision import Supervision
 from simsearch.model.trained import Options
@@ -14,27 +18,27 @@ from simsearch.tables import Dataset, quantities
 from simsearch.tables.values import lists
 
 _MOSTLY = 0.5
-_FEWEST_QUANTITIES = 10  # fewer distinct numbers are as likely to be grades or versions
+_MIN_QUANTITIES = 10  # fewer distinct numbers are as likely to be grades or versions
 _MANY_VALUES = 100  # prices repeat in a large table, but no one has this many classes named by fractions
 
 
 def settle_task(options: Options, dataset: Dataset) -> tuple[Options, Dataset]:
     """The options with their label kind, which is inferred if none was given, and the labels read to suit it."""
     if dataset.labels is None:
-        if options.task in ("tags", "regress"):
+        if options.label_kind is not Classes:
             raise SimsearchError(f"{option('--task', options.task)} needs labels. Name them with {option('--label')}.")
         return options, dataset
     if options.task is not None:
         return options, dataset
-    task = _infer(dataset.labels)
-    if task == "classify":  # left open, so that a retrain can take lists that are added later for tags
+    kind = _infer(dataset.labels)
+    if kind is Classes:  # left open, so that a retrain can take lists that are added later for tags
         return options, dataset
-    if task == "regress":
+    if kind.numeric:
         labels = quantity_labels(dataset.labels)
         dataset = replace(dataset, labels=labels, schema=replace(dataset.schema, numeric_label=True))
     else:
         dataset = _expecting_bars(dataset)
-    return replace(options, task=task), dataset
+    return replace(options, task=kind.name), dataset
 
 
 def _expecting_bars(dataset: Dataset) -> Dataset:
@@ -58,13 +62,13 @@ def quantity_labels(labels: Array) -> Array:
 
 
 def with_task(options: Options, known: Supervision) -> Options:
-    """Where no label kind was settled, as in stored format 1, lists of labels become tags at the next training."""
+    """Where the label kind was left open, lists of labels become tags at the next training."""
     if options.task is None and known.labels.several:
-        return replace(options, task="tags")
+        return replace(options, task=Tags.name)
     return options
 
 
-def _infer(labels: Array) -> str:
+def _infer(labels: Array) -> type[LabelKind]:
     distinct, codes = factorize(labels)
     given = np.array([label is not None for label in distinct], bool)
     count = int(given[codes].sum())
@@ -72,22 +76,22 @@ def _infer(labels: Array) -> str:
     override = f"{option('--task', 'classify')} reads"
     if any(isinstance(label, tuple) for label in distinct):
         progress.note(f"The labels are lists, so they are tags, each decided on its own. {override} a list as a class.")
-        return "tags"
+        return Tags
     if _are_joined_tags(distinct):
         progress.note(f"Each label is read as one class. If | parts several tags, give {option('--task', 'tags')}.")
-    if len(distinct) < _FEWEST_QUANTITIES or (numbers := _as_numbers(distinct)) is None:
-        return "classify"
+    if len(distinct) < _MIN_QUANTITIES or (numbers := _as_numbers(distinct)) is None:
+        return Classes
     mostly_distinct = len(distinct) > _MOSTLY * count
     fractional = (numbers % 1 != 0).mean() >= _MOSTLY
     if fractional and (mostly_distinct or len(distinct) > _MANY_VALUES):
         progress.note(f"The labels are many fractional numbers, so they are a quantity. {override} them as classes.")
-        return "regress"
+        return Quantity
     if fractional or mostly_distinct or len(distinct) > _MANY_VALUES:
         progress.note(
             f"The labels are read as {len(distinct):,} classes. "
             f"If they are a quantity, such as a price, give {option('--task', 'regress')}."
         )
-    return "classify"
+    return Classes
 
 
 def _are_joined_tags(distinct: Array) -> bool:
@@ -96,7 +100,7 @@ def _are_joined_tags(distinct: Array) -> bool:
 
 def _as_numbers(distinct: Array) -> Array | None:
     try:
-        quantities(distinct[:_FEWEST_QUANTITIES])  # most labels are words, and this shows it at once
+        quantities(distinct[:_MIN_QUANTITIES])  # most labels are words, and this shows it at once
         numbers = quantities(distinct)
     except SimsearchError:
         return None

@@ -1,36 +1,36 @@
-"""Warns of a column that gives the label away."""
+"""Warns of target leakage: a column that gives the label away."""
 
 import numpy as np
 
-from simsearch.answers.neighbors import as_values
+from simsearch.answers.labels import as_values
 from simsearch.errors import option, warn
 from simsearch.numeric.arrays import Array, factorize, sample
 from simsearch.tables import Schema
 from simsearch.training.split import Split
 
-_FEWEST_ERRORS = 30
-_FEWEST_PROBED = 100
-_MOST_PROBED = 4000
-_MOST_CLASSES = 0.1  # for each row; with more, too few rows lie beside another of their class
-_GIVEN_AWAY = 0.03  # the share of a blind guess's error that is left when one column is known
+_MIN_ERRORS = 30
+_MIN_ROWS = 100
+_MAX_ROWS = 4000
+_MAX_CLASSES = 0.1  # for each row; with more, too few rows lie beside another of their class
+_LEAKED = 0.03  # the share of a random guess's error that is left when one column is known
 
 
-def warn_of_give_aways(split: Split, schema: Schema) -> None:
+def warn_of_target_leakage(split: Split, schema: Schema) -> None:
     labels = split.labels
-    rows = labels.rows[sample(len(labels.rows), _MOST_PROBED, np.random.default_rng(0))]
-    if len(schema.features) < 2 or len(rows) < _FEWEST_PROBED:
+    rows = labels.rows[sample(len(labels.rows), _MAX_ROWS, np.random.default_rng(0))]
+    if len(schema.features) < 2 or len(rows) < _MIN_ROWS:
         return
     rows = np.random.default_rng(0).permutation(rows)  # a file that is sorted by label must not order the ties
-    numeric = split.kind == "regress"
+    numeric = split.kind.numeric
     truth = comparable(split, labels.codes[rows])
-    blind_error = error_between_neighbors(truth, numeric)
-    if blind_error * len(rows) < _FEWEST_ERRORS and not numeric:
+    random_error = error_between_neighbors(truth, numeric)
+    if random_error * len(rows) < _MIN_ERRORS and not numeric:
         return
     table = split.table.take(rows)
     for name in schema.features:
         if schema.types[name] in ("vector", "sparse"):
             continue
-        if _error_left(table.column(name), truth, numeric) < _GIVEN_AWAY * blind_error:
+        if _error_left(table.column(name), truth, numeric) < _LEAKED * random_error:
             warn(
                 f"The column {name!r} alone all but gives the label away. If it is filled in only once the label is "
                 f"known, the figures are too good: leave it out with {option('--columns')}."
@@ -47,7 +47,7 @@ def _error_left(cells: Array, truth: Array, numeric: bool) -> float:
         return error_between_neighbors(truth[order], numeric)
     # Each class must begin somewhere, and that is no error.
     beginnings = (np.count_nonzero(np.bincount(truth)) - 1) / (len(truth) - 1)
-    if beginnings > _MOST_CLASSES:
+    if beginnings > _MAX_CLASSES:
         return 1.0
     return error_between_neighbors(truth[order], numeric) - beginnings
 
@@ -62,7 +62,7 @@ def error(differences: Array, numeric: bool) -> float:
 
 def comparable(split: Split, codes: Array) -> Array:
     """Label codes as they are, or a quantity's ranks, so that a few huge values do not decide an error."""
-    if split.kind != "regress":
+    if not split.kind.numeric:
         return codes
     values = as_values(split.labels.values[codes])
     return np.searchsorted(np.sort(values, axis=None), values)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from simsearch.answers.tags import tags_in
+from simsearch.answers.labels import tags_in
 from simsearch.errors import listed
 from simsearch.learners.supervision import Pairs
 from simsearch.model.experience import Experience
@@ -28,7 +28,7 @@ def record(split: Split, columns: tuple[str, ...], items: int, learned: bool) ->
     rows = labels.rows[seen[labels.rows]]
     pairs = given.take(seen[given.first] & seen[given.second])
     taught = np.concatenate([row_prints(split, rows), pair_prints(split, pairs)])
-    classes = [] if split.kind == "regress" else _classes_in(labels.values[np.unique(labels.codes[labels.rows])])
+    classes = [] if split.kind.numeric else _classes_in(labels.values[np.unique(labels.codes[labels.rows])])
     sampled = items > split.known.items
     labelled = np.zeros(0, np.uint32)
     if len(labels.rows) and not sampled:
@@ -37,7 +37,7 @@ def record(split: Split, columns: tuple[str, ...], items: int, learned: bool) ->
 
 
 def row_prints(split: Split, rows: Array) -> Array:
-    return _as_prints(split.draws.keys[rows])
+    return _as_prints(split.hashes.keys[rows])
 
 
 def pair_prints(split: Split, pairs: Pairs) -> Array:

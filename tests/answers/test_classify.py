@@ -73,7 +73,7 @@ def test_the_figures_for_tags_are_scikit_learns(things):
     figures = things.evaluate(rows, label=labels)["learned"]
     assert figures["micro_f1"] == pytest.approx(f1_score(truth, found, average="micro"))
     assert figures["macro_f1"] == pytest.approx(f1_score(truth, found, average="macro"))
-    assert figures["exact_match"] == figures["accuracy"] == (truth == found).all(axis=1).mean() < 0.8
+    assert figures["exact_match"] == (truth == found).all(axis=1).mean() < 0.8
     assert things.evaluate()["learned"]["micro_f1"] == pytest.approx(figures["micro_f1"], abs=0.03)
 
 

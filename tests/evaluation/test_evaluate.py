@@ -5,8 +5,9 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import ndcg_score, roc_auc_score
 
 from simsearch import Collection, SimsearchError, SimsearchWarning
+from simsearch.answers.classes import Classes
 from simsearch.answers.measures import calibration_error, means, retrieval
-from simsearch.answers.vote import Vote
+from simsearch.answers.neighbors import Neighborhoods
 from simsearch.registry.lookup import registry
 
 
@@ -71,8 +72,14 @@ def test_an_empty_query_is_unknown():
     assert collection.classify(["", "  ", "apple"], k=1).labels.tolist() == [None, None, "fruit"]
 
 
+def winner(codes, sizes):
+    """Of an even vote among some neighbours, nearest first. `sizes` counts each class's items."""
+    neighbors = Neighborhoods(-np.arange(len(codes))[None], np.array([codes]), np.arange(len(sizes)), np.array(sizes))
+    return Classes(k=len(codes)).decide(neighbors).labels[0]
+
+
 def test_a_tied_vote_goes_to_the_nearest():
-    assert Vote(4).winners(np.array([[-1.0, -2, -3, -4]]), np.array([[7, 2, 2, 7]])).tolist() == [7]
+    assert winner([1, 0, 0, 1], sizes=[100, 100]) == 1
 
 
 def test_average_precision_by_hand():
@@ -120,11 +127,9 @@ def test_one_item_of_a_new_class_can_win_the_vote():
 
 
 def test_a_wide_vote_does_not_drown_a_small_class_that_fills_the_first_places():
-    scores = -np.arange(50.0)[None]
-    codes = np.array([[1] * 8 + [0] * 42])
-    vote = Vote(k=50, sharp_temperature=0.1)
-    assert vote.winners(scores, codes, sizes=np.array([1000, 30])).tolist() == [1]
-    assert vote.winners(scores, codes, sizes=np.array([1000, 1000])).tolist() == [0]
+    codes = [1] * 8 + [0] * 42
+    assert winner(codes, sizes=[1000, 30]) == 1
+    assert winner(codes, sizes=[1000, 1000]) == 0
 
 
 def test_the_items_themselves_are_not_evaluated_on(overlapping):

@@ -10,7 +10,8 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import simsearch
 from simsearch import Collection, SimsearchError
-from simsearch.report import layout, write_evaluation
+from simsearch.report import labels as label_sections
+from simsearch.report import write_evaluation
 
 
 class Page(HTMLParser):
@@ -80,7 +81,7 @@ def test_the_page_agrees_with_classify(items, planted, out):
 
 def test_the_map_parts_the_classes_after_learning(items, planted, out, monkeypatch):
     drawn = []
-    monkeypatch.setattr(layout, "scatter", lambda points, colors, wrong: drawn.append((points, colors)))
+    monkeypatch.setattr(label_sections, "scatter", lambda points, colors, wrong: drawn.append((points, colors)))
     queries, truth = planted(120, width=14, seed=1)
     items.evaluate(queries, label=truth, html=out)
     before, after = (KNeighborsClassifier().fit(*each).score(*each) for each in drawn)

@@ -1,10 +1,10 @@
-"""Where few rows are held out, every row takes a turn at calibrating."""
+"""Where few rows are held out, cross-validation lets every row calibrate."""
 
 import numpy as np
 import pytest
 
 from simsearch import Collection
-from simsearch.training import cross_validation
+from simsearch.training.split import Split
 
 
 def overlapping(count, seed):
@@ -23,15 +23,15 @@ def records(count, **extra):
 
 @pytest.fixture
 def splits(monkeypatch):
-    """The split of the next build, and then its other cross_validation."""
+    """The split of the next build, and then its other folds."""
     seen = []
-    other_turns = cross_validation.Split.other_turns
+    other_folds = Split.other_folds
 
     def watched(split):
-        seen[:] = [split, *other_turns(split)]
+        seen[:] = [split, *other_folds(split)]
         return seen[1:]
 
-    monkeypatch.setattr(cross_validation.Split, "other_turns", watched)
+    monkeypatch.setattr(Split, "other_folds", watched)
     return seen
 
 
@@ -54,6 +54,6 @@ def test_each_row_is_held_out_once_and_with_its_group(splits):
     assert (held.reshape(5, -1, 60) == held[:, None, :60]).all()
 
 
-def test_no_turn_learns_from_later_rows(splits):
+def test_no_fold_learns_from_later_rows(splits):
     Collection.build(records(300, day=int), label="label", time="day", learner="none")
     assert len(splits) == 1

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from simsearch import Collection
+from simsearch.answers.calibration import ScoreMap
 from simsearch.answers.measures import calibration_error
-from simsearch.answers.score_map import ScoreMap
 from simsearch.learners.pairwise import Mahalanobis
 from simsearch.protocols import Matrix
 

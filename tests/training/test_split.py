@@ -41,13 +41,13 @@ def test_a_group_stays_on_one_side_of_every_split(count):
     split = split_of(rows, group=groups)
     held = split.holdout.held
     assert held.any() and not set(groups[held]) & set(groups[~held])
-    assert len(np.unique(split.draws.for_folds(np.arange(len(rows))))) == count
+    assert len(np.unique(split.hashes.for_folds(np.arange(len(rows))))) == count
 
 
 def test_groups_named_by_fractions_stay_apart_and_a_row_with_none_stands_alone():
     rows, _, groups = coin_flips(20, 5, 0)
     split = split_of(rows, group=np.where(groups < 2, np.nan, groups / 100))
-    assert len(np.unique(split.draws.keys)) == 18 + 10
+    assert len(np.unique(split.hashes.keys)) == 18 + 10
 
 
 def test_the_latest_rows_are_held_out_and_undated_ones_are_not():
@@ -57,7 +57,7 @@ def test_the_latest_rows_are_held_out_and_undated_ones_are_not():
     split = split_of(rng.normal(size=(200, 2)), time=times)
     assert (split.holdout.held == (days >= 160)).all()
     dated = np.flatnonzero(days >= 10)
-    assert (np.argsort(split.draws.for_folds(dated)) == np.argsort(-days[dated])).all()
+    assert (np.argsort(split.hashes.for_folds(dated)) == np.argsort(-days[dated])).all()
 
 
 def test_with_both_the_groups_that_began_last_are_held_out():

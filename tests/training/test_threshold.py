@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from simsearch.training.threshold import fit_threshold
+from simsearch.training.calibration import fit_threshold
 
 
 def test_the_threshold_and_slope_are_on_the_served_scale():
