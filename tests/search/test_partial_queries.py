@@ -92,7 +92,7 @@ class Workers:
 
     calls = 0
 
-    def map(self, task, jobs, settled):
+    def map(self, task, jobs, sticky):
         self.calls += len(jobs)
         return [pickle.loads(pickle.dumps(task(*pickle.loads(pickle.dumps(job))))) for job in jobs]
 
