@@ -1,4 +1,4 @@
-"""Finds the rows of a table that say nothing."""
+"""Finds the blank rows of a table."""
 
 import numpy as np
 
@@ -24,6 +24,4 @@ def _is_blank(cells: Features) -> Array:
     if cells.dtype == object:
         trimmed = (cell.strip() if isinstance(cell, str) else cell for cell in cells)
         return np.array([not cell for cell in trimmed], bool)
-    if cells.ndim == 2:
-        return np.asarray(np.isnan(cells[:, 0]))
-    return np.asarray(np.isnan(cells))
+    return np.asarray(np.isnan(cells[:, 0] if cells.ndim == 2 else cells))

@@ -1,6 +1,5 @@
-"""Reads the first table, which settles the schema."""
+"""Reads the first table, and infers the schema from it."""
 
-import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, get_args
@@ -11,9 +10,10 @@ from simsearch.errors import SimsearchError, option, unknown
 from simsearch.numeric.arrays import Array
 from simsearch.progress import note
 from simsearch.tables.formats.image import holds_pictures
-from simsearch.tables.schema import digits, inference, roles
+from simsearch.tables.schema import inference, roles
 from simsearch.tables.schema.alignment import VECTOR, gather
 from simsearch.tables.schema.conversion import Converter, Problems
+from simsearch.tables.schema.digits import DIGIT_CODE_NAMES, DIGITS, could_be_codes
 from simsearch.tables.schema.features import default_features, suggest_id
 from simsearch.tables.sheet import Sheet
 from simsearch.tables.sources import open_sheet
@@ -23,7 +23,7 @@ from simsearch.tables.values.cells import ColumnType, shown
 _OTHERS = "*"
 _NARROWEST_EMBEDDING = 32  # fewer columns whose squares sum to 1 are more likely shares or directions
 _UNIT_TOLERANCE = 4e-3  # float16 rounds this much
-_TRIAL_ROWS = 100  # these spare most arrays the whole pass
+_PROBE_ROWS = 100  # checked first, which rules out most arrays
 
 
 def read_dataset(
@@ -40,7 +40,7 @@ def read_dataset(
     numeric_label: bool = False,
     also_in: Any = None,
 ) -> Dataset:
-    """Read a table and settle its schema.
+    """Read a table and infer its schema.
 
     `label`, `ids`, `group` and `time` are column names or sequences. `columns` picks the features; without it they are
     the columns that `also_in`, a table of queries, has too. `types` overrides inference, with "*" for all other
@@ -62,11 +62,14 @@ def read_dataset(
     candidates = [name for name in sheet.columns if name not in taken]
     if not candidates:
         raise SimsearchError(f"There is no column in {sheet.name} to compare rows by, besides ids and labels. Add one.")
-    stated |= _picture_types(sheet, candidates, stated)
+    if _OTHERS not in stated and sheet.form != "array":
+        stated |= {name: "picture" for name in candidates if name not in stated and holds_pictures(sheet, name)}
+    if columns is None and sheet.types:  # a folder's files are compared by their content alone
+        columns = list(sheet.types)
     if columns is None:
         queries = None if also_in is None else open_sheet(also_in, header=has_header)
-        content = {*sheet.types, *(name for name, kind in stated.items() if kind == "picture")}
-        features = default_features(sheet, candidates, content, queries)
+        pictures = [name for name, kind in stated.items() if kind == "picture"]
+        features = default_features(sheet, candidates, pictures, queries)
     else:
         features = _chosen(sheet, columns, taken)
     if ids is None and sheet.form == "table":
@@ -143,7 +146,7 @@ def _typed(sheet: Sheet, schema: Schema, stated: dict[str, ColumnType]) -> tuple
     schema = replace(schema, types=types, features=tuple(features), verbatim=verbatim, codes=codes)
     table = converter.table(types, schema.matrix_columns)
     spellings |= schema.spellings
-    return table, replace(schema, widths=converter.widths, spellings=spellings, with_strays=tuple(converter.strays))
+    return table, replace(schema, widths=converter.widths, spellings=spellings, with_strays=tuple(converter.invalid))
 
 
 def _stated_types(sheet: Sheet, types: Mapping[str, Any]) -> dict[str, ColumnType]:
@@ -154,24 +157,13 @@ def _stated_types(sheet: Sheet, types: Mapping[str, Any]) -> dict[str, ColumnTyp
     return {**sheet.types, **by_user}
 
 
-def _picture_types(sheet: Sheet, names: list[str], stated: Mapping[str, ColumnType]) -> dict[str, ColumnType]:
-    if _OTHERS in stated or sheet.form == "array":
-        return {}
-    types: dict[str, ColumnType] = {}
-    for name in names:
-        with contextlib.suppress(ValueError):  # a cell past a limit is reported later, with its place
-            if name not in stated and holds_pictures(sheet, name):
-                types[name] = "picture"
-    return types
-
-
 def _inferred_type(sheet: Sheet, name: str, spellings: dict[str, Any], must_fit: bool) -> ColumnType:
-    """Adds to `spellings` how the column is cut, if its cells turn out to be lists with no brackets."""
+    """Adds to `spellings` how the column is split, if its cells turn out to be lists with no brackets."""
     with sheet.reading(name) as cells:
         kind = inference.infer(cells, name)
         if kind == "tokens" and (spelling := inference.separated_spelling(cells, name)):
             note(
-                f"Column {shown(name)} is read as lists, cut at {spelling[-1]!r}. "
+                f"Column {shown(name)} is read as lists, split at {spelling[-1]!r}. "
                 f"To compare its cells whole, give {option('--type', {name: 'category'})}"
             )
             spellings[name] = spelling
@@ -179,7 +171,7 @@ def _inferred_type(sheet: Sheet, name: str, spellings: dict[str, Any], must_fit:
         return kind
     try:
         Converter(sheet, tolerant=[name]).column(name, kind)
-    except SimsearchError as error:  # doubt in a column that is only stored is no reason to refuse the file
+    except SimsearchError as error:  # ambiguity in a column that is only stored is no reason to refuse the file
         note(f"{error} Since it is not a feature, the column is stored as text.")
         return "text"
     return kind
@@ -189,13 +181,13 @@ def _digit_code_types(
     sheet: Sheet, names: list[str], types: Mapping[str, ColumnType], spellings: dict[str, Any]
 ) -> dict[str, ColumnType]:
     """The number columns that hold codes such as postcodes, as categories. Adds their spelling to `spellings`."""
-    named = [name for name in names if types[name] == "number" and inference.is_named(name, digits.CODE_NAMES)]
+    named = [name for name in names if types[name] == "number" and inference.is_named(name, DIGIT_CODE_NAMES)]
     reader = Converter(sheet, lenient=named)
-    found = [name for name in named if digits.could_be_codes(reader.column(name, "number"))]
+    found = [name for name in named if could_be_codes(reader.column(name, "number"))]
     for name in found:
         as_number = option("--type", {name: "number"})
         note(f"Column {shown(name)} is compared as codes, which are equal or not. To compare sizes, give {as_number}")
-        spellings[name] = digits.DIGITS
+        spellings[name] = DIGITS
     return dict.fromkeys(found, "category")
 
 
@@ -233,7 +225,7 @@ def _is_embedding(matrix: Array) -> bool:
     """Whether the rows have length 1. Some may be all zeros, which is what many encoders make of an empty text."""
     if matrix.shape[1] < _NARROWEST_EMBEDDING:
         return False
-    for rows in (matrix[:_TRIAL_ROWS], matrix):
+    for rows in (matrix[:_PROBE_ROWS], matrix):
         with np.errstate(over="ignore"):
             squares = np.einsum("ij,ij->i", rows, rows)
         if not np.allclose(squares[squares > 0], 1, atol=_UNIT_TOLERANCE):

@@ -22,6 +22,6 @@ def _differ(first: Features, second: Features) -> Array:
         return np.asarray(np.diff((first != second).indptr) > 0)
     if first.dtype == object:
         return np.asarray(first != second)
-    first, second = np.split(stacked([first, second]), 2)  # in one width, as they would be stored
+    first, second = np.split(stacked([first, second]), 2)  # in one precision, as they would be stored
     differ = (first != second) & ~(np.isnan(first) & np.isnan(second))
     return np.asarray(differ.reshape(len(differ), -1).any(axis=1))

@@ -1,4 +1,4 @@
-"""Tells the edited cells of a later table from those that only repeat how a stored item prints."""
+"""Separates the edited cells of a later table from those that only repeat how a stored item prints."""
 
 import re
 from collections.abc import Callable
@@ -54,12 +54,12 @@ def only_edited(aligned: Alignment, stored: Stored, label: str | None) -> Alignm
         is_typed = cells.kind and not cells.is_text  # such a value has only one parse
         if (name not in stored_names and name != label) or is_typed:
             continue
-        olds = stored.labels.tolist()
+        old_cells = stored.labels.tolist()
         if name in stored_names:
-            olds = column_values(stored.table, stored.schema, stored_names[name])
+            old_cells = column_values(stored.table, stored.schema, stored_names[name])
         distinct, codes = cells.python()
         values = [distinct[code] for code in codes.tolist()]
-        before = dict(zip(stored.rows.tolist(), olds, strict=True))
+        before = dict(zip(stored.rows.tolist(), old_cells, strict=True))
         types = set(map(type, before.values())) - {type(None)}
         unedited = np.zeros(sheet.rows, bool)
         for row, value in enumerate(values):

@@ -19,12 +19,12 @@ from simsearch.tables.values.numerals import LOOKS_LIKE_CODE, loses_digits
 
 _PADDED = r"\.\d+0$"  # 3.10; but 3.0 is how pandas writes 3 in a column with gaps
 _PADDED_FRACTION = r"\.\d*[1-9]0+$"
-_PLAIN_NUMERAL = re.compile(r"[-+]?[0-9]*[.,]?[0-9]*(?:[eE][-+]?[0-9]+)?")
+_BARE_NUMERAL = re.compile(r"[-+]?[0-9]*[.,]?[0-9]*(?:[eE][-+]?[0-9]+)?")
 _GROUPED_NUMERAL = re.compile(r"-?[0-9][0-9.,'’\s]*")
 # These let Arrow show in one pass that a clean column has no cell worth keeping.
-_ODD_NUMERAL = LOOKS_LIKE_CODE + r"|^-?\d{16,}$"
-_ODD_VERBATIM_NUMERAL = _ODD_NUMERAL + r"|\.\d*0$"
-_ODD_DATE = r"[ .Z]|^[^T]*T\d\d(?::\d\d)?$|T00:00:00$"
+_LOSSY_NUMERAL = LOOKS_LIKE_CODE + r"|^-?\d{16,}$"
+_LOSSY_VERBATIM_NUMERAL = _LOSSY_NUMERAL + r"|\.\d*0$"
+_LOSSY_DATE = r"[ .Z]|^[^T]*T\d\d(?::\d\d)?$|T00:00:00$"
 
 
 def is_code(value: object, verbatim: bool) -> bool:
@@ -44,14 +44,14 @@ def given_cells(cells: Cells, typed: Array, kind: ColumnType, *, written: bool, 
     """
     if not len(typed):
         return None
-    if kind == cells.kind and _is_faithful(cells, typed, written, verbatim):
+    if kind == cells.kind and _is_lossless(cells, typed, written, verbatim):
         return marked(cells.whole_floats())
     values, codes = cells.coded
     some_row = np.zeros(len(values), np.intp)
     some_row[codes] = np.arange(len(codes))
     texts: list[str | None] = []
     for value, derived in zip(values, shown_values(typed[some_row], kind), strict=True):
-        if _gives_back(value, derived):
+        if _round_trips(value, derived):
             texts.append(None)
         elif written and verbatim and type(derived) is int and value == f"{derived}.0":
             texts.append(AS_FLOATS)  # version 4.0 keeps its zero, and is still a number
@@ -59,9 +59,7 @@ def given_cells(cells: Cells, typed: Array, kind: ColumnType, *, written: bool, 
             texts.append(None)
         else:
             texts.append(as_json(value))
-    if any(texts):
-        return objects(texts)[codes]
-    return None
+    return objects(texts)[codes] if any(texts) else None
 
 
 def marked(as_floats: Array | None) -> Array | None:
@@ -83,15 +81,15 @@ def decoded(cell: Any) -> Any:
     return cell
 
 
-def _is_faithful(cells: Cells, typed: Array, written: bool, verbatim: bool) -> bool:
+def _is_lossless(cells: Cells, typed: Array, written: bool, verbatim: bool) -> bool:
     """Whether a column that was converted whole needs no look at single cells."""
     if not cells.is_text:
         return cells.is_native_exact() and _is_all_read(cells, typed)
     if cells.kind == "date":
-        return not cells.any_match(_ODD_DATE)
+        return not cells.any_match(_LOSSY_DATE)
     if not written or not _is_all_read(cells, typed):
         return False
-    return not cells.any_match(_ODD_VERBATIM_NUMERAL if verbatim else _ODD_NUMERAL)
+    return not cells.any_match(_LOSSY_VERBATIM_NUMERAL if verbatim else _LOSSY_NUMERAL)
 
 
 def _is_all_read(cells: Cells, typed: Array) -> bool:
@@ -99,11 +97,9 @@ def _is_all_read(cells: Cells, typed: Array) -> bool:
     return not empty.any() or bool(np.isnan(cells.native()[empty]).all())
 
 
-def _gives_back(value: Any, derived: object) -> bool:
+def _round_trips(value: Any, derived: object) -> bool:
     if isinstance(value, dt.date):  # JSON has no dates, so they come back as text
-        if derived == text_of(value):
-            return True
-        return isinstance(value, dt.datetime) and derived == text_of(value).removesuffix("000")
+        return derived in (text_of(value), text_of(value).removesuffix("000"))
     return type(value) is type(derived) and value == derived
 
 
@@ -119,4 +115,4 @@ def _is_written_form(text: object, derived: object, kind: ColumnType, verbatim: 
         return is_missing(text)
     if kind == "date" or is_code(text, verbatim) or (verbatim and re.search(_PADDED, text)):
         return False
-    return bool(_PLAIN_NUMERAL.fullmatch(text) or (not verbatim and _GROUPED_NUMERAL.fullmatch(text)))
+    return bool(_BARE_NUMERAL.fullmatch(text) or (not verbatim and _GROUPED_NUMERAL.fullmatch(text)))

@@ -161,7 +161,7 @@ def _with_new_columns(aligned: Alignment) -> Alignment:
     sheet = aligned.sheet
     schema = aligned.schema
     role_names = roles.column_names(schema.id_column or "id", schema.label_column or "label")
-    overridden = match(role_names, aligned.unknown).values()  # by ids or labels that were given beside the rows
+    overridden = match(role_names, aligned.unknown).values()  # by ids or labels that were passed separately
     new = [name for name in aligned.unknown if name not in overridden]
     if not new:
         return aligned

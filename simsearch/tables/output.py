@@ -76,7 +76,7 @@ def _numbers(numbers: Array) -> list[Any]:
 
 def _sparse_rows(matrix: Features) -> list[dict[str, float]]:
     """For each row, the values that are not zero, by position."""
-    places = list(map(str, matrix.indices.tolist()))
+    indices = list(map(str, matrix.indices.tolist()))
     values = _numbers(matrix.data)
     spans = map(slice, matrix.indptr[:-1], matrix.indptr[1:])
-    return [dict(zip(places[span], values[span], strict=True)) for span in spans]
+    return [dict(zip(indices[span], values[span], strict=True)) for span in spans]

@@ -1,4 +1,4 @@
-"""Reads queries. Arrays and tidy dicts take short cuts, since a search may cost only microseconds itself."""
+"""Reads queries. Arrays and simple dicts take fast paths, since a search may cost only microseconds itself."""
 
 import numbers
 import re
@@ -21,7 +21,7 @@ from simsearch.tables.values.cells import MAX_CELL, Cells, shown, text_of
 from simsearch.tables.values.numerals import LARGEST
 
 _ENDS_IN_SUFFIX = re.compile(r"\.\w+$")  # other texts need no reader loaded
-_TIDY_NUMBERS = {int, float, type(None)}
+_SIMPLE_NUMBERS = {int, float, type(None)}
 
 
 def read_queries(data: Any, schema: Schema) -> Table:
@@ -31,9 +31,7 @@ def read_queries(data: Any, schema: Schema) -> Table:
 
 def query_names(names: list[str] | None, count: int) -> list[str]:
     """What `read_named_queries` found, with positions in place of None."""
-    if names is None:
-        return list(map(str, range(count)))
-    return names
+    return list(map(str, range(count))) if names is None else names
 
 
 def read_named_queries(data: Any, schema: Schema, partial: bool = False) -> tuple[Table, list[str] | None]:
@@ -56,7 +54,7 @@ def read_named_queries(data: Any, schema: Schema, partial: bool = False) -> tupl
     if isinstance(data, list | tuple) and data:
         if isinstance(data[0], numbers.Real):
             data = [data]
-        elif (table := _from_tidy_dicts(data, schema)) is not None:
+        elif (table := _from_simple_dicts(data, schema)) is not None:
             return table, _names_in_dicts(data, schema)
         data = _as_array(as_dicts(data, schema))
     if isinstance(data, np.ndarray) and data.dtype.kind in "biuf" and data.ndim in (1, 2) and data.size:
@@ -125,15 +123,15 @@ def _from_matrix(array: Array, schema: Schema) -> Table | None:
     return Table(array[:, :0], schema.number_features, {name: array.astype(np.float32, copy=False)})
 
 
-def _from_tidy_dicts(rows: Sequence[Any], schema: Schema) -> Table | None:
+def _from_simple_dicts(rows: Sequence[Any], schema: Schema) -> Table | None:
     """None unless every feature is there under its own name, and needs no parsing."""
     if not all(type(row) is dict for row in rows):
         return None
     names = schema.number_features
     try:
         values = [row[name] for row in rows for name in names]
-        is_tidy = set(map(type, values)) <= _TIDY_NUMBERS and sum(map(abs, filter(None, values))) <= LARGEST
-        others = _tidy_texts(rows, schema) if is_tidy else None
+        is_simple = set(map(type, values)) <= _SIMPLE_NUMBERS and sum(map(abs, filter(None, values))) <= LARGEST
+        others = _simple_texts(rows, schema) if is_simple else None
     except (KeyError, OverflowError):
         return None
     if others is None:
@@ -141,8 +139,8 @@ def _from_tidy_dicts(rows: Sequence[Any], schema: Schema) -> Table | None:
     return Table(np.array(values, np.float64).reshape(len(rows), len(names)), names, others)
 
 
-def _tidy_texts(rows: Sequence[Any], schema: Schema) -> dict[str, Array] | None:
-    """The features other than numbers, if all are plain strings."""
+def _simple_texts(rows: Sequence[Any], schema: Schema) -> dict[str, Array] | None:
+    """The features other than numbers, if all are strings that need no parsing."""
     columns: dict[str, Array] = {}
     if len(schema.number_features) == len(schema.features):
         return columns
@@ -151,14 +149,11 @@ def _tidy_texts(rows: Sequence[Any], schema: Schema) -> dict[str, Array] | None:
         if kind == "number":
             continue
         cells = [row[name] for row in rows]
-        if kind not in ("category", "text") or not all(map(_is_tidy_text, cells)):
+        are_texts = all(cell is None or (type(cell) is str and len(cell) <= MAX_CELL) for cell in cells)
+        if kind not in ("category", "text") or not are_texts:
             return None
         columns[name] = objects(map(string_reader(kind, schema.spellings.get(name)), cells))
     return columns
-
-
-def _is_tidy_text(cell: object) -> bool:
-    return cell is None or (type(cell) is str and len(cell) <= MAX_CELL)
 
 
 def _from_sheet(sheet: Sheet, schema: Schema, partial: bool) -> tuple[Table, list[str] | None]:

@@ -16,8 +16,8 @@ from simsearch.tables.values.cells import ArrayCells, CellError, Cells, ColumnTy
 from simsearch.tables.values.numerals import LARGEST
 
 MAX_COLUMNS = 50_000
-_MOST_GAPS = 50_000_000  # a key that a row lacks costs as much as a cell: these are over a gigabyte
-_MOST_GAPS_PER_CELL = 100
+_MAX_GAPS = 50_000_000  # a key that a row lacks costs as much as a cell: these are over a gigabyte
+_MAX_GAPS_PER_CELL = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,9 +91,9 @@ def match(wanted: Iterable[str], present: Collection[str]) -> dict[str, str]:
     if len(found) == len(wanted):
         return found
     lacking = _by_folded_name(name for name in wanted if name not in found)
-    spare = _by_folded_name(name for name in present if name not in found)
+    unassigned = _by_folded_name(name for name in present if name not in found)
     for folded, names in lacking.items():
-        candidates = spare.get(folded, [])
+        candidates = unassigned.get(folded, [])
         if len(names) == len(candidates) == 1:
             found[names[0]] = candidates[0]
     return found
@@ -121,7 +121,7 @@ def check_width(count: int, where: str) -> None:
 def column_names(header: Sequence[object], where: str) -> list[str]:
     """Distinct names. As in pandas, an empty one is "Unnamed: 3", and a second "price" is "price.1"."""
     check_width(len(header), where)
-    written = [" ".join(str(name).split()) or f"Unnamed: {place}" for place, name in enumerate(header)]
+    written = [" ".join(str(name).split()) or f"Unnamed: {index}" for index, name in enumerate(header)]
     taken = set(written)
     repeats: Counter[str] = Counter()
     names = []
@@ -146,7 +146,7 @@ def from_dicts(rows: Sequence[Mapping[Any, Any]], where: str = "the data") -> Sh
     names = column_names(keys, where)
     filled = sum(map(len, rows))
     gaps = len(rows) * len(keys) - filled
-    if gaps > max(_MOST_GAPS, _MOST_GAPS_PER_CELL * filled):  # each row bringing new keys costs quadratic memory
+    if gaps > max(_MAX_GAPS, _MAX_GAPS_PER_CELL * filled):  # each row bringing new keys costs quadratic memory
         raise SimsearchError(
             f"The {len(rows):,} rows of {where} have {len(keys):,} different keys, and nearly all would be empty "
             "cells. Put the rare keys in one column, as a list, or give a sparse matrix."
@@ -169,11 +169,11 @@ def from_array(array: Array, path: str | None = None) -> Sheet:
         )
     check_width(array.shape[1], where)
     if array.dtype.kind in "OUST":
-        columns = {str(place): Cells(column.tolist()) for place, column in enumerate(array.T)}
+        columns = {str(index): Cells(column.tolist()) for index, column in enumerate(array.T)}
         return Sheet(columns, len(array), path, form="array")
     matrix = finite_matrix(array, path)
     as_given = array if array.dtype.kind in "iu" else matrix  # a float would round long integers
-    columns = {str(place): ArrayCells(column) for place, column in enumerate(as_given.T)}
+    columns = {str(index): ArrayCells(column) for index, column in enumerate(as_given.T)}
     return Sheet(columns, len(matrix), path, form="array", matrix=matrix)
 
 
@@ -184,7 +184,7 @@ def finite_matrix(array: Array, path: str | None = None) -> Array:
         if array.dtype.kind not in "biuf":
             raise SimsearchError(f"Expected real numbers, but {where} holds {array.dtype}. Convert it.")
         array = array.astype(float_for(array.dtype), copy=False)
-    # One quick pass settles nearly every array.
+    # One quick pass clears nearly every array.
     if array.flags.c_contiguous and np.vdot(array, array) < LARGEST:
         return array
     # Unlike isfinite, this needs no second array. NaN fails either comparison.

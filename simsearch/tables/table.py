@@ -32,13 +32,13 @@ class Table:
         return len(self.numbers)
 
     @functools.cached_property
-    def _places(self) -> dict[str, int]:
-        return {name: place for place, name in enumerate(self.number_names)}
+    def _indices(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.number_names)}
 
     def column(self, name: str) -> Array:
-        """A column's typed cells. Vectors are float32 here, whatever width they are stored in."""
+        """A column's typed cells. Vectors are float32 here, whatever their stored precision."""
         if name not in self.others:
-            return self.numbers[:, self._places[name]]
+            return self.numbers[:, self._indices[name]]
         cells: Array = self.others[name]
         return narrowed(cells) if cells.ndim == 2 else cells
 
@@ -46,7 +46,7 @@ class Table:
         """Those number columns, of shape (rows, names)."""
         if names is self.number_names or names == self.number_names:
             return self.numbers
-        return self.numbers[:, [self._places[name] for name in names]]
+        return self.numbers[:, [self._indices[name] for name in names]]
 
     def given_column(self, name: str) -> Array:
         return self.given[name] if name in self.given else np.full(len(self), None)
@@ -82,8 +82,8 @@ class Table:
         given = dict(self.given)
         for name, mask in changed.items():
             rows = np.arange(count) + count * mask  # in these rows with the new ones under them
-            if name in self._places:
-                numbers[:, self._places[name]] = both[rows, self._places[name]]
+            if name in self._indices:
+                numbers[:, self._indices[name]] = both[rows, self._indices[name]]
             elif name in others:
                 others[name] = stacked([others[name], new.others[name]])[rows]
             if name in given or name in new.given:
@@ -104,7 +104,7 @@ class Schema:
     label_column: str | None = None
     group_column: str | None = None
     spellings: Mapping[str, Any] = field(default_factory=dict)
-    """What the first file settled and a later one may leave ambiguous, such as day or month first, by column."""
+    """What the first file determined and a later one may leave ambiguous, by column: day or month first, say."""
     time_column: str | None = None
     numeric_label: bool = False
     """Whether the labels are read as numbers."""
@@ -115,11 +115,11 @@ class Schema:
     codes: tuple[str, ...] = ()
     """Those of them that are known to hold codes, such as versions or postcodes."""
     all_list_forms: bool = False
-    """False in format 1, which knew only lists written as JSON. Its queries must be cut as its items were."""
+    """False in format 1, which knew only lists written as JSON. Its queries must be split as its items were."""
     with_strays: tuple[str, ...] = ()
     """The number and date columns in which the first table had cells that are neither. Later rows may have more."""
     has_given_ids: bool = False
-    """Whether the first table's ids came beside it. Formats 1 and 2 do not say."""
+    """Whether the first table's ids were passed separately. Formats 1 and 2 do not say."""
 
     def features_of(self, *kinds: str) -> list[str]:
         return [name for name in self.features if self.types[name] in kinds]
@@ -135,7 +135,7 @@ class Schema:
 
     @functools.cached_property
     def matrix_columns(self) -> tuple[str, ...]:
-        """The columns of a stored table's `numbers`. A group or a time stands apart, so an array needs no copy."""
+        """The columns of a stored table's `numbers`. A group or time is separate, so an array needs no copy."""
         return tuple(name for name in self.positional if self.types[name] == "number")
 
     def merged(self, other: "Schema") -> "Schema | None":

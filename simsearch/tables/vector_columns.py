@@ -4,9 +4,9 @@ import numpy as np
 
 from simsearch.numeric.arrays import Array, Features, objects
 from simsearch.tables.given import as_json, decoded, marked
-from simsearch.tables.values.cells import CellError, Cells, are_plain_numbers, is_missing
+from simsearch.tables.values.cells import CellError, Cells, fit_float64, is_missing
 from simsearch.tables.values.floats import is_short, narrowed, row_blocks
-from simsearch.tables.values.lists import CUT_SHORT, vector_items
+from simsearch.tables.values.lists import TRUNCATED, vector_items
 from simsearch.tables.values.numerals import LARGEST
 
 TOO_LARGE = "is not a finite number within ±3.4e38. Replace it, or leave the cell empty."
@@ -43,9 +43,7 @@ def _parsed_vectors(cells: Cells, width: int | None, lenient: bool, advice: str)
     while vectors:
         position, vector = vectors.popitem()
         matrix[position] = vector
-    if len(values) == len(codes):
-        return matrix
-    return matrix[codes]
+    return matrix if len(values) == len(codes) else matrix[codes]
 
 
 def parse_vector(value: object, width: int | None, advice: str) -> Array | None:
@@ -53,7 +51,7 @@ def parse_vector(value: object, width: int | None, advice: str) -> Array | None:
     items = [] if is_missing(value) else vector_items(value)
     if not items:
         return None
-    if CUT_SHORT in items:
+    if TRUNCATED in items:
         raise ValueError("was cut short when it was printed or saved. Save the vectors as lists, or in Parquet.")
     try:
         vector = np.array(items, np.float64).reshape(len(items))
@@ -74,7 +72,7 @@ def _checked(matrix: Array, width: int | None) -> Array:
         suspects = np.flatnonzero(~np.isfinite(block).all(axis=1))
         broken = suspects[~np.isnan(block[suspects]).all(axis=1)]
         if len(broken):
-            raise CellError(rows.start + broken[0], f"the vector holds a value that {TOO_LARGE}")
+            raise CellError(rows.start + int(broken[0]), f"the vector holds a value that {TOO_LARGE}")
     return matrix
 
 
@@ -102,23 +100,21 @@ def narrowest(matrix: Array) -> tuple[Array, Array | None]:
 def given_vectors(cells: Cells, matrix: Array, marks: Array | None, written: bool) -> Array | None:
     """The `marks` of `narrowest`, with the cells added that are something other than a list of their numbers."""
     values, codes = cells.coded
-    unread = np.zeros(len(values), bool)
-    unread[codes] = np.isnan(matrix[:, 0])
+    invalid = np.zeros(len(values), bool)
+    invalid[codes] = np.isnan(matrix[:, 0])
     texts = objects(
-        None if _gives_back(value, is_unread, written) else as_json(value)
-        for value, is_unread in zip(values, unread.tolist(), strict=True)
+        None if _round_trips(value, is_invalid, written) else as_json(value)
+        for value, is_invalid in zip(values, invalid.tolist(), strict=True)
     )
     if not any(texts):
         return marks
-    if marks is None:
-        return texts[codes]
-    return np.where(texts.astype(bool)[codes], texts[codes], marks)
+    return np.where(texts.astype(bool)[codes], texts[codes], np.asarray(marks))
 
 
-def _gives_back(value: object, unread: bool, written: bool) -> bool:
+def _round_trips(value: object, invalid: bool, written: bool) -> bool:
     if value is None or (written and is_missing(value)):
         return True
-    return not unread and (are_plain_numbers(value) if isinstance(value, list) else written)
+    return not invalid and (fit_float64(value) if isinstance(value, list) else written)
 
 
 def sparse_vectors(cells: Cells, width: int | None) -> Features:
@@ -145,17 +141,17 @@ def _from_entries(cells: Cells, width: int) -> Features:
     from scipy import sparse
 
     values, codes = cells.coded
-    places: list[int] = []
+    indices: list[int] = []
     numbers: list[float] = []
     ends = [0]
     for position, entries in enumerate(values):
         try:
-            for place, number in (decoded(entries) or {}).items():
-                places.append(range(width).index(int(place)))
+            for index, number in (decoded(entries) or {}).items():
+                indices.append(range(width).index(int(index)))
                 numbers.append(float(number))
         except (ValueError, TypeError, OverflowError):
             raise cells.fault(position, f"must map positions below {width:,} to numbers. Correct it.") from None
-        ends.append(len(places))
-    matrix = sparse.csr_array((np.array(numbers), np.array(places, np.int32), ends), shape=(len(values), width))[codes]
+        ends.append(len(indices))
+    matrix = sparse.csr_array((np.array(numbers), np.array(indices, np.int32), ends), shape=(len(values), width))[codes]
     matrix.sum_duplicates()
     return matrix

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from simsearch import Collection
 from simsearch.cli.output import _print_csv as print_csv
-from simsearch.tables.values.respelling import before_inert, inert
+from simsearch.tables.values.respelling import escape_formula, unescape_formula
 
 pytestmark = pytest.mark.filterwarnings("ignore::simsearch.SimsearchWarning")
 
@@ -83,8 +83,8 @@ def test_the_apostrophe_comes_off_exactly():
     rng = random.Random(0)
     for _ in range(5000):
         text = "".join(rng.choices(PIECES, k=rng.randint(0, 4)))
-        assert before_inert(inert(text)) == text
-        assert not inert(text).lstrip().startswith(("=", "+", "@"))
+        assert unescape_formula(escape_formula(text)) == text
+        assert not escape_formula(text).lstrip().startswith(("=", "+", "@"))
 
 
 @pytest.mark.parametrize("seed", range(15))

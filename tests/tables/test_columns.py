@@ -49,7 +49,7 @@ def test_printed_vectors(csv_of, text):
 
 
 @pytest.mark.parametrize("values", [np.linspace(0, 1, 1500), np.arange(1500)])
-def test_a_vector_that_numpy_cut_short_is_refused(csv_of, values):
+def test_a_vector_that_numpy_truncated_is_refused(csv_of, values):
     with pytest.raises(SimsearchError, match=r"line 2, column 'v'.*cut short"):
         read_dataset(csv_of([str(values)] * 3))
 

@@ -46,5 +46,5 @@ def test_an_empty_list_is_no_tag_and_an_empty_cell_no_label(tmp_path, form):
         (["1,5", "1", "5"], None, None),
     ],
 )
-def test_where_the_text_of_a_label_is_cut(tmp_path, cells, task, expected):
+def test_where_the_text_of_a_label_is_split(tmp_path, cells, task, expected):
     assert labels_of(tmp_path, cells, task=task) == (expected or cells)

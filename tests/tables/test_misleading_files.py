@@ -100,7 +100,14 @@ def test_later_files_follow_a_first_one_without_a_header(write, columns_of, late
 
 
 @pytest.mark.parametrize(
-    ("later", "rows"), [("1,2,3\n4,5,6\n", 2), ("0,1,2\n4,5,6\n", 1), ("a,b,c\n4,5,6\n", 1), ("0,1,2\n", 1)]
+    ("later", "rows"),
+    [
+        ("1,2,3\n4,5,6\n", 2),
+        ("0,1,2\n4,5,6\n", 1),
+        ("a,b,c\n4,5,6\n", 1),
+        ("0,1,2\n", 1),
+        ("0,1,2,label\n4,5,6,a\n", 1),
+    ],
 )
 def test_a_file_for_a_collection_of_arrays_may_have_a_header_or_not(write, later, rows):
     assert open_sheet(write(later), schema=read_dataset(np.eye(3)).schema).rows == rows
@@ -205,7 +212,7 @@ def test_files_that_were_joined_with_their_byte_order_marks(write, columns_of, e
     ("text", "first"),
     [("parts\tkg\n1,2\t1.250\n2,3,4\t2.500\n", 1.25), ("version;kg;euros\n1.2;1.250;3,5\n1.2.3;2.500;n.a.\n", 1250)],
 )
-def test_only_number_columns_settle_the_decimal_mark(write, text, first):
+def test_only_number_columns_determine_the_decimal_mark(write, text, first):
     assert read_dataset(write(text), types={"*": "category", "kg": "number"}).table.column("kg")[0] == first
 
 
@@ -277,6 +284,6 @@ def test_pixels_are_a_vector_and_phone_numbers_are_not():
 
 
 @pytest.mark.parametrize("cell", ["array([0.1, ..., 0.5], shape=(2000,))", "[0.1, 0.2, … 0.5]"])
-def test_other_marks_of_a_vector_that_was_cut_short(cell):
+def test_other_marks_of_a_vector_that_was_truncated(cell):
     with pytest.raises(SimsearchError, match="cut short"):
         read_dataset([{"v": cell}])

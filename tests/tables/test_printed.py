@@ -38,7 +38,7 @@ def test_a_first_item_that_looks_like_part_of_the_header(write, columns_of):
     assert read_back(write, columns_of, ["id", "n", "m"], rows) == rows
 
 
-def test_other_programs_read_it_with_formulas_inert():
+def test_other_programs_read_it_with_formulas_escaped():
     text = "".join(printed_lines(["id", "@b"], [[" a ", "=1+1"], ["Total", 'x"\r\ny']]))
     assert list(csv.reader(io.StringIO(text, newline=""))) == [["id", "'@b"], [" a ", "'=1+1"], ["Total", 'x"\r\ny']]
 

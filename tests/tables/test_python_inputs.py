@@ -107,7 +107,7 @@ def test_choosing_features():
     assert read_dataset([{"x": 1, "day": "01/02/2024"}], columns=["x"]).schema.types["day"] == "text"
 
 
-def test_tokens_are_cut_as_in_the_first_table():
+def test_tokens_are_split_as_in_the_first_table():
     for cell, tokens in [("a b", ["new", "york"]), ("a|b", ["new york"])]:
         schema = read_dataset([{"tags": cell}], types={"tags": "tokens"}).schema
         assert queries(["new york"], schema) == [{"tags": tokens}]

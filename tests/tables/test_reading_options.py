@@ -1,4 +1,4 @@
-"""A file that leaves doubt is refused, and the option that the message names then reads it."""
+"""An ambiguous file is refused, and the option that the message names then reads it."""
 
 import csv
 import io
@@ -29,7 +29,7 @@ def test_another_encoding_is_read_only_when_named(write, columns_of, name, text)
     assert columns_of(open_sheet(File(path, encoding="windows-1252"))) == {"text": ["café €"]}
 
 
-def test_a_stray_byte_is_placed_and_no_encoding_is_suggested(write):
+def test_an_invalid_byte_is_located_and_no_encoding_is_suggested(write):
     with pytest.raises(SimsearchError, match=r"line 3 is not UTF-8.*mend that line\.$"):
         open_sheet(write("name\r\nJosé\r\n".encode() + b"caf\xe9\r\n"))
 
@@ -40,6 +40,11 @@ def test_facts_above_a_table_are_not_its_header(write, columns_of, padding):
     sheet = open_sheet(write(facts + "Date,Details,Out,In\n" + "14/04/2018,Card,1.50,2\n" * 2))
     assert list(columns_of(sheet)) == ["Date", "Details", "Out", "In"]
     assert sheet.rows == 2
+
+
+def test_facts_above_a_table_of_words_are_told_by_a_blank_line(write):
+    sheet = open_sheet(write("Account:,12\nBank,Acme\n\nname,town,land\n" + "Ada,Leeds,UK\n" * 4))
+    assert (list(sheet.columns), sheet.rows) == (["name", "town", "land"], 4)
 
 
 def test_skipped_lines_may_hold_anything_and_keep_their_numbers(write, columns_of):
@@ -81,7 +86,7 @@ def test_a_text_file_with_a_tab_on_every_line(write, columns_of):
     assert columns_of(open_sheet(File(path, delimiter="none"))) == {"text": ["a\tb", "x\t1"]}
 
 
-def test_one_odd_cell_under_the_header_is_no_header(write):
+def test_one_invalid_cell_under_the_header_is_no_header(write):
     assert open_sheet(write("name,age\nAda,unknown\nBo,31\nCy,45\n")).rows == 3
     assert open_sheet(write("price,size\n69.71 gbp,12a\n3,31\n4,45\n")).rows == 3
 
@@ -168,7 +173,7 @@ def test_each_command_takes_the_option_that_it_advises(write, cli, tmp_path):
     assert "--encoding" not in cli("evaluate", items, "--pairs", pairs).err
 
 
-def test_short_rows_are_filled_up_once_the_table_is_placed(tmp_path):
+def test_short_rows_are_filled_up_once_the_start_of_the_table_is_stated(tmp_path):
     path = tmp_path / "statement.csv"
     body = "".join(f"2018-04-{day},CARD PURCHASE,{day}.5\n,shop number {day}\n" for day in range(14, 18))
     path.write_text(f"Account:,Current\n\nDate,Details,Out\n{body}")

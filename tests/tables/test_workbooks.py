@@ -1,4 +1,4 @@
-"""A workbook gives the cells that it shows, from a worksheet that is not in doubt, at a cost in step with its size."""
+"""A workbook gives the cells that it shows, from a worksheet that is unambiguous, at a cost in step with its size."""
 
 import zipfile
 
@@ -117,10 +117,10 @@ def test_skipping_rows(xlsx, columns_of):
     assert columns_of(open_sheet(File(path, skip=1))) == {"name": ["Ada"], "town": ["Leeds"]}
 
 
-@pytest.mark.parametrize(("stray", "place"), [("T1048576", "row 1,048,576 and column 20"), ("XFD900", "column 16,384")])
-def test_a_stray_cell_far_away(tmp_path, stray, place):
+@pytest.mark.parametrize(("cell", "place"), [("T1048576", "row 1,048,576 and column 20"), ("XFD900", "column 16,384")])
+def test_an_isolated_cell_far_away(tmp_path, cell, place):
     book = openpyxl.Workbook()
-    book.active["A1"] = book.active[stray] = "x"
+    book.active["A1"] = book.active[cell] = "x"
     book.save(tmp_path / "a.xlsx")
     with pytest.raises(SimsearchError, match=place):
         open_sheet(tmp_path / "a.xlsx")

@@ -20,10 +20,10 @@ Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 _LONG_INTEGERS = (pa.int64(), pa.uint64())
-_MOMENT = pa.timestamp("ms")
-_TRIAL_CELLS = 64  # a failing cast is slow, so it is tried on a few cells first
+_TIMESTAMP = pa.timestamp("ms")
+_PROBE_CELLS = 64  # a failing cast is slow, so it is tried on a few cells first
 _BATCH_CELLS = 1 << 16  # so that a batch is still in the processor's cache when it is turned into columns
-_FEWEST_BATCH_ROWS = 256  # each array has a fixed cost, which a wide table would pay too often
+_MIN_BATCH_ROWS = 256  # each array has a fixed cost, which a wide table would pay too often
 
 
 class ArrowCells(Cells):
@@ -59,7 +59,7 @@ class ArrowCells(Cells):
         if _is_number(self.type):
             return "number"
         if pa.types.is_timestamp(self.type) or pa.types.is_date(self.type):
-            return self._keep(to_numpy(self._load().cast(_MOMENT, safe=False)), "date")
+            return self._keep(to_numpy(self._load().cast(_TIMESTAMP, safe=False)), "date")
         if isinstance(self.type, _LISTS) and _is_number(self.type.value_type):
             return self._keep(self._vectors(), "vector")
         if self.is_text:
@@ -73,7 +73,7 @@ class ArrowCells(Cells):
 
     def is_native_exact(self) -> bool:
         if pa.types.is_timestamp(self.type) and self.type.unit in ("us", "ns"):
-            return _cast(self._load(), _MOMENT) is not None
+            return _cast(self._load(), _TIMESTAMP) is not None
         if self.kind == "vector" and self.type.value_type in _LONG_INTEGERS:
             return not (np.abs(self.native()) >= EXACT).any()
         return True
@@ -82,13 +82,13 @@ class ArrowCells(Cells):
         return None
 
     def _parse(self) -> ColumnType | None:
-        """Read text that is all plain numbers or all ISO dates."""
+        """Read text that is all bare numbers or all ISO dates."""
         column = self._load()
         if column.null_count == len(column):
             return None
         numbers = _cast(column, pa.float64())
         if numbers is None:
-            return self._keep(_cast(column, _MOMENT), "date")
+            return self._keep(_cast(column, _TIMESTAMP), "date")
         all_whole = ((numbers == np.floor(numbers)) | np.isnan(numbers)).all()
         if all_whole and ((np.abs(numbers) >= EXACT).any() or _any_match(column, LEADING_ZERO)):
             return None  # these are codes
@@ -142,7 +142,7 @@ def _is_number(arrow_type: pa.DataType) -> bool:
 
 
 def _common_type(arrow_type: pa.DataType) -> pa.DataType:
-    """The nearest type that every Arrow function takes, at any size. Moments are in UTC."""
+    """The nearest type that every Arrow function takes, at any size. Timestamps are in UTC."""
     if arrow_type in (pa.string(), pa.string_view()):
         return pa.large_string()
     if pa.types.is_timestamp(arrow_type):
@@ -158,7 +158,7 @@ def _any_match(column: Column, pattern: str) -> bool:
 
 def _cast(column: Column, arrow_type: pa.DataType) -> Array | None:
     try:
-        column[:_TRIAL_CELLS].cast(arrow_type)
+        column[:_PROBE_CELLS].cast(arrow_type)
         return to_numpy(column.cast(arrow_type))
     except pa.ArrowInvalid:
         return None
@@ -171,7 +171,7 @@ def _numpy_type(arrow_type: pa.DataType) -> np.dtype[Any]:
 
 
 def to_numpy(column: Column) -> Array:
-    """Numbers or moments, with NaN or NaT where null. Arrow's own method would import pandas, which takes 0.3 s."""
+    """Numbers or timestamps, with NaN or NaT where null. Arrow's method would import pandas, which takes 0.3 s."""
     array = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
     dtype = _numpy_type(array.type)
     if not len(array):
@@ -235,7 +235,7 @@ def text_columns(rows: Iterator[tuple[int, list[str]]], width: int) -> tuple[lis
     """(each CSV row's line, the columns), in a fifth of the memory of Python's strings. An empty cell is null."""
     lines = []
     chunks: list[list[Any]] = [[] for _ in range(width)]
-    batch_rows = max(_FEWEST_BATCH_ROWS, _BATCH_CELLS // width)
+    batch_rows = max(_MIN_BATCH_ROWS, _BATCH_CELLS // width)
     while True:
         batch: list[str] = []
         for line, cells in islice(rows, batch_rows):
@@ -243,8 +243,8 @@ def text_columns(rows: Iterator[tuple[int, list[str]]], width: int) -> tuple[lis
             batch += cells
         if not batch:
             return lines, [pa.chunked_array(column, pa.large_string()) for column in chunks]
-        for place, column in enumerate(chunks):
-            column.append(_strings(batch[place::width]))
+        for index, column in enumerate(chunks):
+            column.append(_strings(batch[index::width]))
 
 
 def _strings(cells: list[str]) -> Any:

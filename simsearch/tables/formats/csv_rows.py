@@ -1,4 +1,4 @@
-"""Cuts delimited text into rows of cells. Tables, cost matrices and judgements all come through here."""
+"""Splits delimited text into rows of cells. Tables, cost matrices and judgements all come through here."""
 
 import contextlib
 import csv
@@ -15,14 +15,14 @@ from simsearch.process import Borrowed
 from simsearch.progress import note
 from simsearch.tables.values.cells import MAX_CELL
 from simsearch.tables.values.numerals import parse_number
-from simsearch.tables.values.respelling import before_inert
+from simsearch.tables.values.respelling import unescape_formula
 
 Row = tuple[int, list[Any]]
 """The line that a row starts on, and its cells."""
 
 DELIMITERS = ",;\t|"
 _NAMED_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " ", "none": "\uffff"}  # no text holds U+FFFF
-_SAMPLE_LINES = 50  # enough to get past a title, and to outvote a few odd rows
+_SAMPLE_LINES = 50  # enough to get past a title, and to outvote a few irregular rows
 _DECLARATION = re.compile(r'"?sep=([ -~\t])"?[,;\t]*\n', re.IGNORECASE)  # Excel's first line
 _ESCAPE = re.compile(r'\\(["\\\n])')
 
@@ -39,7 +39,7 @@ def _long_cells() -> Callable[[], object]:
 
 @dataclass(frozen=True)
 class DelimitedText:
-    """A file's text, and how its cells are set apart."""
+    """A file's text, and its CSV dialect."""
 
     text: str
     path: Path
@@ -68,25 +68,25 @@ class DelimitedText:
                     # An unmatched quote would swallow later rows, so a row of several lines must follow RFC 4180.
                     if len(taken) > 1 or self.delimiter == "\t":
                         raise self._explain(error, line) from None
-                    cells = self._cut_loosely(taken[0], line)
+                    cells = self._split_leniently(taken[0], line)
                 if cells:
-                    yield line, _tidied(cells, "".join(taken))
+                    yield line, _stripped(cells, "".join(taken))
                 line += len(taken)
                 taken.clear()
 
     def _parse(self, lines: Iterable[str]) -> Iterator[list[str]]:
         return csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, quoting=self.quoting, strict=True)
 
-    def _cut_loosely(self, text: str, line: int) -> list[str]:
+    def _split_leniently(self, text: str, line: int) -> list[str]:
         """A cell that goes on after its closing quote, as "Weird Al" Yankovic does, is kept as it is written."""
 
         def requoted(cell: re.Match[str]) -> str:
             return quoted(cell[0].strip()) if cell["rest"].strip() else cell[0].rstrip()
 
         mark = re.escape(self.delimiter)
-        mended = re.sub(rf'(?<![^{mark}]) *"(?:[^"]|"")*+"(?P<rest>[^{mark}\n]*)', requoted, text)
+        repaired = re.sub(rf'(?<![^{mark}]) *"(?:[^"]|"")*+"(?P<rest>[^{mark}\n]*)', requoted, text)
         try:
-            return next(self._parse([mended]))
+            return next(self._parse([repaired]))
         except csv.Error as error:
             raise self._explain(error, line) from None
 
@@ -130,18 +130,18 @@ def quoted(cell: str) -> str:
     return '"' + cell.replace('"', '""') + '"'
 
 
-def _tidied(cells: list[str], written: str) -> list[str]:
+def _stripped(cells: list[str], written: str) -> list[str]:
     """Spaces within a cell's quotes are its own."""
-    tidied = list(map(str.strip, cells))
-    if '"' in written and tidied != cells:
-        tidied = [cell if quoted(cell) in written else bare for cell, bare in zip(cells, tidied, strict=True)]
+    stripped = list(map(str.strip, cells))
+    if '"' in written and stripped != cells:
+        stripped = [cell if quoted(cell) in written else bare for cell, bare in zip(cells, stripped, strict=True)]
     if "'" in written:
-        tidied = [before_inert(cell) if cell.startswith("'") else cell for cell in tidied]
-    return tidied
+        stripped = [unescape_formula(cell) if cell.startswith("'") else cell for cell in stripped]
+    return stripped
 
 
 def split_lines(text: str) -> Iterator[str]:
-    """With their line feeds. `str.splitlines` would also cut at characters that a cell may hold."""
+    """With their line feeds. `str.splitlines` would also split at characters that a cell may hold."""
     return (found[0] for found in re.finditer(r".+\n?|\n", text))
 
 
@@ -162,20 +162,20 @@ def find_delimiter(text: str, path: Path, stated: str | None = None) -> Delimite
         outer, inner = wrapped
         note(
             f"Each line of {path} is a whole row in one cell, as a spreadsheet saves a file that it "
-            f"did not split. The rows were cut at {inner!r}."
+            f"did not split. The rows were split at {inner!r}."
         )
         unwrapped = "\n".join(_unwrap(line, outer) for line in split_lines(text))
         return DelimitedText(unwrapped, path, inner)
     candidates = "\t" + DELIMITERS if ".tsv" in path.name.lower() else DELIMITERS
     found = DelimitedText(text, path, _best_delimiter(sample, candidates))
     if _is_aligned_with_spaces(sample, found.delimiter):
-        note(f"The columns of {path} were cut at spaces, since it has no other delimiter.")
+        note(f"The columns of {path} were split at spaces, since it has no other delimiter.")
         trimmed = "\n".join(line.strip() for line in split_lines(text))
         return replace(found, text=trimmed, delimiter=" ")
     return found
 
 
-def _cut(lines: list[str], delimiter: str) -> list[list[str]]:
+def _split(lines: list[str], delimiter: str) -> list[list[str]]:
     """The filled rows of a sample, as far as this delimiter can read it."""
     rows: list[list[str]] = []
     with contextlib.suppress(csv.Error):
@@ -183,25 +183,25 @@ def _cut(lines: list[str], delimiter: str) -> list[list[str]]:
     return rows
 
 
-def commonest(widths: Iterable[int]) -> int:
+def modal_width(widths: Iterable[int]) -> int:
     """The wider one where they tie."""
     return max(statistics.multimode(widths), default=0)
 
 
-def _agreeing(rows: list[list[str]]) -> int:
+def _count_modal_rows(rows: list[list[str]]) -> int:
     """How many rows have the usual number of cells, if that is two or more."""
-    width = commonest(map(len, rows))
+    width = modal_width(map(len, rows))
     return sum(len(cells) == width for cells in rows) if width > 1 else 0
 
 
 def _best_delimiter(lines: list[str], candidates: str) -> str:
-    def merit(delimiter: str) -> tuple[bool, int, bool]:
-        rows = _cut(lines, delimiter)
-        count = _agreeing(rows)
+    def score(delimiter: str) -> tuple[bool, int, bool]:
+        rows = _split(lines, delimiter)
+        count = _count_modal_rows(rows)
         fits_all = count == len(rows) > 1  # a count alone would favour a mark that fills a cell of many lines
         return fits_all, count, count > 0 and delimiter != ","  # commas also come within cells
 
-    return max(candidates, key=merit)
+    return max(candidates, key=score)
 
 
 def _find_wrapping(lines: list[str]) -> tuple[str, str] | None:
@@ -214,19 +214,19 @@ def _find_wrapping(lines: list[str]) -> tuple[str, str] | None:
     if not padded and not re.fullmatch(r'"(?:[^"]|"")*"', first):
         return None
     outer = first[-1] if padded else ";"
-    is_split = [any(cells[1:]) for cells in _cut(lines, outer)]
+    is_split = [any(cells[1:]) for cells in _split(lines, outer)]
     if not is_split or is_split[0] or sum(is_split) > len(is_split) / 2:
         return None
     unwrapped = [_unwrap(line, outer) + "\n" for line in lines]
     inner = _best_delimiter(unwrapped, DELIMITERS.replace(outer, ""))
-    rows = _cut(unwrapped, inner)
-    is_table = _agreeing(rows) > len(rows) / 2 and len(rows[0]) == commonest(map(len, rows))
+    rows = _split(unwrapped, inner)
+    is_table = _count_modal_rows(rows) > len(rows) / 2 and len(rows[0]) == modal_width(map(len, rows))
     is_phrase = not padded and f"{inner} " in first  # one column named "City, State"
     return (outer, inner) if is_table and not is_phrase else None
 
 
 def _unwrap(line: str, outer: str) -> str:
-    """A line as it was before a spreadsheet cut it at `outer`, quoted it and padded it."""
+    """A line as it was before a spreadsheet split it at `outer`, quoted it and padded it."""
     try:
         cells = next(csv.reader([line], delimiter=outer, strict=True))
     except csv.Error:  # the quotes are the table's own
@@ -235,12 +235,12 @@ def _unwrap(line: str, outer: str) -> str:
 
 
 def _is_aligned_with_spaces(lines: list[str], delimiter: str) -> bool:
-    """Whether no delimiter cuts these lines, but spaces cut them all alike, and mostly into numbers."""
+    """Whether no delimiter splits these lines, but spaces split them all alike, and mostly into numbers."""
     filled = [line for line in lines if line.strip() and not line.startswith("#")]
-    if len(filled) < 2 or _agreeing(_cut(filled, delimiter)):
+    if len(filled) < 2 or _count_modal_rows(_split(filled, delimiter)):
         return False
-    rows = _cut([line.strip() for line in filled], " ")
-    if _agreeing(rows) < len(filled):
+    rows = _split([line.strip() for line in filled], " ")
+    if _count_modal_rows(rows) < len(filled):
         return False
     if all(parse_number(line) is not None for line in filled[1:]):  # such as 1 234
         return False

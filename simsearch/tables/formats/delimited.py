@@ -36,7 +36,7 @@ class Delimited(Layout):
         text = without_first_lines(text, self.skip)
         if _JSON_OPENING.match(text) and self.delimiter is None:  # a pipe has no name to tell it by
             return parse_objects(text, path)
-        table, layout = self._cut(text, path)
+        table, layout = self._split(text, path)
         table = table.without_backslashes()
         try:
             return read_grid(table.rows(), str(path), layout, table.delimiter)
@@ -46,7 +46,7 @@ class Delimited(Layout):
         unquoted = replace(table, quoting=csv.QUOTE_NONE)  # many TSV writers give quotes no meaning
         return read_grid(unquoted.rows(), str(path), layout, table.delimiter)
 
-    def _cut(self, text: str, path: Path) -> tuple[DelimitedText, Layout]:
+    def _split(self, text: str, path: Path) -> tuple[DelimitedText, Layout]:
         first_line = next(split_lines(text), "")
         text = text.replace(f"\n\ufeff{first_line}", f"\n{first_line}")  # joined files keep their byte-order marks
         if self.delimiter is not None or not is_printed(text):

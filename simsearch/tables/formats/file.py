@@ -10,7 +10,7 @@ from simsearch.errors import SimsearchError, option
 
 @dataclass(frozen=True)
 class File:
-    """A path, and how to read it where the file itself leaves doubt. It goes wherever a path of data does."""
+    """A path, and how to read it where the file is ambiguous. It is accepted wherever a path of data is."""
 
     path: str | os.PathLike[str]
     _: KW_ONLY

@@ -19,11 +19,11 @@ from simsearch.tables.values.cells import MAX_CELL, Cells, ColumnType
 _PAGE_SUFFIXES = (".md", ".markdown", ".rst")
 TEXT_SUFFIXES = (".txt", ".text", *_PAGE_SUFFIXES)
 _HEIC_SUFFIXES = (".heic", ".heif")
-_MOST_BYTES_A_CHARACTER = 4
-# In a folder of both kinds, one is the content if it has more than so many files to each of the other.
-_DOCUMENTS_A_PHOTO = 2
-_PHOTOS_A_DOCUMENT = 10
-_ABOUT_THE_FOLDER = re.compile(r"readme|licen[cs]e|(classes|labels)\.txt", re.IGNORECASE)
+_MAX_BYTES_PER_CHARACTER = 4
+# In a folder of both kinds, one is the content if it has more than this many files to each of the other.
+_DOCUMENTS_PER_PHOTO = 2
+_PHOTOS_PER_DOCUMENT = 10
+_METADATA_FILE = re.compile(r"readme|licen[cs]e|(classes|labels)\.txt", re.IGNORECASE)
 _WORD = re.compile(rb"[^\s/\\()\[\]<>\"'|]+")
 
 
@@ -58,21 +58,21 @@ class Folder:
 
 
 def _kind(path: Path, names: list[str], pictures: list[str], texts: list[str]) -> str | None:
-    """Whether the folder's content is "text", "pictures" or neither. Captions and figures count for nothing."""
+    """Whether the folder's content is "text", "pictures" or neither. Captions and figures are ignored."""
     stems = {Path(name).stem for name in pictures}
     unconverted = [name for name in _ending_in(_HEIC_SUFFIXES, names) if Path(name).stem not in stems]
     if not pictures and not unconverted:
         # A README beside train.csv and test.csv does not make a folder of documents.
         tables = _ending_in((".csv", ".tsv", ".jsonl", ".xlsx"), [name.removesuffix(".gz") for name in names])
         return "text" if len(texts) > len(tables) else None
-    documents = [name for name in texts if not _ABOUT_THE_FOLDER.match(Path(name).name)]
+    documents = [name for name in texts if not _METADATA_FILE.match(Path(name).name)]
     figures = _named_in(path, documents)
     photos = [name for name in pictures if Path(name).name.encode(errors="replace") not in figures] + unconverted
     captions = {Path(name).stem for name in photos}
     documents = [name for name in documents if Path(name).stem not in captions]
-    if len(documents) > _DOCUMENTS_A_PHOTO * len(photos):
+    if len(documents) > _DOCUMENTS_PER_PHOTO * len(photos):
         return "text"
-    if documents and len(photos) <= _PHOTOS_A_DOCUMENT * len(documents):
+    if documents and len(photos) <= _PHOTOS_PER_DOCUMENT * len(documents):
         raise UnclearFileError(
             f"{path} holds {len(texts):,} text files and {len(pictures + unconverted):,} pictures. Keep one kind.",
             WayOut("sheet", "text", "read the text files"),
@@ -90,7 +90,7 @@ def _ending_in(suffixes: tuple[str, ...], names: list[str]) -> list[str]:
 
 
 def _named_in(path: Path, texts: list[str]) -> set[bytes]:
-    """The names of the files that pages may show. A plain text shows none, though it may list them."""
+    """The names of the files that pages may show. A .txt file shows none, though it may list them."""
     pages = (path / name for name in _ending_in(_PAGE_SUFFIXES, texts))
     words = (word for page in pages if page.is_file() for word in _WORD.findall(page.read_bytes()))
     return {unquote_to_bytes(word) for word in words if b"." in word}
@@ -105,17 +105,17 @@ def _file_names(root: Path) -> list[str]:
     found = []
     for folder, subfolders, names in os.walk(root, onerror=fail, followlinks=True):
         here = Path(folder)
-        subfolders[:] = [name for name in subfolders if _is_shown(name) and not _loops(here / name)]
+        subfolders[:] = [name for name in subfolders if _is_visible(name) and not _is_link_cycle(here / name)]
         prefix = here.relative_to(root)
-        found += [(prefix / name).as_posix() for name in names if _is_shown(name)]
+        found += [(prefix / name).as_posix() for name in names if _is_visible(name)]
     return sorted(found)
 
 
-def _is_shown(name: str) -> bool:
+def _is_visible(name: str) -> bool:
     return not name.startswith(".") and name not in ("__MACOSX", "@eaDir")
 
 
-def _loops(folder: Path) -> bool:
+def _is_link_cycle(folder: Path) -> bool:
     """Whether it is a link back to a folder on the way to it."""
     if not folder.is_symlink():
         return False
@@ -129,7 +129,7 @@ def _listed(names: list[str]) -> str:
 def _document(file: Path, encoding: str | None) -> str:
     if not file.is_file():
         raise SimsearchError(f"{file} is not a file that can be read. Remove it from the folder.")
-    if file.stat().st_size > MAX_CELL * _MOST_BYTES_A_CHARACTER:
+    if file.stat().st_size > MAX_CELL * _MAX_BYTES_PER_CHARACTER:
         raise SimsearchError(f"{file} has over {MAX_CELL:,} characters. Split it, or remove it.")
     return read_text(file, encoding).strip()
 
@@ -139,6 +139,6 @@ def _sheet(path: Path, names: list[str], column: str, kind: ColumnType, content:
     labels = [name.rpartition("/")[0] or None for name in names]
     if any(labels):
         columns["label"] = Cells(labels)
-    # Documents are mostly filed by something other than their subject, and learning that spoils the search.
+    # Documents are mostly filed by something other than their subject, and learning that hurts the ranking.
     label = "label" if any(labels) and kind == "picture" else None
     return Sheet(columns, len(names), str(path), names.__getitem__, types={column: kind}, label=label)

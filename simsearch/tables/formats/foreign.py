@@ -88,7 +88,7 @@ def table_text(path: Path, encoding: str | None = None, is_delimited: bool = Fal
     if suffix != ".txt" and (rare := _RARE_DELIMITER.match(start)):
         raise UnclearFileError(
             f"{path} seems to have {rare[1]!r} between its cells. Replace that mark with a tab.",
-            WayOut("delimiter", rare[1], "cut the rows at it"),
+            WayOut("delimiter", rare[1], "split the rows at it"),
         )
     return text
 

@@ -8,16 +8,16 @@ from typing import Any
 from simsearch.errors import SimsearchError
 from simsearch.protocols.decoding import UnclearFileError, WayOut
 from simsearch.tables.formats.csv_rows import Row
-from simsearch.tables.formats.footer import EDGE_ROWS, EVERY_ROW, count_footer
+from simsearch.tables.formats.footer import EVERY_ROW, TAIL_ROWS, count_footer
 from simsearch.tables.formats.header import Layout, extent, find_header
 from simsearch.tables.sheet import Sheet, check_width, column_names, line_locator
 from simsearch.tables.values.cells import Cells, is_missing, text_of
-from simsearch.tables.values.numerals import number_readings
+from simsearch.tables.values.numerals import number_parses
 
 HEAD_ROWS = 200
-"""The first rows, which settle the header and the decimal mark."""
+"""The first rows, from which the header and the decimal mark are detected."""
 
-_MOST_MARKED_CELLS = 1000  # enough to find the decimal mark
+_MAX_MARKED_CELLS = 1000  # enough to find the decimal mark
 
 
 def read_grid(rows: Iterable[Row], path: str, layout: Layout, delimiter: str | None = None) -> Sheet:
@@ -39,7 +39,9 @@ def read_grid(rows: Iterable[Row], path: str, layout: Layout, delimiter: str | N
         lines, columns = text_columns(checked, len(first_cells))
         as_cells = ArrowCells.of
     else:
-        lines, columns = _python_columns(list(checked), len(first_cells))
+        by_line = {line: [None if cell == "" else cell for cell in cells] for line, cells in checked}
+        lines = list(by_line)
+        columns = [[cells[index] for cells in by_line.values()] for index in range(len(first_cells))]
         as_cells = Cells
     if layout.footer_rows is None and (footer := _footer_rows(grid, lines, columns)):
         lines = lines[:-footer]
@@ -90,12 +92,12 @@ class _Grid:
                 )
             # Unless the user said where the table starts, a short row may mean that the header is another line.
             if (len(cells) < needed and self.layout.skip is None) or filled > width:
-                raise self._misfit(line, len(cells))
+                raise self._width_error(line, len(cells))
             if len(cells) != width:
                 cells = cells[:width] + [""] * (width - len(cells))
             yield line, cells
 
-    def _misfit(self, line: int, count: int) -> SimsearchError:
+    def _width_error(self, line: int, count: int) -> SimsearchError:
         first = "header" if self.has_header else "first row"
         return UnclearFileError(
             f"{self.place(line)} does not have the {len(self.first_cells)} cells of the {first} on "
@@ -103,25 +105,19 @@ class _Grid:
             "and put quotes around a cell that holds the delimiter.",
             WayOut("skip", None, "say how many lines stand above the table, and have short rows filled up"),
             WayOut("footer_rows", None, "say how many stand under it"),
-            WayOut("delimiter", None, "cut the rows at another mark"),
+            WayOut("delimiter", None, "split the rows at another character"),
         )
 
     def named(self, columns: list[Any]) -> dict[str, Any]:
         """Leaves out the columns that a header does not name and that hold nothing."""
         if not self.has_header:
-            return {str(place): column for place, column in enumerate(columns)}
+            return {str(index): column for index, column in enumerate(columns)}
         names = column_names(self.first_cells, self.place(self.first_line))
         return {
             name: column
             for name, written, column in zip(names, self.first_cells, columns, strict=True)
             if written or any(value is not None for value in _values(column))
         }
-
-
-def _python_columns(rows: list[Row], width: int) -> tuple[list[int], list[Any]]:
-    """(each row's line, the columns as lists). An empty cell is None."""
-    columns = [[None if cells[place] == "" else cells[place] for _, cells in rows] for place in range(width)]
-    return [line for line, _ in rows], columns
 
 
 def _values(column: Any) -> list[Any]:
@@ -143,23 +139,23 @@ def _footer_rows(grid: _Grid, lines: list[int], columns: list[Any]) -> int:
     def rows(part: slice) -> list[tuple[str, ...]]:
         return list(zip(*(texts(column[part]) for column in columns), strict=True))
 
-    start = max(len(lines) - EDGE_ROWS, len(lines) // 2, 2)
+    start = max(len(lines) - TAIL_ROWS, len(lines) // 2, 2)
     first = rows(slice(min(start, HEAD_ROWS)))
     last = rows(slice(start, None))
-    return count_footer(first, last, lambda place: texts(columns[place]), lambda back: grid.place(lines[-back]))
+    return count_footer(first, last, lambda index: texts(columns[index]), lambda back: grid.place(lines[-back]))
 
 
 def _decimal_mark(rows: Iterable[Row], delimiter: str | None) -> str | None:
-    """The decimal mark that these rows prove, if they agree. 1,2 proves nothing in a column that also has 1,2,3."""
+    """The decimal mark that these rows show, if they agree. 1,2 is no evidence in a column that also has 1,2,3."""
     cells = itertools.chain.from_iterable(enumerate(row) for _, row in rows)
-    marked = ((place, cell) for place, cell in cells if isinstance(cell, str) and ("," in cell or "." in cell))
-    found = [(place, text, number_readings(text)) for place, text in itertools.islice(marked, _MOST_MARKED_CELLS)]
-    not_numbers = {place for place, text, each in found if not each and not is_missing(text)}
-    readings = {text: each for place, text, each in found if place not in not_numbers}
-    proven = {mark for each in readings.values() if len(each) == 1 for mark in each}
+    marked = ((index, cell) for index, cell in cells if isinstance(cell, str) and ("," in cell or "." in cell))
+    found = [(index, text, number_parses(text)) for index, text in itertools.islice(marked, _MAX_MARKED_CELLS)]
+    not_numbers = {index for index, text, each in found if not each and not is_missing(text)}
+    parses = {text: each for index, text, each in found if index not in not_numbers}
+    proven = {mark for each in parses.values() if len(each) == 1 for mark in each}
     if len(proven) == 1:
         return proven.pop()
-    has_points = any(each and "." in text for text, each in readings.items())
+    has_points = any(each and "." in text for text, each in parses.items())
     if not proven and delimiter == "," and has_points:
         return "."
     return None

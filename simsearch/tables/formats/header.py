@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from simsearch.errors import SimsearchError
 from simsearch.progress import note
 from simsearch.protocols.decoding import UnclearFileError, WayOut
-from simsearch.tables.formats.csv_rows import Row, commonest
+from simsearch.tables.formats.csv_rows import Row, modal_width
 from simsearch.tables.sheet import match
 from simsearch.tables.values.cells import shown
-from simsearch.tables.values.dates import date_readings
+from simsearch.tables.values.dates import date_parses
 from simsearch.tables.values.numerals import MISSING, parse_number
 
 TYPED_ROWS = 50
@@ -19,18 +19,18 @@ TYPED_ROWS = 50
 
 _COMPARED_ROWS = 20  # the rows under a header that show what its columns hold
 _GROUP_ROWS = 10  # the rows that show whether a header has two lines
-_NUMERIC_SHARE = 0.25  # a first row with so many numbers is not names, unless they are in order
-_FEWEST_STEPS = 8  # so many numbers are hardly ever in order by chance
+_NUMERIC_SHARE = 0.25  # a first row with this share of numbers is not names, unless they are in order
+_MIN_ORDERED_NAMES = 8  # this many numbers are hardly ever in order by chance
 _YEARS = range(1900, 2100)
-_SENTENCE_WORDS = 6  # few names of columns are this long
-_MOST_NAME_WORDS = 2  # a longer phrase above a table is a title
-_MOST_EXTRA_ROWS = 3
+_MAX_NAME_WORDS = 2  # a longer phrase above a table is a title
+_MAX_EXTRA_ROWS = 3
 _SHOWN_CELLS = 8
-_ADDRESS = re.compile(r"\w+://\S+|\S+@\S+\.\w+")
+_SENTENCE = re.compile(r"\s*+(?:\S++\s++){5}\S")  # six words: few names of columns are this long
+_URL_OR_EMAIL = re.compile(r"\w+://\S+|\S+@\S+\.\w+")
 
 
 class NoHeaderError(UnclearFileError):
-    """The first row holds values where names were due."""
+    """The first row holds values where names were expected."""
 
 
 @dataclass(frozen=True)
@@ -59,11 +59,11 @@ def find_header(rows: Sequence[Row], path: str, layout: Layout) -> tuple[Row, in
         is_stated = bool(layout.header_rows) or _names_any(cells, layout.known_names)
         header = is_stated or _is_evidently_header(cells, below, f"Line {line} of {path}")
     elif header and not layout.header_rows:
-        _question_depth(cells, below, f"{path}, line {line}")
+        _check_depth(cells, below, f"{path}, line {line}")
         if not _names_any(cells, layout.known_names):
-            _question_header(cells, below, f"{path} seems to have no header: line {line}", layout)
+            _check_header(cells, below, f"{path} seems to have no header: line {line}", layout)
             if start == 1:
-                _question_title(rows[0], rows[1], below, path)
+                _check_title(rows[0], rows[1], below, path)
     if not header:
         start = min(start, _first_full_row(rows))
     if start:
@@ -84,34 +84,32 @@ def extent(cells: Sequence[object]) -> int:
 
 def _first_full_row(rows: Sequence[Row]) -> int:
     """Without a header, a row with gaps is data. A title has too few cells, or a blank line under it."""
-    usual = commonest(len(cells) for _, cells in rows)
-    for place, ((line, cells), (next_line, _)) in enumerate(itertools.pairwise(rows)):
+    usual = modal_width(len(cells) for _, cells in rows)
+    for index, ((line, cells), (next_line, _)) in enumerate(itertools.pairwise(rows)):
         is_set_apart = extent(cells) == 1 and next_line > line + 1
         if len(cells) >= usual and not is_set_apart:
-            return place
+            return index
     return len(rows) - 1
 
 
 def _after_titles(rows: Sequence[Row]) -> int:
-    usual = commonest(extent(cells) for _, cells in rows)
-    width = commonest(len(cells) for _, cells in rows)  # more than `usual` if the last column is mostly empty
-    for place, (_, cells) in enumerate(rows[:-1]):
+    usual = modal_width(extent(cells) for _, cells in rows)
+    width = modal_width(len(cells) for _, cells in rows)  # more than `usual` if the last column is mostly empty
+    for index, (_, cells) in enumerate(rows[:-1]):
         is_comment = cells[0].startswith("#") and extent(cells) not in (usual, width)  # a column may be named #
-        if not (is_comment or _is_title(rows[place], rows[place + 1], usual) or _heads_groups(rows[place:], usual)):
-            return place
+        if not (is_comment or _is_title(rows[index], rows[index + 1], usual) or _is_group_header(rows[index:], usual)):
+            return index
     return len(rows) - 1
 
 
 def _after_preamble(rows: Sequence[Row], start: int) -> int:
-    """Short rows, such as "Account:,123", are above the table if its first full row is plainly a header."""
-    usual = commonest(extent(cells) for _, cells in rows[len(rows) // 2 :])  # they may outnumber a short table's rows
-    full = next((place for place in range(start, len(rows)) if extent(rows[place][1]) >= usual), start)
-    line, cells = rows[full]
-    if full == start or not all(map(_is_word, cells[:usual])):
-        return start
-    is_set_apart = line - rows[start][0] > full - start  # by a blank line
-    is_proven = _heads_values(cells, [later for _, later in rows[full + 1 :]])
-    return full if is_proven or (is_set_apart and full > start + 1) else start
+    """Short rows, such as "Account:,123", are above the table if its first full row is clearly a header."""
+    usual = modal_width(extent(cells) for _, cells in rows[len(rows) // 2 :])  # they may outnumber a short table's rows
+    full = next((index for index in range(start, len(rows)) if extent(rows[index][1]) >= usual), start)
+    cells, *below = (cells for _, cells in rows[full:])
+    is_set_apart = full > start + 1 and rows[full][0] - rows[start][0] > full - start  # several rows, and a blank line
+    is_header = all(map(_is_word, cells[:usual])) and (is_set_apart or _has_name_over_values(cells, below))
+    return full if is_header else start
 
 
 def _is_title(row: Row, next_row: Row, usual: int) -> bool:
@@ -131,7 +129,7 @@ def _is_title(row: Row, next_row: Row, usual: int) -> bool:
     return False
 
 
-def _heads_groups(rows: Sequence[Row], usual: int) -> bool:
+def _is_group_header(rows: Sequence[Row], usual: int) -> bool:
     """Whether the first row names groups of columns: it has gaps, and the next has words over numbers."""
     first, second, *later = (cells[1:usual] for _, cells in rows[:_GROUP_ROWS])
     return (
@@ -146,14 +144,14 @@ def _names_any(cells: list[str], known_names: Sequence[str]) -> bool:
     return cells[0].lower() == "id" or bool(match(known_names, cells))
 
 
-def _question_header(cells: list[str], below: list[list[str]], opening: str, layout: Layout) -> None:
+def _check_header(cells: list[str], below: list[list[str]], opening: str, layout: Layout) -> None:
     """Refuse a header that may well be a row."""
     numbers = _numbers(cells)
     if len(numbers) >= _NUMERIC_SHARE * sum(map(bool, cells)):
-        is_doubtful = not _numbers_are_names(numbers, extent(cells))
+        is_suspect = not _numbers_are_names(numbers, extent(cells))
     else:
-        is_doubtful = not _heads_values(cells, below) and any(map(_resembles, cells, _columns(cells, below)))
-    if not is_doubtful:
+        is_suspect = not _has_name_over_values(cells, below) and any(map(_resembles, cells, _columns(cells, below)))
+    if not is_suspect:
         return
     ways = [WayOut("header_rows", 1, "take it for the names all the same")]
     if not layout.known_names:  # a later table must name its columns as the first did
@@ -162,7 +160,7 @@ def _question_header(cells: list[str], below: list[list[str]], opening: str, lay
     raise NoHeaderError(f"{opening} looks like a row ({values}). Add a first line that names the columns.", *ways)
 
 
-def _question_depth(cells: list[str], below: list[list[str]], where: str) -> None:
+def _check_depth(cells: list[str], below: list[list[str]], where: str) -> None:
     if extra := extra_header_rows(cells, below):
         raise UnclearFileError(
             f"{where}: the header seems to take {extra + 1} rows, since the row under it "
@@ -174,35 +172,33 @@ def _question_depth(cells: list[str], below: list[list[str]], where: str) -> Non
 
 def extra_header_rows(cells: Sequence[str], below: Sequence[Sequence[str]]) -> int:
     """The rows between a header and its columns of numbers or dates, such as a survey's questions, or units."""
-    for extra in range(min(_MOST_EXTRA_ROWS, len(below) - 2), 0, -1):
+    for extra in range(min(_MAX_EXTRA_ROWS, len(below) - 2), 0, -1):
         columns = _columns(cells, below[extra:TYPED_ROWS])
-        typed = {place for place, column in enumerate(columns) if _holds_values(column)}
+        typed = {index for index, column in enumerate(columns) if _holds_values(column)}
         if all(_continues_header(row, cells, typed) for row in below[:extra]):
-            return extra
-        if all(cell.startswith('{"ImportId"') for cell in below[extra - 1]):  # Qualtrics
             return extra
     return 0
 
 
 def _continues_header(row: Sequence[str], header: Sequence[str], typed: set[int]) -> bool:
-    """Whether a row has no value in any `typed` column, and more against it than one odd cell."""
-    filled = {place: cell for place, cell in enumerate(row[: len(header)]) if cell.lower() not in MISSING}
-    over_values = [cell for place, cell in filled.items() if place in typed]
+    """Whether a row has no value in any `typed` column, and more evidence than one invalid cell."""
+    filled = {index: cell for index, cell in enumerate(row[: len(header)]) if cell.lower() not in MISSING}
+    over_values = [cell for index, cell in filled.items() if index in typed]
     if not typed or not filled or not all(map(_is_name, over_values)):
         return False
     words = [cell for cell in over_values if not re.search(r"\d", cell)]
     is_only_units = len(words) == len(filled) and len(header) > 1
-    fills_gaps = any(place and not header[place] for place in filled)
+    fills_gaps = any(index and not header[index] for index in filled)
     return len(words) > 1 or is_only_units or fills_gaps
 
 
-def _question_title(title: Row, header: Row, below: list[list[str]], path: str) -> None:
+def _check_title(title: Row, header: Row, below: list[list[str]], path: str) -> None:
     """A brief title right above words could be the name of the only column, whose cells hold the delimiter."""
     title_line, (text, *padding) = title
     line, cells = header
-    if padding or line > title_line + 1 or text.startswith("#") or len(text.split()) > _MOST_NAME_WORDS:
+    if padding or line > title_line + 1 or text.startswith("#") or len(text.split()) > _MAX_NAME_WORDS:
         return
-    if not _heads_values(cells, below):
+    if not _has_name_over_values(cells, below):
         raise UnclearFileError(
             f"{path}, line {title_line}: {shown(text)} may be a title, or the name of the only column. "
             "Delete a title, or put quotes around each cell of one column.",
@@ -213,7 +209,7 @@ def _question_title(title: Row, header: Row, below: list[list[str]], path: str) 
 
 def _is_evidently_header(cells: list[str], below: list[list[str]], where: str) -> bool:
     """For a file that is expected to have no header."""
-    if _heads_values(cells, below) or cells[-1].lower() == "label":
+    if _has_name_over_values(cells, below) or cells[-1].lower() == "label":
         return True
     numbers = _numbers(cells)
     if not below or not numbers or not all(cell.isdecimal() or cell == "" for cell in cells):
@@ -230,29 +226,29 @@ def _is_evidently_header(cells: list[str], below: list[list[str]], where: str) -
 
 def _columns(cells: Sequence[str], below: Sequence[Sequence[str]]) -> list[list[str]]:
     """The filled cells under each of a row's cells."""
-    columns = ([row[place] for row in below if place < len(row)] for place in range(len(cells)))
+    columns = ([row[index] for row in below if index < len(row)] for index in range(len(cells)))
     return [[value for value in column if value.lower() not in MISSING] for column in columns]
 
 
-def _heads_values(cells: list[str], below: list[list[str]]) -> bool:
+def _has_name_over_values(cells: list[str], below: list[list[str]]) -> bool:
     """Whether the row has a word over a column of numbers or dates, which proves it a header."""
     columns = zip(cells, _columns(cells, below), strict=True)
     return any(_is_name(cell) and _holds_values(column) for cell, column in columns)
 
 
 def _holds_values(column: list[str]) -> bool:
-    return bool(column) and all(_is_number(value) or date_readings(value) for value in column[:_COMPARED_ROWS])
+    return bool(column) and all(_is_number(value) or date_parses(value) for value in column[:_COMPARED_ROWS])
 
 
 def _is_name(cell: str) -> bool:
-    return _is_word(cell) and not date_readings(cell)
+    return _is_word(cell) and not date_parses(cell)
 
 
 def _resembles(cell: str, column: list[str]) -> bool:
     """Whether a cell looks like one of the values under it, and not like their name."""
     some = column[:_COMPARED_ROWS]
-    kinds = [is_kind for is_kind in (_is_number, date_readings, _ADDRESS.fullmatch, _is_sentence) if is_kind(cell)]
-    return cell in column or any(2 * len(list(filter(is_kind, some))) > len(some) for is_kind in kinds)
+    tests = [test for test in (_is_number, date_parses, _URL_OR_EMAIL.fullmatch, _SENTENCE.match) if test(cell)]
+    return cell in column or any(2 * len(list(filter(test, some))) > len(some) for test in tests)
 
 
 def _numbers_are_names(numbers: list[float], width: int) -> bool:
@@ -263,7 +259,7 @@ def _numbers_are_names(numbers: list[float], width: int) -> bool:
     if numbers == list(range(1, count + 1)) and count > 2:
         return True
     is_ordered = sorted(set(numbers)) in (numbers, numbers[::-1])
-    return is_ordered and (count >= _FEWEST_STEPS or all(number in _YEARS for number in numbers))
+    return is_ordered and (count >= _MIN_ORDERED_NAMES or all(number in _YEARS for number in numbers))
 
 
 def _numbers(cells: list[str]) -> list[float]:
@@ -276,7 +272,3 @@ def _is_number(cell: str) -> bool:
 
 def _is_word(cell: str) -> bool:
     return cell.lower() not in MISSING and not _is_number(cell)
-
-
-def _is_sentence(cell: str) -> bool:
-    return len(cell.split(maxsplit=_SENTENCE_WORDS)) >= _SENTENCE_WORDS

@@ -17,9 +17,9 @@ from simsearch.tables.values.cells import Cells, map_distinct, plain, shown
 PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif")
 
 _DATA_URL = re.compile(r"data:[\w.+/-]*;base64,")
-_WEB_ADDRESS = re.compile(r"https?://", re.IGNORECASE)
+_URL = re.compile(r"https?://", re.IGNORECASE)
 _OPENING = re.compile(rb"\xff\xd8\xff|\x89PNG|GIF8|RIFF....WEBP|II\*\0|MM\0\*|....ftypavif|BM....\0", re.DOTALL)
-_LOOKED_UP = 200  # so many cells show whether a column names pictures, and whether they are at hand
+_SAMPLE_CELLS = 200  # show whether a column names pictures, and whether the files exist
 
 
 @dataclass(frozen=True)
@@ -45,11 +45,14 @@ def is_picture(value: object) -> bool:
 
 
 def holds_pictures(sheet: Sheet, name: str) -> bool:
-    """Whether a column is to be compared as pictures: its files are at hand, and so is an encoder."""
+    """Whether a column is to be compared as pictures: its files exist, and an encoder is installed."""
     cells = sheet.columns[name]
     if cells.kind or not paths_allowed():
         return False
-    some = [_content(value) for value in cells.head(_LOOKED_UP) if not _is_empty(value)]
+    try:
+        some = [_content(value) for value in cells.head(_SAMPLE_CELLS) if not _is_empty(value)]
+    except ValueError:  # a cell past a limit is reported later, with its place
+        return False
     if not some or not all(map(is_picture, some)):
         return False
     folder = _folder(sheet)
@@ -100,7 +103,7 @@ def _checked_source(value: object, folder: Path) -> str | None:
         )
     if not isinstance(value, str | os.PathLike) or "\0" in str(value):
         raise ValueError(f"{shown(value)} is not a picture. Give its path, its bytes or a data URL.")
-    if _WEB_ADDRESS.match(str(value)):
+    if _URL.match(str(value)):
         raise ValueError(f"{shown(value)} is a web address. Download the picture, and give its path.")
     return _source(value, folder)
 

@@ -14,7 +14,7 @@ import numpy as np
 from simsearch.errors import SimsearchError
 from simsearch.tables.formats.foreign import suffix_of, table_text
 from simsearch.tables.sheet import Sheet, from_dicts, line_locator
-from simsearch.tables.values.cells import MAX_DEPTH, Cells, are_plain_numbers, shown
+from simsearch.tables.values.cells import MAX_DEPTH, Cells, fit_float64, shown
 
 LARGE_TEXT = 1 << 23  # characters: a smaller file is not worth importing Arrow for
 _NOT_SEPARATOR = re.compile(r"[^\s,\ufeff]")
@@ -55,23 +55,20 @@ def parse_objects(text: str, path: Path) -> Sheet:
 
 def _refuse_nested_rows(only: dict[str, Any], path: Path) -> None:
     """Web services wrap their rows in an object, and pandas writes an object of columns."""
-
-    def refusal(advice: str) -> SimsearchError:
-        return SimsearchError(f"{path} holds one JSON object. If that is one row, put it between [ and ]. {advice}.")
-
+    problem = f"{path} holds one JSON object. If that is one row, put it between [ and ]."
     for key, value in only.items():
         if isinstance(value, list) and len(value) > 1 and isinstance(value[0], dict | list):
-            raise refusal(f"If the rows are under {shown(key)}, save only those, as objects")
+            raise SimsearchError(f"{problem} If the rows are under {shown(key)}, save only those, as objects.")
     values = list(only.values())
     are_dicts = bool(values) and all(isinstance(value, dict) for value in values)
     are_lists = len(values) > 1 and all(isinstance(value, list) and len(value) == len(values[0]) for value in values)
     if are_dicts or are_lists:
-        raise refusal("If it is a table, write an object for each row (in pandas, orient='records')")
+        raise SimsearchError(f"{problem} If it is a table, write an object for each row (in pandas, orient='records').")
 
 
 def _packed(value: object) -> object:
     """A list of numbers as an array, since Python would spend 32 bytes on each."""
-    if isinstance(value, list) and are_plain_numbers(value):
+    if isinstance(value, list) and fit_float64(value):
         return np.array(value, None if value else np.int64)
     return value
 
@@ -109,7 +106,7 @@ def _values(text: str, path: Path) -> Iterator[tuple[int, Any]]:
             raise SimsearchError(f"{path}, line {line} is nested more than {MAX_DEPTH} deep. Flatten it.") from None
         except ValueError as error:
             problem = getattr(error, "msg", error)
-            raise SimsearchError(f"{path}, line {line} is not valid JSON ({problem}). Mend or remove it.") from None
+            raise SimsearchError(f"{path}, line {line} is not valid JSON ({problem}). Fix or remove it.") from None
         yield line, value
     if array:
         raise SimsearchError(f"{path} is not valid JSON: its array is never closed. Copy the whole file again.")

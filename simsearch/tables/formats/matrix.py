@@ -7,7 +7,7 @@ import numpy as np
 from simsearch.numeric.arrays import Array
 from simsearch.protocols import read_text
 from simsearch.tables.formats.csv_rows import find_delimiter
-from simsearch.tables.values.numerals import number_readings
+from simsearch.tables.values.numerals import number_parses
 
 
 def read_matrix(path: Path) -> Array:
@@ -17,13 +17,13 @@ def read_matrix(path: Path) -> Array:
     table = find_delimiter(read_text(path), path)
     mark = "," if table.delimiter == ";" else "."
     rows = {line: dict(enumerate(cells)) for line, cells in table.rows() if any(cells)}
-    used = sorted({place for cells in rows.values() for place, cell in cells.items() if cell})
+    used = sorted({index for cells in rows.values() for index, cell in cells.items() if cell})
 
-    def number(line: int, place: int) -> float:
-        cell = rows[line].get(place, "")
-        readings = number_readings(cell)
-        if not readings:
-            raise ValueError(f"line {line}, column {place + 1} has {cell!r} where a number is due")
-        return readings.get(mark, next(iter(readings.values())))
+    def number(line: int, index: int) -> float:
+        cell = rows[line].get(index, "")
+        parses = number_parses(cell)
+        if not parses:
+            raise ValueError(f"line {line}, column {index + 1} has {cell!r} where a number is expected")
+        return parses.get(mark, next(iter(parses.values())))
 
-    return np.array([[number(line, place) for place in used] for line in rows])
+    return np.array([[number(line, index) for index in used] for line in rows])

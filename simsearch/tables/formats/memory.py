@@ -86,7 +86,7 @@ def _is_text_or_empty(row: Any) -> bool:
 def _check_vectors(rows: list[Any]) -> None:
     for number, row in enumerate(rows):
         if not is_vector(row):
-            unlike_first = (place for place, other in enumerate(rows) if type(other) is not type(rows[0]))
+            unlike_first = (index for index, other in enumerate(rows) if type(other) is not type(rows[0]))
             odd = next(unlike_first, number)
             raise SimsearchError(
                 f"Row {odd} is {shown(rows[odd])}. The rows must be all dicts, all strings or all lists "

@@ -82,7 +82,7 @@ def is_parquet(path: Path) -> bool:
 
 @contextmanager
 def regular_file(path: Path) -> Iterator[Path]:
-    """A path that can be read twice: itself, or a copy of what a pipe holds. Faults become our errors."""
+    """A path that can be read twice: itself, or a copy of what a pipe holds. An OSError becomes ours."""
     if not paths_allowed():
         raise SimsearchError(f"{shown(str(path))} names a file, and no file is opened here. Send its content.")
     try:

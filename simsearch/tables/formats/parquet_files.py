@@ -56,9 +56,9 @@ class Part:
                 batch.validate(full=True)
                 rows += len(batch)
                 yield pa.record_batch([self._column(batch, field) for field in schema], schema=schema)
-            due = sum(self.group_rows[group] for group in groups)
-            if rows != due:
-                raise OSError(f"{rows:,} rows were found where {due:,} were due")
+            expected = sum(self.group_rows[group] for group in groups)
+            if rows != expected:
+                raise OSError(f"{rows:,} rows were found where {expected:,} were expected")
 
     def _column(self, batch: Any, field: Any) -> Any:
         if field.name in self.folders:
@@ -73,7 +73,7 @@ class ParquetFiles:
     """In order of name."""
     schema: Any
     names: list[str]
-    """The schema's names, tidied."""
+    """The schema's names, as `column_names` normalises them."""
 
     @classmethod
     def open(cls, path: Path) -> "ParquetFiles":
@@ -89,12 +89,10 @@ class ParquetFiles:
         refuse_periods(schemas[0])
         schema = _common_schema(files, schemas)
         held = sorted(_folder_values(path, files[0]).keys() - set(schema.names))
-        parts = []
-        for file, footer in zip(files, footers, strict=True):
-            values = _folder_values(path, file)
-            parts.append(Part(file, footer, {name: values.get(name) for name in held}))
+        folders = ({name: _folder_values(path, file).get(name) for name in held} for file in files)
+        parts = tuple(map(Part, files, footers, folders))
         schema = pa.schema([*schema, *(pa.field(name, pa.string(), metadata=_FROM_FOLDERS) for name in held)])
-        return cls(path, tuple(parts), schema, column_names(schema.names, str(path)))
+        return cls(path, parts, schema, column_names(schema.names, str(path)))
 
     def sheet(self) -> Sheet:
         """Each column is read when it is needed, so the table is never in memory twice."""
@@ -151,7 +149,7 @@ def _common_schema(files: Sequence[Path], schemas: Sequence[Any]) -> Any:
         categories -= {field.name for field in schema if not pa.types.is_dictionary(field.type)}
     common = pa.schema([])
     for file, schema in zip(files, schemas, strict=True):
-        fields = [(field.name, _plain(field.type, field.name in categories)) for field in schema]
+        fields = [(field.name, _canonical(field.type, field.name in categories)) for field in schema]
         try:
             common = pa.unify_schemas([common, pa.schema(fields)], promote_options="permissive")
         except pa.ArrowException as error:
@@ -161,16 +159,16 @@ def _common_schema(files: Sequence[Path], schemas: Sequence[Any]) -> Any:
     return common
 
 
-def _plain(arrow_type: Any, keep_dictionary: bool = False) -> Any:
+def _canonical(arrow_type: Any, keep_dictionary: bool = False) -> Any:
     """Without the layouts that differ from writer to writer, and that Arrow cannot unify."""
     if pa.types.is_string_view(arrow_type):
         return pa.large_string()
     if pa.types.is_binary_view(arrow_type):
         return pa.large_binary()
     if pa.types.is_dictionary(arrow_type) and not keep_dictionary:
-        return _plain(arrow_type.value_type)
+        return _canonical(arrow_type.value_type)
     if pa.types.is_list(arrow_type):
-        return pa.list_(_plain(arrow_type.value_type))
+        return pa.list_(_canonical(arrow_type.value_type))
     if pa.types.is_large_list(arrow_type):
-        return pa.large_list(_plain(arrow_type.value_type))
+        return pa.large_list(_canonical(arrow_type.value_type))
     return arrow_type

@@ -1,4 +1,4 @@
-"""The CSV that --csv prints: how it is written, and how it is known again, so that nothing in it is guessed at."""
+"""Writes and recognises the CSV that --csv prints, which is read back without any detection."""
 
 import itertools
 import re
@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from simsearch.tables.formats.csv_rows import quoted
 from simsearch.tables.formats.footer import could_be_footer
 from simsearch.tables.formats.header import TYPED_ROWS, extra_header_rows
-from simsearch.tables.values.respelling import inert
+from simsearch.tables.values.respelling import escape_formula
 
 FIRST_NAMES = ("id", "id_a", "query")
 _HEADER = re.compile(rf"(?:{'|'.join(FIRST_NAMES)})(?:,.*[^,;|\t\n])?\r\n")
@@ -15,13 +15,13 @@ _NEEDS_QUOTES = re.compile(r'[",\r\n]|^\s|[\s;|]\Z')
 
 
 def printed_lines(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str]:
-    """Lines that are inert in a spreadsheet, and that read back as just these cells."""
-    yield _line(header, is_doubtful=False)
+    """Lines that are safe from formula injection, and that read back as just these cells."""
+    yield _line(header, is_suspect=False)
     rows = iter(rows)
     first = list(itertools.islice(rows, TYPED_ROWS))
     like_header = extra_header_rows(header, first)
     for number, cells in enumerate(itertools.chain(first, rows)):
-        yield _line(cells, is_doubtful=number < like_header or could_be_footer(cells) or cells[0] in header)
+        yield _line(cells, is_suspect=number < like_header or could_be_footer(cells) or cells[0] in header)
 
 
 def is_printed(text: str) -> bool:
@@ -34,9 +34,9 @@ def holds_only_items(text: str) -> bool:
     return '\r\n"' in text
 
 
-def _line(cells: Sequence[str], is_doubtful: bool) -> str:
+def _line(cells: Sequence[str], is_suspect: bool) -> str:
     written = []
-    for place, cell in enumerate(map(inert, cells)):
-        is_quoted = _NEEDS_QUOTES.search(cell) or (is_doubtful and place == 0)
+    for index, cell in enumerate(map(escape_formula, cells)):
+        is_quoted = _NEEDS_QUOTES.search(cell) or (is_suspect and index == 0)
         written.append(quoted(cell) if is_quoted else cell)
     return (",".join(written) or '""') + "\r\n"

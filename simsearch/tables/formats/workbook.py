@@ -20,7 +20,7 @@ from simsearch.tables.values.cells import shown
 _ZIP = b"PK\x03\x04"
 _CELL_BYTES = 32  # calamine holds every cell up to the last row and column, filled or not
 _ALWAYS_READ_BYTES = 1 << 25
-_MOST_COVER_ROWS = 20
+_MAX_COVER_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -71,24 +71,24 @@ class Workbook(Layout):
 
 def _outlines(path: Path, is_zip: bool) -> dict[str, Outline]:
     """Refuses a workbook whose cells would take memory out of all proportion to its size."""
-    most_bytes = max(_ALWAYS_READ_BYTES, MOST_EXPANSION * path.stat().st_size)
+    max_bytes = max(_ALWAYS_READ_BYTES, MOST_EXPANSION * path.stat().st_size)
     if is_zip:
         with zipfile.ZipFile(path) as archive:
-            if sum(part.file_size for part in archive.infolist()) > most_bytes:
+            if sum(part.file_size for part in archive.infolist()) > max_bytes:
                 raise SimsearchError(f"{path} unpacks to over {MOST_EXPANSION} times its size. Save the table as CSV.")
             is_ods = "content.xml" in archive.namelist()
-            outlines = ods_outlines(archive, most_bytes // _CELL_BYTES) if is_ods else xlsx_outlines(archive)
+            outlines = ods_outlines(archive, max_bytes // _CELL_BYTES) if is_ods else xlsx_outlines(archive)
     else:
         outlines = xls_outlines(path)
     if not outlines:  # another kind of zip file
         raise binary_file_error(path)
     costs = {name: each.rows * each.columns * _CELL_BYTES + each.characters for name, each in outlines.items()}
-    if sum(costs.values()) > most_bytes:
+    if sum(costs.values()) > max_bytes:
         name = max(costs, key=costs.__getitem__)
         raise SimsearchError(
             f"In {path}, the worksheet {shown(name)} reaches to row {outlines[name].rows:,} and column "
             f"{outlines[name].columns:,}, and would take over {MOST_EXPANSION} times the file's size to read. "
-            "Delete any stray cell far from the table, or save the table as CSV."
+            "Delete any isolated cell far from the table, or save the table as CSV."
         )
     return outlines
 
@@ -98,7 +98,7 @@ def _only_table(outlines: dict[str, Outline], path: Path) -> str:
     filled = [name for name, each in outlines.items() if each.rows]
     if not filled:
         raise SimsearchError(f"{path} is empty. It needs a header with the column names, and then the rows.")
-    covers = [name for name in filled if outlines[name].columns == 1 and outlines[name].rows <= _MOST_COVER_ROWS]
+    covers = [name for name in filled if outlines[name].columns == 1 and outlines[name].rows <= _MAX_COVER_ROWS]
     tables = [name for name in filled if name not in covers]
     if len(filled) == 1:
         return filled[0]

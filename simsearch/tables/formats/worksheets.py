@@ -101,7 +101,7 @@ def xls_outlines(path: Path) -> dict[str, Outline]:
     return outlines
 
 
-def ods_outlines(archive: ZipFile, most_cells: int) -> dict[str, Outline]:
+def ods_outlines(archive: ZipFile, max_cells: int) -> dict[str, Outline]:
     """A cell holds the text that it shows, and a cell or a row may stand for any number of copies."""
     outlines = {}
     outline = Outline()
@@ -124,7 +124,7 @@ def ods_outlines(archive: ZipFile, most_cells: int) -> dict[str, Outline]:
             text = "".join(piece for paragraph in cell.iterfind(f"{_TEXT}p") for piece in paragraph.itertext())
             spaces = sum(int(run.get(f"{_TEXT}c", 1)) for run in cell.iter(f"{_TEXT}s"))
             outline.characters += (len(text) + spaces) * len(rows) * len(columns)
-            if outline.rows * outline.columns <= most_cells and _shows_code(text, cell.get(f"{_OFFICE}value", "")):
+            if outline.rows * outline.columns <= max_cells and _shows_code(text, cell.get(f"{_OFFICE}value", "")):
                 outline.codes.update(dict.fromkeys(product(rows, columns), text))
     return outlines
 
@@ -141,7 +141,7 @@ def _elements(archive: ZipFile, part: str, *tags: str) -> Iterator[Element]:
 
 @functools.lru_cache(maxsize=1 << 14)
 def _column_number(letters: str) -> int:
-    return sum((ord(letter) - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters.upper())))
+    return sum((ord(letter) - ord("A") + 1) * 26**index for index, letter in enumerate(reversed(letters.upper())))
 
 
 def _code_pattern(number_format: str) -> list[str]:
@@ -158,11 +158,11 @@ def _code_pattern(number_format: str) -> list[str]:
 
 def _as_code(digits: str, pattern: list[str]) -> str:
     """The digits fill the places from the right, and the first place takes all that are left."""
-    places = [place for place, part in enumerate(pattern) if part in ("0", "#")]
+    indices = [index for index, part in enumerate(pattern) if part in ("0", "#")]
     shown = [part[1:] for part in pattern]
-    for place in reversed(places):
-        taken = digits if place == places[0] else digits[-1:]
-        shown[place] = taken or pattern[place].strip("#")
+    for index in reversed(indices):
+        taken = digits if index == indices[0] else digits[-1:]
+        shown[index] = taken or pattern[index].strip("#")
         digits = digits[:-1]
     return "".join(shown).strip()
 

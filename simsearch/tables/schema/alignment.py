@@ -21,8 +21,8 @@ VECTOR = "vector"
 
 _NEVER_NUMBERS = ("id", "label", "unnamed: 0")
 _MISSPELT = 0.75  # difflib's ratio: "titel" and "title" have 0.8, and "size" and "price" 0.44
-_MOST_SLIPPED_LETTERS = 2
-_MOST_NAMES_COMPARED = 200  # each unknown name is compared with each one that is left out
+_MAX_TYPO_LETTERS = 2
+_MAX_NAMES_COMPARED = 200  # each unknown name is compared with each one that is left out
 
 
 @dataclass(frozen=True)
@@ -49,11 +49,11 @@ class Alignment:
         _require(self.sheet, self.lacking)
 
     def allow_left_out(self) -> None:
-        """Let a search leave features out, unless it has none, or has a name that could be a slip for one."""
+        """Let a search leave features out, unless it has none, or has a name that could be a typo for one."""
         lacking = self.lacking
         if not lacking:
             return
-        if self.unknown and self.sheet.path is None and self.sheet.rows == 1:  # typed by hand, so nothing is spare
+        if self.unknown and self.sheet.path is None and self.sheet.rows == 1:  # typed by hand, so every name is meant
             raise unknown("column named", self.unknown[0], map(printable, self.schema.types))
         self.refuse_misspelt(lacking)
         if len(lacking) == len(self.schema.features):
@@ -70,16 +70,16 @@ class Alignment:
             return
         absent = self.sheet.absent
         left_out = [name for name in names if name not in self.columns or self.sources.get(name) in absent]
-        folded = {name.casefold(): name for name in left_out[:_MOST_NAMES_COMPARED]}
-        for given in self.unknown[:_MOST_NAMES_COMPARED]:
+        folded = {name.casefold(): name for name in left_out[:_MAX_NAMES_COMPARED]}
+        for given in self.unknown[:_MAX_NAMES_COMPARED]:
             for close in difflib.get_close_matches(given.casefold()[:100], folded, cutoff=_MISSPELT):
-                if _could_be_a_slip(given, close) and self._stands_in(given, folded[close]):
+                if _could_be_typo(given, close) and self._replaces(given, folded[close]):
                     raise SimsearchError(
                         f"There is no column named {shown(given)}. Did you mean {shown(folded[close])}? "
                         "If not, give both columns."
                     )
 
-    def _stands_in(self, given: str, meant: str) -> bool:
+    def _replaces(self, given: str, meant: str) -> bool:
         """Whether some row has the one column and lacks the other."""
         absent = self.sheet.absent
         if meant not in self.columns or given not in absent:
@@ -94,19 +94,18 @@ class Alignment:
     def stored(self, precedents: Precedents | None = None, *, strict: bool = False) -> Table:
         """All the schema's typed columns. Those that are only stored take any value.
 
-        If `strict`, even a whole file may have stray cells only in the features where the first table had some.
+        If `strict`, even a whole file may have invalid cells only in the features where the first table had some.
         """
         schema = self.schema
-        converter = self._converter(schema.types)
-        converter.precedents = precedents
+        lenient = set(schema.types) - {*schema.features, schema.time_column}
+        converter = self._converter(
+            schema.types, storing=True, lenient=lenient, verbatim=set(schema.verbatim), precedents=precedents
+        )
         if strict:
             converter.tolerant = set(converter.tolerant).intersection(schema.with_strays)
-        converter.storing = True
-        converter.lenient = set(schema.types) - {*schema.features, schema.time_column}
-        converter.verbatim = set(schema.verbatim)
         return converter.table(schema.types, schema.matrix_columns)
 
-    def _converter(self, names: Collection[str]) -> Converter:
+    def _converter(self, names: Collection[str], **options: Any) -> Converter:
         sheet = self.sheet
         columns = {name: self.columns.get(name) or Cells([None] * sheet.rows) for name in names}
         is_in_order = list(columns.values())[: len(sheet.columns)] == list(sheet.columns.values())
@@ -120,23 +119,24 @@ class Alignment:
             settled=True,
             tolerant=names if is_whole_table else (),
             all_list_forms=schema.all_list_forms,
+            **options,
         )
 
 
-def _could_be_a_slip(given: str, meant: str) -> bool:
+def _could_be_typo(given: str, meant: str) -> bool:
     """Names such as title_de and price2 are new ones, however near to title and price."""
     has_same_digits = re.findall(r"\d", given) == re.findall(r"\d", meant)
-    return has_same_digits and abs(len(given) - len(meant)) <= _MOST_SLIPPED_LETTERS
+    return has_same_digits and abs(len(given) - len(meant)) <= _MAX_TYPO_LETTERS
 
 
 def align(sheet: Sheet, schema: Schema, taken: Collection[str] = (), partial: bool = False) -> Alignment:
     """`taken` are the sheet's columns for ids, labels and the like. With `partial`, a vector may be left out whole."""
-    spare = [name for name in sheet.columns if name not in taken]
+    unassigned = [name for name in sheet.columns if name not in taken]
     if sheet.form == "texts":
         return Alignment(sheet, schema, dict.fromkeys(text_features(schema), sheet.columns["text"]), {}, [])
     if sheet.form == "array" and sheet.rows:
         roles = [name for name in taken if name in schema.types and name not in schema.positional]
-        columns = _by_position(sheet, schema, spare) | {name: sheet.columns[name] for name in roles}
+        columns = _by_position(sheet, schema, unassigned) | {name: sheet.columns[name] for name in roles}
         return Alignment(sheet, schema, columns, {}, [])
     sources = match([*schema.types, *schema.added], sheet.columns)
     sources = {name: source for name, source in sources.items() if source not in taken or name in schema.types}
@@ -144,28 +144,28 @@ def align(sheet: Sheet, schema: Schema, taken: Collection[str] = (), partial: bo
     used = set(sources.values())
     parts = schema.spellings.get(VECTOR)
     if not sheet.rows:
-        used.update(spare)
+        used.update(unassigned)
     elif isinstance(parts, tuple) and VECTOR not in sources:  # the vector was gathered from columns of these names
-        found = match(parts, dict.fromkeys(spare))
+        found = match(parts, dict.fromkeys(unassigned))
         if found or not partial:
             _require(sheet, [name for name in parts if name not in found])
             columns[VECTOR] = gather(sheet, [found[name] for name in parts])
             used.update(found.values())
-    elif numbers := _renamed_array(sheet, schema, spare, sources, partial):
+    elif numbers := _renamed_array(sheet, schema, unassigned, sources, partial):
         columns |= _by_position(sheet, schema, numbers)
         used.update(numbers)
-    return Alignment(sheet, schema, columns, sources, [name for name in spare if name not in used])
+    return Alignment(sheet, schema, columns, sources, [name for name in unassigned if name not in used])
 
 
 def _renamed_array(
-    sheet: Sheet, schema: Schema, spare: list[str], sources: Mapping[str, str], partial: bool
+    sheet: Sheet, schema: Schema, unassigned: list[str], sources: Mapping[str, str], partial: bool
 ) -> list[str]:
     """The sheet's number columns, if the schema came from an array and they are to be matched by position."""
     names = schema.positional
     if names != (VECTOR,) and not all(name.isdecimal() for name in names):
         return []
     others = {source for name, source in sources.items() if name not in names}
-    numbers = [name for name in spare if name not in others and name.lower() not in _NEVER_NUMBERS]
+    numbers = [name for name in unassigned if name not in others and name.lower() not in _NEVER_NUMBERS]
     found = len(sources) - len(others)
     is_numbered = all(name.isdecimal() for name in numbers)
     if found and (len(numbers) == found or not is_numbered):

@@ -8,7 +8,7 @@ import numpy as np
 
 from simsearch.errors import SimsearchError, listed, option
 from simsearch.progress import note
-from simsearch.tables.schema import digits
+from simsearch.tables.schema.digits import DIGIT_CODE_NAMES
 from simsearch.tables.schema.inference import SAMPLE_CELLS, is_fraction, is_named, name_words
 from simsearch.tables.sheet import Sheet, match, printable
 from simsearch.tables.values.cells import Cells, shown, text_of
@@ -21,16 +21,16 @@ _CATALOGUE_WORDS = re.compile("isbn|issn|ean|upc|gtin|asin|doi")
 _COUNTER_WORDS = re.compile("row|rownum|rownumber|no|nr|sno|serial")
 _PHRASE = re.compile(r"[^\W\d_]{2}[,;:|&/]?\s+[^\W\d_]{2}")
 _HASH = re.compile(r"(?=.*[a-f])[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{4,108}", re.IGNORECASE)
-_WEB_ADDRESS = r"(?:[a-z][a-z0-9+.-]{1,20}://|www\.)\S+"
+_URL = r"(?:[a-z][a-z0-9+.-]{1,20}://|www\.)\S+"
 _URN = r"[a-z]+:[a-z]+:\S+"
 _MEDIA_FILE = r"[^\n]{1,260}\.(?:jpe?g|png|gif|webp|bmp|tiff?|avif|svg|wav|mp[34]|flac|ogg|avi|mov|pdf|npy|dcm)"
 _PATH = r"(?:[a-z]:|[~.\w-]{0,60})[/\\][^\n]{0,260}\.[a-z][a-z0-9]{0,4}|(?:/[\w.~-]+){2,}/?"
-_LOCATOR = re.compile(f"{_WEB_ADDRESS}|{_URN}|{_MEDIA_FILE}|{_PATH}", re.IGNORECASE)
+_URL_OR_PATH = re.compile(f"{_URL}|{_URN}|{_MEDIA_FILE}|{_PATH}", re.IGNORECASE)
 
 _NEARLY_ALL = 0.9  # real tables have a few repeated and broken links
-_FEWEST_COUNTED_ROWS = 20  # fewer could run 1, 2, 3 by chance
+_MIN_COUNTED_ROWS = 20  # fewer could run 1, 2, 3 by chance
 _SHORTEST_SERIAL = 7  # digits: quantities so large seldom all have one length
-_UNLIKELY_COLLISIONS = 10  # where so many repeats are expected, none has a probability of e⁻¹⁰
+_UNLIKELY_COLLISIONS = 10  # where this many repeats are expected, having none has a probability of e⁻¹⁰
 # A rare value becomes a huge one when its column is scaled. But many examples of it can be learned from.
 _RARE_SHARE = 0.05
 _FEW_CELLS = 50
@@ -41,7 +41,7 @@ def default_features(sheet: Sheet, names: list[str], trusted: Collection[str], q
     """The features among some columns. The `trusted` ones are content, whatever they look like."""
     if queries is not None and queries.form == "table" and not queries.numbered:
         names = _shared(names, queries)
-    empty, rare, ids, rounded, locators = [], [], [], [], []
+    empty, rare, ids, rounded, addresses = [], [], [], [], []
     for name in names:
         if name in trusted or sheet.matrix is not None:
             continue
@@ -55,16 +55,16 @@ def default_features(sheet: Sheet, names: list[str], trusted: Collection[str], q
                 ids.append(name)
             elif _holds_rounded_codes(cells, name):
                 rounded.append(name)
-            elif _holds_locators(cells, filled):
-                locators.append(name)
+            elif _holds_urls_or_paths(cells, filled):
+                addresses.append(name)
     if 2 * len(rare) > len(names):  # the table is sparse by design
         rare = []
     names = _without(names, empty, "are empty")
     names = _without(names, rare, "are nearly empty")
     names = _without(names, ids, "look like ids")
     names = _without(names, rounded, "hold codes which a spreadsheet has rounded, as to 1.23457E+12,")
-    names = _without(names, locators, "hold addresses or paths")
-    if names[0] in locators and _nearly_all_match(sheet.columns[names[0]], re.compile(_MEDIA_FILE, re.IGNORECASE)):
+    names = _without(names, addresses, "hold addresses or paths")
+    if names[0] in addresses and _nearly_all_match(sheet.columns[names[0]], re.compile(_MEDIA_FILE, re.IGNORECASE)):
         raise SimsearchError(
             f"The only column to compare, {shown(names[0])}, names files that cannot be compared here. "
             f"To compare their names, give {option('--columns', [names[0]])}"
@@ -147,8 +147,8 @@ def _holds_rounded_codes(cells: Cells, name: str) -> bool:
     lengths = [int(text[-2:]) + 1 for text in texts if re.match(ROUNDED_BY_SPREADSHEET, text)]
     if 2 * len(lengths) <= len(texts):
         return False
-    is_named_so = any(is_named(name, pattern) for pattern in (digits.CODE_NAMES, _ID_WORDS, _ENDS_IN_ID))
-    return is_named_so or (len(lengths) >= _NEARLY_ALL * len(texts) and len(set(lengths)) == 1)
+    is_named_as_code = any(is_named(name, pattern) for pattern in (DIGIT_CODE_NAMES, _ID_WORDS, _ENDS_IN_ID))
+    return is_named_as_code or (len(lengths) >= _NEARLY_ALL * len(texts) and len(set(lengths)) == 1)
 
 
 def _is_distinct(cells: Cells, filled: int) -> bool:
@@ -164,12 +164,12 @@ def _is_distinct(cells: Cells, filled: int) -> bool:
 
 def _counts_rows(texts: list[str]) -> bool:
     numbers = np.array(list(map(parse_number, texts)), np.float64)
-    return len(numbers) >= _FEWEST_COUNTED_ROWS and bool((numbers[1:] == numbers[:-1] + 1).all())
+    return len(numbers) >= _MIN_COUNTED_ROWS and bool((numbers[1:] == numbers[:-1] + 1).all())
 
 
-def _holds_locators(cells: Cells, filled: int) -> bool:
+def _holds_urls_or_paths(cells: Cells, filled: int) -> bool:
     """Whether the cells are addresses or paths, and most are different: a few that recur are categories."""
-    return _nearly_all_match(cells, _LOCATOR) and 2 * len(set(map(text_of, cells.coded[0]))) > filled
+    return _nearly_all_match(cells, _URL_OR_PATH) and 2 * len(set(map(text_of, cells.coded[0]))) > filled
 
 
 def _nearly_all_match(cells: Cells, pattern: re.Pattern[str]) -> bool:

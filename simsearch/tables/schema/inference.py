@@ -1,4 +1,4 @@
-"""Tells a column's type from its cells and its name."""
+"""Infers a column's type from its cells and its name."""
 
 import datetime as dt
 import re
@@ -10,11 +10,11 @@ import numpy as np
 from simsearch.errors import option
 from simsearch.numeric.arrays import Array
 from simsearch.progress import note
-from simsearch.tables.schema.ambiguity import STRAY_SHARE
+from simsearch.tables.schema.ambiguity import INVALID_SHARE
 from simsearch.tables.values import lists
 from simsearch.tables.values.cells import Cells, ColumnType, is_long, is_missing, shown, text_of
-from simsearch.tables.values.dates import date_readings
-from simsearch.tables.values.numerals import loses_digits, number_readings
+from simsearch.tables.values.dates import date_parses
+from simsearch.tables.values.numerals import loses_digits, number_parses
 
 _CellKind = Literal["number", "code", "date", "list", "word"]
 
@@ -32,11 +32,11 @@ SAMPLE_CELLS = 5000  # show how a column is written
 _VECTOR_SAMPLE = 100  # fewer, since each may hold thousands of numbers
 _TINY_TABLE = 30  # filled cells: in fewer, even a category seldom repeats
 _LONGEST_CATEGORY = 40  # characters, on average
-_MOST_CATEGORY_WORDS = 3
-_MOST_PLAIN_CATEGORIES = 100  # so few values, each used this often, are categories whatever their column is named
-_PLAIN_CATEGORY_USES = 10
+_MAX_CATEGORY_WORDS = 3
+_MAX_CLEAR_CATEGORIES = 100  # few values, each this frequent, are categories whatever their column is named
+_CLEAR_CATEGORY_USES = 10
 _LONGEST_TINY_CATEGORY = 16
-_MOST_TINY_CATEGORY_WORDS = 2
+_MAX_TINY_CATEGORY_WORDS = 2
 
 
 def infer(cells: Cells, name: str, quiet: bool = False) -> ColumnType:
@@ -58,20 +58,21 @@ def infer(cells: Cells, name: str, quiet: bool = False) -> ColumnType:
         return "category"
     sizes["number"] = sizes.get("number", 0) + sizes.pop("code", 0)
     candidate: Literal["number", "date"] = "number" if sizes["number"] > filled / 2 else "date"
-    strays = filled - sizes.get(candidate, 0)
-    if strays >= filled / 2:
+    invalid = filled - sizes.get(candidate, 0)
+    if invalid >= filled / 2:
         return _word_type(cells, counts, name)
-    stray_values = [position for kind, own in positions.items() if kind not in (candidate, "code") for position in own]
-    distinct = {text_of(values[position]) for position in stray_values}
+    others = (own for kind, own in positions.items() if kind not in (candidate, "code"))
+    invalid_values = [position for own in others for position in own]
+    distinct = {text_of(values[position]) for position in invalid_values}
     # "unknown" may come however often among measurements, but "5more" among 2, 3 and 4 is one more category.
-    are_placeholders = bool(strays) and len(distinct) <= STRAY_SHARE * len(set(map(text_of, values)))
-    if strays <= max(1, STRAY_SHARE * filled) or are_placeholders:  # they are reported when the column is converted
+    are_placeholders = bool(invalid) and len(distinct) <= INVALID_SHARE * len(set(map(text_of, values)))
+    if invalid <= max(1, INVALID_SHARE * filled) or are_placeholders:  # they are reported when the column is converted
         return candidate
     if not quiet:
         anyway = option("--type", {name: candidate})
         note(
-            f"Column {shown(name)} is not read as {candidate}s, since {strays:,} of its {filled:,} cells are not, "
-            f"such as {shown(values[min(stray_values)])}. To read the rest so, give {anyway}"
+            f"Column {shown(name)} is not read as {candidate}s, since {invalid:,} of its {filled:,} cells are not, "
+            f"such as {shown(values[min(invalid_values)])}. To read the rest so, give {anyway}"
         )
     return _word_type(cells, counts, name)
 
@@ -88,7 +89,7 @@ def _positions_by_kind(values: list[Any], counts: Array) -> dict[_CellKind, list
         positions[kind].append(position)
         if kind == "word":
             words += int(counts[position])
-        all_words_so_far = position >= SAMPLE_CELLS and len(positions) == 1 and words > STRAY_SHARE * total
+        all_words_so_far = position >= SAMPLE_CELLS and len(positions) == 1 and words > INVALID_SHARE * total
         if words > total / 2 or all_words_so_far:
             return None
     return dict(positions)
@@ -98,9 +99,9 @@ def _kind(value: object) -> _CellKind:
     if isinstance(value, str):
         if loses_digits(value.strip()):
             return "code"
-        if number_readings(value):
+        if number_parses(value):
             return "number"
-        if date_readings(value):
+        if date_parses(value):
             return "date"
     elif is_long(value):
         return "code"
@@ -112,7 +113,7 @@ def _kind(value: object) -> _CellKind:
 
 
 def is_fraction(value: object) -> bool:
-    return any(not number.is_integer() for number in number_readings(text_of(value)).values())
+    return any(not number.is_integer() for number in number_parses(text_of(value)).values())
 
 
 def _list_type(values: list[Any]) -> ColumnType | None:
@@ -121,27 +122,23 @@ def _list_type(values: list[Any]) -> ColumnType | None:
         return None
     lengths = set()
     has_fractions = False
-    has_numerals = False
     for value in values[:SAMPLE_CELLS]:
-        items = [item for item in lists.items_of(value) or () if item not in (None, lists.CUT_SHORT)]
+        items = [item for item in lists.items_of(value) or () if item not in (None, lists.TRUNCATED)]
         types = set(map(type, items))
-        if types == {str} and all(map(number_readings, items)):
-            has_numerals = True
-            has_fractions = has_fractions or any(map(is_fraction, items))
-        elif not types <= {int, float}:
+        if not types <= {int, float}:
             return "tokens"
         has_fractions = has_fractions or float in types
         lengths.add(len(items))
     if has_fractions:
         return "vector"
-    if has_numerals or 0 in lengths:
+    if 0 in lengths:
         return "tokens"
     lengths.update(len(lists.items_of(value) or ()) for value in values[SAMPLE_CELLS:])
     return "vector" if len(lengths) == 1 else "tokens"
 
 
 def separated_spelling(cells: Cells, name: str) -> str | None:
-    """How the column's text is cut into tokens, if its cells are lists with no brackets."""
+    """How the column's text is split into tokens, if its cells are lists with no brackets."""
     if cells.kind or is_named(name, _TEXT_NAMES):
         return None
     values, codes = cells.coded
@@ -166,11 +163,11 @@ def _word_type(cells: Cells, counts: Array, name: str) -> ColumnType:
     words = sum(text.count(" ") + 1 for text in texts) / len(texts)
     if length > _LONGEST_CATEGORY:
         return "text"
-    if len(texts) <= min(filled / _PLAIN_CATEGORY_USES, _MOST_PLAIN_CATEGORIES):
+    if len(texts) <= min(filled / _CLEAR_CATEGORY_USES, _MAX_CLEAR_CATEGORIES):
         return "category"
-    if is_named(name, _TEXT_NAMES) or words > _MOST_CATEGORY_WORDS:
+    if is_named(name, _TEXT_NAMES) or words > _MAX_CATEGORY_WORDS:
         return "text"
-    is_brief = length <= _LONGEST_TINY_CATEGORY and words <= _MOST_TINY_CATEGORY_WORDS
+    is_brief = length <= _LONGEST_TINY_CATEGORY and words <= _MAX_TINY_CATEGORY_WORDS
     return "category" if len(texts) <= filled / 2 or (filled < _TINY_TABLE and is_brief) else "text"
 
 
@@ -198,8 +195,8 @@ def holds_codes(cells: Cells, name: str) -> bool:
 
 def has_fixed_decimals(cells: Cells) -> bool:
     """Whether its numerals are padded to one length, as in 19.90 and 4.25, so that a last zero means nothing."""
-    places = {len(found[1]) for found in map(_DECIMALS.search, _texts(cells, SAMPLE_CELLS)) if found}
-    return len(places) == 1 and places != {1}
+    lengths = {len(found[1]) for found in map(_DECIMALS.search, _texts(cells, SAMPLE_CELLS)) if found}
+    return len(lengths) == 1 and lengths != {1}
 
 
 def _texts(cells: Cells, count: int) -> set[str]:

@@ -20,7 +20,7 @@ from simsearch.tables.table import Schema, Table
 from simsearch.tables.values import lists
 from simsearch.tables.values.cells import Cells, shown, text_of
 from simsearch.tables.values.ids import id_array
-from simsearch.tables.values.numerals import number_readings
+from simsearch.tables.values.numerals import number_parses
 
 MAX_ID = 512
 
@@ -53,15 +53,9 @@ def _source(sheet: Sheet, given: Any, role: str) -> tuple[Sheet, str]:
     if len(values) != sheet.rows:
         raise SimsearchError(f"There are {len(values):,} {role} for {sheet.rows:,} rows. Give one for each row.")
     _refuse_if_reordered(sheet, given, role)
-    is_one_column = getattr(given, "shape", ())[1:] == (1,)
-    if is_one_column:
+    if getattr(given, "shape", ())[1:] == (1,):  # a frame or an array of one column
         values = [row[0] for row in values]
     return Sheet({role: Cells(values)}, sheet.rows), role
-
-
-def with_index_of(data: Any, sheet: Sheet) -> Sheet:
-    """A pandas series of texts has an index, as a frame has."""
-    return dataclasses.replace(sheet, pandas_index=data.index) if hasattr(data, "iloc") else sheet
 
 
 def _refuse_if_reordered(sheet: Sheet, given: Any, role: str) -> None:
@@ -77,7 +71,7 @@ def _refuse_if_reordered(sheet: Sheet, given: Any, role: str) -> None:
 
 
 def as_column(sheet: Sheet, given: Any, role: str) -> tuple[Sheet, str | None]:
-    """The sheet and the name of its column for a role. Values given beside the data become a column."""
+    """The sheet and the name of its column for a role. Values passed separately become a column."""
     if given is None or isinstance(given, str):
         return sheet, given
     source, source_name = _source(sheet, given, f"{role}s")
@@ -119,7 +113,7 @@ def read_ids(sheet: Sheet, given: Any) -> Array | None:
 
 
 def label_spelling(sheet: Sheet, given: Any, task: str | None, stated_type: str | None) -> str | None:
-    """How a label's text is cut into several: if they are tags, came as lists, or look like ['a', 'b'] or a|b."""
+    """How a label's text is split into several: if they are tags, came as lists, or look like ['a', 'b'] or a|b."""
     if given is None:
         return None
     sheet, name = _source(sheet, given, "labels")
@@ -128,7 +122,7 @@ def label_spelling(sheet: Sheet, given: Any, task: str | None, stated_type: str 
     texts = [value for value in values if isinstance(value, str) and value]
     if task == "tags" or stated_type == "tokens":
         has_other_separators = any(re.search("[|;]", text) for text in texts)
-        commas_are_in_tags = has_other_separators and _share_apart(texts) == 0
+        commas_are_in_tags = has_other_separators and _standalone_share(texts) == 0
         return lists.NOT_COMMAS if commas_are_in_tags else lists.ANY_SEPARATOR
     if any(isinstance(value, list) for value in values):  # so that a later file's "['a', 'b']" is a list too
         return lists.BRACKETS
@@ -146,15 +140,15 @@ def _inferred_spelling(cells: Cells, texts: list[str]) -> str | None:
     if 2 * len(bracketed) > len(texts) and any(map(lists.is_clearly_a_list, bracketed)):
         return lists.BRACKETS
     spelling = separated_spelling(cells, "")
-    if (_share_apart(texts) or 0) > 1 / 2 and not any(map(number_readings, texts)):
+    if (_standalone_share(texts) or 0) > 1 / 2 and not any(map(number_parses, texts)):
         spelling = lists.ANY_SEPARATOR
     tags = {text_of(tag) for text in texts for tag in label_parts(text, spelling)}
-    if spelling and len(tags) <= len(texts):  # else they are not combined anew, and animal|cat is one class
+    if spelling and len(tags) <= len(texts):  # otherwise the parts never recombine, and animal|cat is one class
         return spelling
     return lists.BRACKETS if "[]" in texts else None
 
 
-def _share_apart(texts: list[str]) -> float | None:
+def _standalone_share(texts: list[str]) -> float | None:
     """The share of the words around commas that are also tags alone: high for "late, rude", and 0 for "Lee, Ann"."""
     whole = {tag for text in texts if lists.as_sequence(text) is None for tag in lists.pieces(text, lists.NOT_COMMAS)}
     around = {piece for tag in whole if "," in tag for piece in lists.pieces(tag, lists.ANY_SEPARATOR)}

@@ -1,1 +1,1 @@
-"""Cells as people write them: numbers, dates, lists and ids."""
+"""Parsers for single cells: numbers, dates, lists and ids."""

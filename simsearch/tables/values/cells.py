@@ -8,6 +8,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -25,13 +26,12 @@ _SHOWN_CHARACTERS = 60
 _BOOLEANS = ("True", "TRUE", "False", "FALSE")
 
 
+@dataclass(eq=False)
 class CellError(Exception):
     """A cell that cannot be read. `Sheet.reading` adds the place and the column."""
 
-    def __init__(self, row: int, problem: str) -> None:
-        super().__init__(row, problem)
-        self.row = int(row)
-        self.problem = problem
+    row: int
+    problem: str
 
 
 class Cells:
@@ -66,7 +66,7 @@ class Cells:
         return np.array(self.values, dtype=np.float64)
 
     def is_native_exact(self) -> bool:
-        """Whether `native` holds every digit of the source's numbers or moments."""
+        """Whether `native` holds every digit of the source's numbers or timestamps."""
         return True
 
     def whole_floats(self) -> Array | None:
@@ -91,7 +91,7 @@ class Cells:
 
     @functools.cached_property
     def coded(self) -> tuple[list[Any], Array]:
-        """Plain values in order of first appearance, and each row's position among them."""
+        """Dictionary encoding: (built-in values in order of first appearance, each row's position among them)."""
         values, codes = self.python()
         return map_distinct(plain, values, codes), codes
 
@@ -121,7 +121,7 @@ def map_distinct(function: Callable[[Any], Any], values: Sequence[Any], codes: A
 
 
 def _are_embeddings(values: Sequence[Array | None]) -> bool:
-    """Whether all are flat arrays of floats, of one length and width."""
+    """Whether all are flat arrays of floats, of one length and dtype."""
     first = values[0]
     if first is None or first.ndim != 1 or not first.size or first.dtype.kind != "f":
         return False
@@ -158,9 +158,7 @@ class ArrayCells(Cells):
 class SparseCells(Cells):
     """A SciPy sparse matrix, as one column."""
 
-    def __init__(self, values: Features) -> None:
-        self.values = values
-        self.kind = "sparse"
+    kind = "sparse"
 
     def native(self) -> Features:
         from scipy import sparse
@@ -186,7 +184,7 @@ def is_long(value: object) -> bool:
     return type(value) is int and abs(value) >= EXACT
 
 
-def are_plain_numbers(values: Collection[object]) -> bool:
+def fit_float64(values: Collection[object]) -> bool:
     """Whether float64 holds each of them as it is."""
     types = set(map(type, values))
     return types == {float} or (types <= {int, float} and not any(map(is_long, values)))
@@ -200,13 +198,13 @@ def plain(value: Any, depth: int = 0) -> Any:
         return str.__str__(value)  # a subclass, such as an enum, becomes a real string
     if value is None:
         return None
-    value = _built_in(value)
+    value = _unwrapped(value)
     if isinstance(value, float):
         return None if math.isnan(value) else value
     if isinstance(value, int) and value.bit_length() > _MAX_INTEGER_BITS:
         raise ValueError("the number has thousands of digits. Give it as text.")
     if isinstance(value, list | tuple | set | frozenset | Mapping):
-        return _plain_container(value, depth)
+        return _builtin_container(value, depth)
     if isinstance(value, bytes):
         try:
             return plain(value.decode())
@@ -219,7 +217,7 @@ def plain(value: Any, depth: int = 0) -> Any:
     return value
 
 
-def _built_in(value: Any) -> Any:
+def _unwrapped(value: Any) -> Any:
     """NumPy's and `decimal`'s values as the built-in ones that hold them without loss, or else as text."""
     if isinstance(value, np.datetime64):
         rounded = value.astype("datetime64[us]")
@@ -242,20 +240,20 @@ def _built_in(value: Any) -> Any:
     return str(value)
 
 
-def _plain_container(value: Any, depth: int) -> list[Any] | dict[str, Any]:
+def _builtin_container(value: Any, depth: int) -> list[Any] | dict[str, Any]:
     if depth >= MAX_DEPTH:
         raise ValueError(f"the cell is nested more than {MAX_DEPTH} deep. Flatten it.")
     if isinstance(value, Mapping):
         return {str(key): plain(item, depth + 1) for key, item in value.items()}
     if isinstance(value, set | frozenset):
         value = sorted(value, key=str)
-    if are_plain_numbers(value):
+    if fit_float64(value):
         return list(value)  # an embedding, whose numbers need no closer look
     return [plain(item, depth + 1) for item in value]
 
 
 def text_of(value: object) -> str:
-    """A plain value as a file would hold it, so that 3, 3.0 and "3" are one category. Empty for None."""
+    """A built-in value as a file would hold it, so that 3, 3.0 and "3" are one category. Empty for None."""
     if isinstance(value, str):
         return value
     if value is None:
@@ -275,7 +273,7 @@ def is_missing(value: object) -> bool:
 
 
 def text_cell(value: object) -> str | None:
-    """A plain value as a text column compares it."""
+    """A built-in value as a text column compares it."""
     text = text_of(value).strip()
     if text.isascii():
         return text or None
@@ -284,7 +282,7 @@ def text_cell(value: object) -> str | None:
 
 
 def category_of(value: object) -> str | None:
-    """A plain value as a category column compares it."""
+    """A built-in value as a category column compares it."""
     text = text_cell(value)
     if text in _BOOLEANS:  # each program has its own spelling
         return text.lower()

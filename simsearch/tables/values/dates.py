@@ -1,4 +1,4 @@
-"""Dates as people write them."""
+"""Parses dates and times in their common formats."""
 
 import contextlib
 import datetime as dt
@@ -31,22 +31,22 @@ _DATE = re.compile(
 )
 
 
-def date_readings(text: str) -> dict[str, np.datetime64]:
-    """The UTC moment that `text` names under each order that can read it: "01/02/2024" has two different ones."""
+def date_parses(text: str) -> dict[str, np.datetime64]:
+    """The UTC timestamp that `text` names under each order that can read it: "01/02/2024" has two different ones."""
     found = _match(text)
     if found is None:
         return {}
-    readings: dict[str, np.datetime64] = {}
+    parses: dict[str, np.datetime64] = {}
     for convention, order in _orders(found).items():
         with contextlib.suppress(ValueError, OverflowError):  # there is no such day or time
-            readings[convention] = np.datetime64(_moment(found, order), "ms")
-    return readings
+            parses[convention] = np.datetime64(_timestamp(found, order), "ms")
+    return parses
 
 
 def parse_date(text: str) -> np.datetime64 | None:
     """A date, or None when `text` is none or could be either of two, as "01/02/2024" could."""
-    moments = set(date_readings(text).values())
-    return moments.pop() if len(moments) == 1 else None
+    timestamps = set(date_parses(text).values())
+    return timestamps.pop() if len(timestamps) == 1 else None
 
 
 def zone_of(text: str) -> np.timedelta64:
@@ -93,7 +93,7 @@ def _orders(found: re.Match[str]) -> dict[str, str]:
     return {DAY_FIRST: order, MONTH_FIRST: order}
 
 
-def _moment(found: re.Match[str], order: str) -> dt.datetime:
+def _timestamp(found: re.Match[str], order: str) -> dt.datetime:
     parts = dict(zip(order, found.group("first", "second", "third"), strict=True))
     if len(parts["y"]) not in (2, 4):
         raise ValueError(parts["y"])

@@ -1,4 +1,4 @@
-"""Numbers keep the width that they came in. This is what happens where float32 and float64 meet.
+"""Conversions between float32 and float64. Numbers keep the precision that they came in.
 
 A float32 stands for its shortest decimal: the one nearest to 0.1 is 0.1, and not 0.10000000149.
 """
@@ -28,17 +28,17 @@ def widened(narrow: Array) -> Array:
 def _shorten(values: Array) -> None:
     sizes = np.abs(values)
     extreme = (sizes >= EXACT) | ((sizes > 0) & (sizes < _SMALLEST_SCALED))
-    places = np.flatnonzero((np.floor(sizes) < sizes) & ~extreme)
-    exponents = np.floor(np.log10(sizes[places]))
+    indices = np.flatnonzero((np.floor(sizes) < sizes) & ~extreme)
+    exponents = np.floor(np.log10(sizes[indices]))
     for digits in _DIGITS:
-        if not len(places):
+        if not len(indices):
             break
-        exact = values[places]
+        exact = values[indices]
         scales = 10.0 ** (digits - 1 - exponents)
         short = np.rint(exact * scales) / scales
         survives = short.astype(np.float32) == exact
-        values[places[survives]] = short[survives]
-        places = places[~survives]
+        values[indices[survives]] = short[survives]
+        indices = indices[~survives]
         exponents = exponents[~survives]
     values[extreme] = [float(str(value)) for value in values[extreme].astype(np.float32)]
 

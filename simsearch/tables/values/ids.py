@@ -8,7 +8,7 @@ from simsearch.numeric.arrays import Array, objects
 
 _WIDEST_PADDED = 64  # characters: a UUID or a SHA-256 fits
 _BYTES_PER_CHARACTER = 4
-_MOST_PADDED_CHARACTERS = 4_000_000  # 16 MB
+_MAX_PADDED_CHARACTERS = 4_000_000  # 16 MB
 
 
 def id_array(ids: Sequence[str] | Array) -> Array:
@@ -27,6 +27,6 @@ def padded_if_small(ids: Array) -> Array:
     if ids.dtype != object:
         return ids
     longest = max(map(len, ids.flat), default=0)
-    if longest > _WIDEST_PADDED and longest * ids.size > _MOST_PADDED_CHARACTERS:
+    if longest > _WIDEST_PADDED and longest * ids.size > _MAX_PADDED_CHARACTERS:
         return ids
     return ids.astype(str)

@@ -1,4 +1,4 @@
-"""Lists in a cell, as programs print them and as people type them."""
+"""Parses lists within a cell, in the formats that programs print and people type."""
 
 import contextlib
 import json
@@ -7,13 +7,13 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from simsearch.tables.values.cells import are_plain_numbers, category_of, plain, text_of
+from simsearch.tables.values.cells import category_of, fit_float64, plain, text_of
 
-CUT_SHORT = "..."
+TRUNCATED = "..."
 """The item that stands for a lost part of a list, as NumPy prints it for the middle of a long array."""
 
 ANY_SEPARATOR = "|"
-"""The spelling of a column whose text is cut at any of | ; and the comma. With no spelling, it is cut at spaces."""
+"""The spelling of a column that is split at any of | ; and the comma. With no spelling, it is split at spaces."""
 ONLY_BARS = "only |"
 NOT_COMMAS = "| and ;"
 BRACKETS = "brackets"
@@ -42,16 +42,16 @@ _ESCAPE = re.compile(r"\\(?:x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})|U(000[0-9a-fA-F]
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r"}
 _NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9][0-9]{0,99})(?:\.[0-9]*+)?|\.[0-9]++)(?:[eE][-+]?[0-9]++)?|nan|-?inf")
 _NULLS = ("None", "NULL", "null")
-_FEWEST_UNBRACKETED = 4  # fewer numbers in a row could be a range or a size
+_MIN_UNBRACKETED = 4  # fewer numbers in a row could be a range or a size
 _BATCH_OF_ONE = re.compile(rf"(?:(?:array|tensor|tf\.Tensor)\(\s*)?\[\[([^\[\]]++)\]\](?:{_KEYWORDS}\))?")
-_UNCLOSED = re.compile(r"\[((?:\s*+-?\d\.\d[-+\de]*+[\s,]++){3})[-+\d.e\s,]*+")  # cut by a spreadsheet or by pandas
+_UNCLOSED = re.compile(r"\[((?:\s*+-?\d\.\d[-+\de]*+[\s,]++){3})[-+\d.e\s,]*+")  # truncated by a spreadsheet or pandas
 _SEPARATED_NUMBERS = re.compile(r"\[?[-+\d.,eE ]++(?:[;|][-+\d.,eE ]++){2,}+[;|]?\]?")
 _MANY_INTEGERS = re.compile(r"-?\d++(?:[ ,;|]++-?\d++){15,}+")  # too many for a phone number or a code
-_LEAST_EVEN_SHARE = 0.9  # of the cells have one length: the others are then mistakes, and are reported
+_MIN_MODAL_SHARE = 0.9  # of the cells have one length: the others are then mistakes, and are reported
 
-# A column of plain text is taken for lists if its cells look like Action|Comedy.
-_LEAST_SEPARATED_SHARE = 0.1
-_MOST_WORDS_IN_A_TOKEN = 3.5  # on average: names of people and genres pass, and clauses do not
+# A text column is taken for lists if its cells look like Action|Comedy.
+_MIN_SEPARATED_SHARE = 0.1
+_MAX_WORDS_IN_A_TOKEN = 3.5  # on average: names of people and genres pass, and clauses do not
 
 
 def as_sequence(value: object, all_forms: bool = True) -> list[Any] | None:
@@ -91,8 +91,8 @@ def _numbers(body: str) -> list[Any] | None:
     """The items, if all are numbers."""
     items: list[Any] = []
     for word in body.replace(",", " ").split():
-        if word in (CUT_SHORT, "…"):
-            items.append(CUT_SHORT)
+        if word in (TRUNCATED, "…"):
+            items.append(TRUNCATED)
         elif not _NUMBER.fullmatch(word):
             return None
         elif word.lstrip("+-").isdigit():
@@ -129,7 +129,7 @@ def items_of(value: object) -> list[Any] | None:
     items = as_sequence(value)
     if items is None and isinstance(value, str):
         return _loose_vector(value)
-    if items and len(items) == 1 and isinstance(items[0], list) and are_plain_numbers(items[0]):
+    if items and len(items) == 1 and isinstance(items[0], list) and fit_float64(items[0]):
         return items[0]  # an encoder's answer for a batch of one
     return items
 
@@ -139,9 +139,9 @@ def _loose_vector(text: str) -> list[Any] | None:
     if batch := _BATCH_OF_ONE.fullmatch(text):
         return _numbers(batch[1])
     if unclosed := _UNCLOSED.fullmatch(text):
-        return [*(_numbers(unclosed[1]) or ()), CUT_SHORT]
+        return [*(_numbers(unclosed[1]) or ()), TRUNCATED]
     numbers = _numbers(text) if "." in text else None
-    return numbers if numbers and len(numbers) >= _FEWEST_UNBRACKETED else None
+    return numbers if numbers and len(numbers) >= _MIN_UNBRACKETED else None
 
 
 def vector_items(value: object) -> list[Any]:
@@ -162,25 +162,25 @@ def are_separated_vectors(texts: Sequence[str]) -> bool:
         return False
     vectors = list(map(vector_items, texts))
     lengths = [len(items) for items in vectors if all(map(_NUMBER.fullmatch, items))]
-    return max(Counter(lengths).values(), default=0) >= _LEAST_EVEN_SHARE * len(texts)
+    return max(Counter(lengths).values(), default=0) >= _MIN_MODAL_SHARE * len(texts)
 
 
 def tokens_of(value: object, items: list[Any] | None, spelling: str | None) -> tuple[str, ...]:
-    """A cell's tokens: its `items` if it is a list, or else its text, cut as the column's spelling says."""
+    """A cell's tokens: its `items` if it is a list, or else its text, split as the column's spelling says."""
     if items is None:
         items = pieces(text_of(value), spelling)
     return tuple(filter(None, map(category_of, items)))
 
 
 def pieces(text: str, spelling: str | None) -> list[str]:
-    """A text that is no list, cut as its column's spelling says."""
+    """A text that is not a list, split as its column's spelling says."""
     if spelling == BRACKETS:
         return [text]
     return [piece.strip() for piece in _SEPARATORS[spelling].split(text)]
 
 
 def needs_separators(value: object, items: list[Any] | None) -> bool:
-    """Whether this cell shows that the tokens of its column cannot be cut at spaces."""
+    """Whether this cell shows that the tokens of its column cannot be split at spaces."""
     if items is None:
         return bool(_SEPARATORS[ANY_SEPARATOR].search(text_of(value)))
     return any(" " in text_of(item) for item in items)
@@ -190,10 +190,10 @@ def separated_spelling(texts: Sequence[str]) -> str | None:
     """The spelling under which these cells are lists with no brackets, such as Action|Comedy, if they are."""
     for separator in "|;":
         separated = [text for text in texts if separator in text]
-        if not separated or len(separated) < _LEAST_SEPARATED_SHARE * len(texts):
+        if not separated or len(separated) < _MIN_SEPARATED_SHARE * len(texts):
             continue
         tokens = [token.strip() for text in texts for token in text.split(separator) if token.strip()]
-        if not tokens or sum(len(token.split()) for token in tokens) > _MOST_WORDS_IN_A_TOKEN * len(tokens):
+        if not tokens or sum(len(token.split()) for token in tokens) > _MAX_WORDS_IN_A_TOKEN * len(tokens):
             continue
         # Titles have "Page | Site" and prose has semicolons, so there the tokens must also recur.
         is_tight = separator == "|" and not any(" |" in text for text in separated)
@@ -202,13 +202,8 @@ def separated_spelling(texts: Sequence[str]) -> str | None:
     return None
 
 
-def is_inferred(spelling: str | None) -> bool:
-    """Whether this spelling came from `separated_spelling`, and not from the user's word that there are lists."""
-    return spelling not in (None, ANY_SEPARATOR)
-
-
 def is_clearly_a_list(value: object) -> bool:
     """Whether a cell that reads as a list is more than a word in brackets, as "[deleted]" is."""
     if not isinstance(value, str) or any(mark in value for mark in ",'\""):
         return True
-    return not any(isinstance(item, str) and item != CUT_SHORT for item in as_sequence(value) or ())
+    return not any(isinstance(item, str) and item != TRUNCATED for item in as_sequence(value) or ())

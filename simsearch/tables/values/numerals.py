@@ -1,4 +1,4 @@
-"""Numbers as people write them."""
+"""Parses numbers, with grouping, currencies and either decimal mark."""
 
 import math
 import re
@@ -47,7 +47,7 @@ def _digits_pattern(decimal_mark: str, group_mark: str) -> re.Pattern[str]:
 _DIGITS = {POINT: _digits_pattern(POINT, COMMA), COMMA: _digits_pattern(COMMA, POINT)}
 
 
-def number_readings(text: str) -> dict[str, float]:
+def number_parses(text: str) -> dict[str, float]:
     """The value of `text` under each decimal mark that can read it: "1,234" has two, "1,5" one and "ten" none."""
     text = text.strip()
     if len(text) >= _LONGEST:
@@ -66,13 +66,13 @@ def number_readings(text: str) -> dict[str, float]:
     exponent = int(numeral["exponent"] or 0) + _SCALES[(numeral["scale"] or "").lower()]
     if numeral["percent"]:
         exponent -= 2
-    readings = {}
+    parses = {}
     for mark, pattern in _DIGITS.items():
         digits = pattern.fullmatch(numeral["digits"] + (numeral["no_cents"] or "")[:1])
         if digits and any(digits.groups()):
             whole = re.sub(r"\D", "", digits["whole"])
-            readings[mark] = float(f"{sign}{whole}.{digits['fraction'] or 0}e{exponent}")
-    return readings
+            parses[mark] = float(f"{sign}{whole}.{digits['fraction'] or 0}e{exponent}")
+    return parses
 
 
 def unit_of(text: str) -> str:
@@ -82,7 +82,7 @@ def unit_of(text: str) -> str:
 
 def parse_number(text: str) -> float | None:
     """A finite number, or None. Where both marks can read it, the point is the decimal mark: "1,234" is 1234."""
-    value = next(iter(number_readings(text).values()), math.inf)
+    value = next(iter(number_parses(text).values()), math.inf)
     return value if math.isfinite(value) else None
 
 

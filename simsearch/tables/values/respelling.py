@@ -9,7 +9,7 @@ from collections.abc import Container
 
 _WHOLE_NUMBER = re.compile(r"(-?\d+)(\.0+)?")
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
-_PLAIN_NUMBER = re.compile(r"-\d+(\.\d+)?(e[-+]\d+)?")
+_NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?(e[-+]\d+)?")
 
 
 def respellings(text: str) -> tuple[str, ...]:
@@ -36,16 +36,16 @@ def printed(value: object) -> str:
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
-def inert(text: str) -> str:
-    """A text that a spreadsheet would run as a formula gets an apostrophe before it, or one more if it has some."""
+def escape_formula(text: str) -> str:
+    """Prevent formula injection: prefix an apostrophe, also where some already stand before the formula."""
     return f"'{text}" if _is_formula(text.lstrip("'")) else text
 
 
-def before_inert(text: str) -> str:
-    """The inverse of `inert`."""
+def unescape_formula(text: str) -> str:
+    """The inverse of `escape_formula`."""
     return text.removeprefix("'") if _is_formula(text.lstrip("'")) else text
 
 
 def _is_formula(text: str) -> bool:
     starts_as_one = text.lstrip().startswith(_FORMULA_STARTS) or text.startswith(("\t", "\r", "\n"))
-    return starts_as_one and not _PLAIN_NUMBER.fullmatch(text)
+    return starts_as_one and not _NEGATIVE_NUMBER.fullmatch(text)

@@ -1,4 +1,4 @@
-"""Where a file is cut into blocks must not show in what is read."""
+"""A large file, which takes other code paths, reads as a small one does."""
 
 import csv
 import io
@@ -17,7 +17,7 @@ from simsearch.tables.formats.opening import read_file
 
 
 @pytest.fixture(autouse=True)
-def small_blocks(monkeypatch):
+def small_files_count_as_large(monkeypatch):
     monkeypatch.setattr(jsonlines, "LARGE_TEXT", 211)
 
 
@@ -78,7 +78,7 @@ def test_json_reads_as_the_same_dicts_do(tmp_path, form):
     ],
     ids=range(5),
 )
-def test_a_fault_in_a_late_block_is_placed(tmp_path, name, content, message):
+def test_an_error_late_in_a_file_names_its_line(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content.encode(errors="surrogateescape"))
     with pytest.raises(SimsearchError, match=message):
         read_dataset(tmp_path / name)

@@ -1,4 +1,4 @@
-"""Stray cells, money, unclear marks and identifiers."""
+"""Invalid cells, money, ambiguous decimal marks and identifiers."""
 
 import numpy as np
 import pytest
@@ -7,28 +7,28 @@ from simsearch import Collection, SimsearchError, SimsearchWarning
 from simsearch.tables import parse_number, read_dataset, read_like, records
 
 
-def people(count, **odd):
-    """A CSV text whose sixth row has the odd cells."""
+def people(count, **invalid):
+    """A CSV text whose sixth row has the invalid cells."""
     rows = [{"name": f"Person {i}", "house": i, "price": i + 0.5, "born": f"{1700 + i}-03-01"} for i in range(count)]
-    rows[5] |= odd
+    rows[5] |= invalid
     return "\n".join(",".join(map(str, cells)) for cells in [rows[0], *(row.values() for row in rows)])
 
 
 @pytest.mark.parametrize("count", [12, 300], ids=["short", "long"])
 @pytest.mark.parametrize("price", ["62-63", "inf", "#DIV/0!"])
-def test_a_stray_cell_is_stored_and_has_no_value(write, count, price):
-    odd = {"house": "12a", "price": price, "born": "0000-00-00"}
+def test_an_invalid_cell_is_stored_and_has_no_value(write, count, price):
+    invalid = {"house": "12a", "price": price, "born": "0000-00-00"}
     with pytest.warns(SimsearchWarning, match=r"house .'12a' on line 7.*born|born.*house .'12a' on line 7") as warned:
-        found = read_dataset(write(people(count, **odd)))
+        found = read_dataset(write(people(count, **invalid)))
     assert len(warned) == 1
     assert "price" in str(warned[0].message)
-    assert records(found.table, found.schema)[5] == {"name": "Person 5", **odd}
-    for name in odd:
+    assert records(found.table, found.schema)[5] == {"name": "Person 5", **invalid}
+    for name in invalid:
         assert np.flatnonzero(np.isnan(found.table.column(name))).tolist() == [5]
     assert found.table.column("price")[6] == 6.5
 
 
-def test_a_file_of_questions_may_have_strays_but_not_a_typed_one_or_a_change(write):
+def test_a_file_of_queries_may_have_invalid_cells_but_not_a_typed_query_or_a_change(write):
     items = Collection.build(write(people(30)), learner="none")
     file = write(people(8, house="12a"), "other.csv")
     with pytest.warns(SimsearchWarning, match="house"):
@@ -49,6 +49,19 @@ def test_a_frequent_placeholder_among_measurements():
     assert (
         read_dataset([{"doors": doors} for doors in ["2", "3", "4", "5more"] * 25]).schema.types["doors"] == "category"
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "kind"),
+    [
+        ("title", ["1984", "2001", "Up"], "text"),
+        ("price", ["3.5", "05", "2.25"], "number"),
+        ("product", ["a red oak table", "a long elm bench"] * 2, "text"),
+        ("price", ["3", "05", "2"], "category"),
+    ],
+)
+def test_the_type_of_a_short_column(name, cells, kind):
+    assert read_dataset([{name: cell} for cell in cells]).schema.types == {name: kind}
 
 
 def test_short_dates_that_seem_to_begin_with_the_year():
@@ -100,13 +113,16 @@ def test_money(text, number):
         (",", ["1.5", "1.255", "2,50 €", "1.300 €"], [1.5, 1.255, 2.5, 1300]),
         (",", ["1.5", "2,5", "1.250"], "spelled another way"),
         (";", ["1,234", "2,500"], [1.234, 2.5]),
+        (",", ["3,125%", "6,250%"], [0.03125, 0.0625]),
+        (",", ["$1.250M", "$2M"], [1_250_000, 2_000_000]),
+        (";", ["$1,234", "$2,500"], [1234, 2500]),
         (";", ["1.234", "900"], [1234, 900]),
         (";", ["1.234", "2.500"], "decimals or for thousands"),
         ("\t", ["1,234", "900"], [1234, 900]),
         ("\t", ["1,234", "2,500"], "decimals or for thousands"),
     ],
 )
-def test_a_mark_is_settled_or_refused(write, delimiter, cells, numbers, recwarn):
+def test_a_mark_is_resolved_or_refused(write, delimiter, cells, numbers, recwarn):
     file = write(f"name{delimiter}x\n" + "".join(f'a{delimiter}"{cell}"\n' for cell in cells))
     if isinstance(numbers, str):
         with pytest.raises(SimsearchError, match=numbers):
