@@ -94,8 +94,8 @@ def growth(counts, folder):
 
 
 def beside_splink(folder, python):
-    python = python or peer_python("splink", "splink==5.0.0", "pandas")
     rows = read_rows(file_in(data_folder() / "chicago", "records"))
+    python = python or peer_python("splink", "splink==5.0.0", "pandas")
     source = write_rows(folder / "chicago", unlabelled(rows))
     print_header("chicago, with no labels")
     measure("simsearch", source, column(rows, "label"))
