@@ -3,58 +3,35 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from simsearch.errors import SimsearchError, SimsearchWarning
-from simsearch.registry.offers import Entry, hookimpl
+from simsearch.errors import SimsearchError as SimsearchError
+from simsearch.errors import SimsearchWarning as SimsearchWarning
+from simsearch.registry.offers import Entry as Entry
+from simsearch.registry.offers import hookimpl as hookimpl
 
 if TYPE_CHECKING:
-    from simsearch.collection import Collection
-    from simsearch.collection.audit import Audit
-    from simsearch.collection.classify import Classification
-    from simsearch.collection.clusters import Clusters
-    from simsearch.collection.compare import Comparison
+    from simsearch.collection import Collection as Collection
+    from simsearch.collection.audit import Audit as Audit
+    from simsearch.collection.classify import Classification as Classification
+    from simsearch.collection.clusters import Clusters as Clusters
+    from simsearch.collection.compare import Comparison as Comparison
     from simsearch.collection.dedupe import dedupe_table
-    from simsearch.collection.export import ItemBatch
-    from simsearch.collection.feedback import Judgements
-    from simsearch.collection.hits import Hits
-    from simsearch.collection.match import Matches
-    from simsearch.collection.predict import Prediction
-    from simsearch.collection.select import Page
-    from simsearch.collection.suggest import Suggestions
-    from simsearch.predictors.fit import fit
-    from simsearch.predictors.goodness import goodness
-    from simsearch.predictors.model import Model
-    from simsearch.registry.lookup import register
-    from simsearch.service import create_app
-    from simsearch.tables.formats.file import File
+    from simsearch.collection.export import ItemBatch as ItemBatch
+    from simsearch.collection.feedback import Judgements as Judgements
+    from simsearch.collection.hits import Hits as Hits
+    from simsearch.collection.match import Matches as Matches
+    from simsearch.collection.predict import Prediction as Prediction
+    from simsearch.collection.select import Page as Page
+    from simsearch.collection.suggest import Suggestions as Suggestions
+    from simsearch.predictors.fit import fit as fit
+    from simsearch.predictors.goodness import goodness as goodness
+    from simsearch.predictors.model import Model as Model
+    from simsearch.registry.lookup import register as register
+    from simsearch.service import create_app as create_app
+    from simsearch.tables.formats.file import File as File
 
     dedupe = dedupe_table
 
 __version__ = "0.2.0"
-__all__ = [
-    "Audit",
-    "Classification",
-    "Clusters",
-    "Collection",
-    "Comparison",
-    "Entry",
-    "File",
-    "Hits",
-    "ItemBatch",
-    "Judgements",
-    "Matches",
-    "Model",
-    "Page",
-    "Prediction",
-    "SimsearchError",
-    "SimsearchWarning",
-    "Suggestions",
-    "create_app",
-    "dedupe",
-    "fit",
-    "goodness",
-    "hookimpl",
-    "register",
-]
 
 # Imported on first use: a plugin's hook module imports this package, and should not pay for FAISS.
 _HOMES = {
@@ -79,6 +56,11 @@ _HOMES = {
     "register": "registry.lookup",
     "unpickle": "serialization.pickling",  # pickles name this path, so it stays for ever
 }
+if not TYPE_CHECKING:  # a type checker takes the imports above as the public names
+    __all__ = sorted({"Entry", "SimsearchError", "SimsearchWarning", "hookimpl", *_HOMES} - {"unpickle"})
+
+    def __dir__():
+        return __all__
 
 
 def __getattr__(name: str) -> Any:
@@ -86,7 +68,3 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'simsearch' has no attribute {name!r}")
     module, _, own_name = _HOMES[name].partition(":")
     return getattr(importlib.import_module(f"simsearch.{module}"), own_name or name)
-
-
-def __dir__() -> list[str]:
-    return __all__

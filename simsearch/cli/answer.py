@@ -28,10 +28,8 @@ _Abstain = Annotated[
     float | None,
     Option(metavar="RATE", help="Say unknown to queries less familiar than all but this share of known ones."),
 ]
-_Folder = Annotated[
-    Path, Argument(metavar="DIR", help="A collection whose label is a quantity, or what fit wrote.", show_default=False)
-]
-_File = Annotated[Path, Argument(metavar="FILE", help="The rows to predict for.", show_default=False)]
+_Folder = Annotated[Path, Argument(metavar="DIR", help="A collection whose label is a quantity, or what fit wrote.")]
+_File = Annotated[Path, Argument(metavar="FILE", help="The rows to predict for.")]
 
 
 @options.reads("file")

@@ -57,15 +57,16 @@ def serve(
     guard = Guard(writable, os.environ.get("SIMSEARCH_TOKEN") or None, public, allow_host or ())
     if not is_loopback(host):
         guard.check_exposure(host)
-    limits: dict[str, Any] = {
-        "max_body": max_body,
-        "max_batch": max_batch,
-        "max_k": max_k,
-        "max_hits": max_hits,
-        "max_reply": max_reply,
-    }
     with simsearch.Collection.open(folder, cluster=cluster) as items, _listen(host, port) as listener:
-        app = simsearch.create_app(items, **vars(guard), **limits)
+        app = simsearch.create_app(
+            items,
+            **vars(guard),
+            max_body=max_body,
+            max_batch=max_batch,
+            max_k=max_k,
+            max_hits=max_hits,
+            max_reply=max_reply,
+        )
         mode = _mode(writable, public, guard.token)
         complain(f"Serving {len(items):,} items, {mode}, at {_address(host, listener)} (Ctrl+C stops).")
         # uvicorn raises the signal again once it has stopped, which by default would leave a local cluster behind.
@@ -104,12 +105,8 @@ def _listen(host: str, port: int) -> socket.socket:
 
 def export(
     folder: options.Folder,
-    format: Annotated[
-        str, Option(metavar="NAME", help="matrix, vectors, faiss, pgvector or a plugin.", show_default=False)
-    ],
-    out: Annotated[
-        str, Option(metavar="TARGET", help="The file to write, or postgresql://USER@HOST/DATABASE.", show_default=False)
-    ],
+    format: Annotated[str, Option(metavar="NAME", help="matrix, vectors, faiss, pgvector or a plugin.")],
+    out: Annotated[str, Option(metavar="TARGET", help="The file to write, or postgresql://USER@HOST/DATABASE.")],
     table: Annotated[str | None, Option(metavar="NAME", help="pgvector's table; by default, items.")] = None,
     force: Annotated[bool, Option("--force", help="Replace the file, or the table's rows.")] = False,
     settings: options.Settings = None,

@@ -11,8 +11,8 @@ from simsearch.cli.output import emit, print_result, report, say, show_table, st
 
 _WIDEST_CELL = 40  # characters, in the table for people; --json and --csv cut nothing
 
-Changes = Annotated[Path, Argument(metavar="FILE", help="Rows of an id and the columns to change.", show_default=False)]
-Ids = Annotated[list[str] | None, Argument(metavar="ID", help="The items to remove.", show_default=False)]
+Changes = Annotated[Path, Argument(metavar="FILE", help="Rows of an id and the columns to change.")]
+Ids = Annotated[list[str] | None, Argument(metavar="ID", help="The items to remove.")]
 Where = Annotated[
     list[str] | None,
     Option(metavar="COND", help="Remove only what passes; repeats. `select --where` shows what that is."),
@@ -76,7 +76,7 @@ def _brief(value: object) -> object:
 @options.reads("file")
 def add(
     folder: options.Folder,
-    file: Annotated[Path, Argument(metavar="FILE", help="Rows with the collection's columns.", show_default=False)],
+    file: Annotated[Path, Argument(metavar="FILE", help="Rows with the collection's columns.")],
     id: Annotated[
         str | None, Option(metavar="COL", help="The column of ids. Naming it lets rows change numbered items.")
     ] = None,

@@ -24,7 +24,7 @@ Explain = Annotated[bool, Option("--explain", help="Say which columns spoke for 
 @options.reads("file")
 def match(
     folder: options.Folder,
-    file: Annotated[Path, Argument(metavar="FILE", help="The rows to find in the collection.", show_default=False)],
+    file: Annotated[Path, Argument(metavar="FILE", help="The rows to find in the collection.")],
     min_probability: MinProbability = 0.5,
     one_to_one: Annotated[bool, Option("--one-to-one", help="Give no item to two rows.")] = False,
     explain: Explain = False,
@@ -58,7 +58,7 @@ def _answer(id: str | None, candidate: str | None) -> str:
 
 @options.reads("source")
 def dedupe(
-    source: Annotated[Path, Argument(metavar="DIR|FILE", help="A collection, or a table.", show_default=False)],
+    source: Annotated[Path, Argument(metavar="DIR|FILE", help="A collection, or a table.")],
     min_probability: MinProbability = 0.5,
     explain: Explain = False,
     id_column: options.IdColumn = None,
@@ -118,7 +118,7 @@ def _show_clusters(result: "simsearch.Clusters") -> None:
 
 def compare(
     folder: options.Folder,
-    pairs: Annotated[Path, Argument(metavar="PAIRS", help="A file of id_a and id_b.", show_default=False)],
+    pairs: Annotated[Path, Argument(metavar="PAIRS", help="A file of id_a and id_b.")],
     queries: options.Queries = None,
     min_probability: MinProbability = 0.5,
     explain: Explain = False,

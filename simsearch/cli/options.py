@@ -14,13 +14,12 @@ import simsearch
 from simsearch.errors import SimsearchError
 from simsearch.registry.settings import parse_assignments
 
-Folder = Annotated[Path, Argument(metavar="DIR", help="The collection's folder.", show_default=False)]
+Folder = Annotated[Path, Argument(metavar="DIR", help="The collection's folder.")]
 Data = Annotated[
     Path,
     Argument(
         metavar="DATA",
         help="CSV, TSV, Parquet, JSON Lines, .npy, .xlsx or .txt, or a folder of pictures or of text files.",
-        show_default=False,
     ),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON Lines.")]
@@ -43,7 +42,7 @@ Queries = Annotated[Path | None, Option(metavar="FILE", help="A second table, wh
 Cluster = Annotated[
     str | None, Option(metavar="local|ADDRESS", help="Work on a Dask cluster: a new local one, or your scheduler.")
 ]
-Text = Annotated[str | None, Argument(metavar="[TEXT]", help="A text, or a picture's path.", show_default=False)]
+Text = Annotated[str | None, Argument(metavar="[TEXT]", help="A text, or a picture's path.")]
 Row = Annotated[str | None, Option(metavar="JSON", help="A row, such as '{\"width\": 3}', or a list of numbers.")]
 File = Annotated[
     Path | None, Option("--file", metavar="FILE", help="A file with a query in each row, or a folder of them.")
@@ -82,8 +81,7 @@ def given_queries(text: str | None, ids: list[str] | None, row: str | None, file
     return [parsed]
 
 
-def _file(
-    path: Path,
+def _reading_options(
     *,
     no_header: Annotated[bool, Option("--no-header", help="The first row is data, not column names.")] = False,
     skip: Annotated[int | None, Option(metavar="N", help="The lines above the table; by default, detected.")] = None,
@@ -99,35 +97,26 @@ def _file(
     ] = None,
     encoding: Annotated[str | None, Option(metavar="NAME", help="Such as windows-1252; by default, Unicode.")] = None,
     decimal: Annotated[str | None, Option(metavar="MARK", help="A point or a comma, where 1.234 is in doubt.")] = None,
-) -> "simsearch.File":
-    return simsearch.File(
-        path,
-        header=False if no_header else None,
-        skip=skip,
-        header_rows=header_rows,
-        footer_rows=footer_rows,
-        delimiter=delimiter,
-        sheet=sheet,
-        encoding=encoding,
-        decimal=decimal,
-    )
+) -> None:
+    """Its parameters are the options that say how to read a file."""
 
 
 def reads(argument: str) -> Callable[[_Command], _Command]:
-    """Adds the options of `_file` to a command, which then gets that argument as a `File`."""
-    _, *options = inspect.signature(_file).parameters.values()
+    """Adds the reading options to a command, which then gets that argument as a `File`."""
+    options = inspect.signature(_reading_options).parameters.values()
 
     def decorate(command: _Command) -> _Command:
         @functools.wraps(command)
         def with_file(**arguments: Any) -> None:
             given = {option.name: arguments.pop(option.name) for option in options}
+            header = False if given.pop("no_header") else None
             if arguments[argument] is not None:
-                arguments[argument] = _file(arguments[argument], **given)
+                arguments[argument] = simsearch.File(arguments[argument], header=header, **given)
             command(**arguments)
 
         signature = inspect.signature(command)
         with_file.__signature__ = signature.replace(parameters=[*signature.parameters.values(), *options])  # type: ignore[attr-defined]
-        with_file.__annotations__ = _file.__annotations__ | command.__annotations__
+        with_file.__annotations__ = _reading_options.__annotations__ | command.__annotations__
         return with_file
 
     return decorate

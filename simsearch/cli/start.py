@@ -86,8 +86,7 @@ def build(
         list[str] | None, Option("--encoder", metavar="COLS=NAME", help="Encode columns with a plugin.")
     ] = None,
     learner: Annotated[
-        str,
-        Option(metavar="NAME", help="auto, none, or another that `simsearch plugins` lists."),
+        str, Option(metavar="NAME", help="auto, none, or another that `simsearch plugins` lists.")
     ] = "auto",
     similarity: Annotated[
         str | None, Option(metavar="NAME", help="The landmarks' similarity, or with --learner none the ranking itself.")
@@ -205,9 +204,9 @@ def _describe_heldout(heldout: dict[str, Any], unlearned: bool) -> str:
         verdict = "worse than plain"
     else:
         verdict = "within noise"
-    ours = "this similarity" if unlearned else "learned"
+    name = "this similarity" if unlearned else "learned"
     return (
-        f"{plain}, {ours} {heldout['learned']:.3f} ±{heldout['learned_margin']:.3f}.\n"
+        f"{plain}, {name} {heldout['learned']:.3f} ±{heldout['learned_margin']:.3f}.\n"
         f"The difference is {gain:+.3f} ±{margin:.3f} (95% intervals): {verdict}."
     )
 
@@ -287,10 +286,10 @@ def _show_evaluation(report: dict[str, Any]) -> None:
         (_TITLES.get(name, name.replace("_", " ")), _figure(name, baseline.get(name)), _figure(name, learned[name]))
         for name in names
     ]
-    for theirs, ours in zip(baseline.get("coverage", ()), learned.get("coverage", ()), strict=True):
-        if ours["coverage"] < 1:
-            title = f"accuracy on the surest {ours['coverage']:.0%}"
-            rows.append((title, f"{theirs['accuracy']:.3f}", f"{ours['accuracy']:.3f}"))
+    for plain, point in zip(baseline.get("coverage", ()), learned.get("coverage", ()), strict=True):
+        if point["coverage"] < 1:
+            title = f"accuracy on the surest {point['coverage']:.0%}"
+            rows.append((title, f"{plain['accuracy']:.3f}", f"{point['accuracy']:.3f}"))
     rows.append(("index recall", "1.000", f"{report['index_recall']:.3f}"))
     size = f"{report['queries']:,} queries" if "queries" in report else f"{report['pairs']:,} pairs"
     show_table([size, "plain", "learned"], rows)

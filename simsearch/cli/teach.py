@@ -37,12 +37,9 @@ _PIECES = re.compile(r"\w+|\W")
 
 Pair = dict[str, Any]
 """A line of `Suggestions.to_dicts`, with its fields."""
-Pairs = Annotated[
-    Path, Argument(metavar="PAIRS", help="A file of id_a, id_b and label (1 or 0) or grade.", show_default=False)
-]
+Pairs = Annotated[Path, Argument(metavar="PAIRS", help="A file of id_a, id_b and label (1 or 0) or grade.")]
 Withdrawn = Annotated[
-    Path,
-    Argument(metavar="PAIRS", help="A file of id_a and id_b, such as rows of `judgements --csv`.", show_default=False),
+    Path, Argument(metavar="PAIRS", help="A file of id_a and id_b, such as rows of `judgements --csv`.")
 ]
 
 

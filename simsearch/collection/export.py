@@ -99,7 +99,7 @@ def _batches(state: State, size: int) -> Iterator[ItemBatch]:
 def export(snapshot: Any, exporter: Any, out: str, settings: Mapping[str, object], force: bool) -> dict[str, Any]:
     """`snapshot` is a collection over a `Snapshot`."""
     exporter = _configured(exporter, settings)
-    if force and hasattr(exporter, "force"):
+    if force and "force" in getattr(exporter, "__dataclass_fields__", ()):
         exporter = dataclasses.replace(exporter, force=True)
     name = name_of(exporter)
     if getattr(exporter, "remote", False):  # `out` may hold a password, so it is not among the facts

@@ -1,7 +1,7 @@
 """What plugins implement. This module is public.
 
-A plugin is a frozen dataclass. Its fields of type bool, int, float, str or Literal (or one of these or None) are its
-settings, reached by `--set`; `setting` gives one help and a range. Its docstring is its help. Everywhere, a
+A plugin, unless it is a command, is a frozen dataclass. Its fields of type bool, int, float, str or Literal (or None)
+are its settings, reached by `--set`; `setting` gives one help and a range. Its docstring is its help. Everywhere, a
 higher score means more alike. Arrays that a plugin is given may be read-only, and float32 or float64.
 """
 

@@ -46,7 +46,7 @@ class IndexKind(Protocol):
 
     Optional class attributes:
 
-    - `rescore = True`: its distances are approximate, so spare hits are fetched and scored from the exact vectors.
+    - `rescore = True`: its distances are approximate, so more hits are fetched and re-scored from the exact vectors.
     - `overfetch`: with `rescore`, the most hits to fetch for each one wanted (2 by default). The core measures how
       many are needed.
     - `exact = True`: nothing is built, and the core scans the vectors.

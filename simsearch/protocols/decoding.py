@@ -28,7 +28,7 @@ class WayOut(NamedTuple):
 
 
 class UnclearFileError(SimsearchError):
-    """The message says how to mend the file. The ways out are added to it where the user can give options."""
+    """The message says how to fix the file. The `ways` round it are added to it where the user can give options."""
 
     def __init__(self, message: str, *ways: WayOut) -> None:
         super().__init__(message)

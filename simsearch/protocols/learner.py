@@ -31,16 +31,16 @@ class Supervision(Protocol):
     """Labels, pairs or both, as batches of row numbers. A given pair overrules the labels."""
 
     def pairs(self, size: int, rng: np.random.Generator) -> tuple[Array, Array, Array]:
-        """Draw (first rows, second rows, signs): about half similar (+1) and half different (-1)."""
+        """Sample (first rows, second rows, signs): about half similar (+1) and half different (-1)."""
 
     def triplets(self, size: int, rng: np.random.Generator, near_misses: bool = True) -> tuple[Array, Array, Array]:
-        """Draw (anchor rows, rows similar to them, rows different from them).
+        """Sample (anchor rows, rows similar to them, rows different from them).
 
         Without labels, different rows have to be made up. With `near_misses`, half of those lie near their anchor.
         """
 
     def batch(self, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Draw (about `size` distinct rows, a square mask of which are alike). Most have a partner among them."""
+        """Sample (about `size` distinct rows, a square mask of which are alike). Most have a partner among them."""
 
     def alike(self, first: Array, second: Array) -> Array:
         """Whether rows are known to be alike. The two arrays of row numbers are broadcast."""
@@ -148,7 +148,7 @@ class Learner(Protocol):
     - `embed(features, state)`: vectors of shape (rows, width), which are compared by Euclidean distance.
     - `projection(state)`: a matrix that multiplies the features before `embed`, fused with their scaling; or None.
     - `candidates(task)`: learners of this class for `auto` to try, the likeliest first. An empty list declines.
-    - `ladders(task)`: for each setting to tune by cross-validation, its values in order. The middle one is the start.
+    - `ladders(task)`: a search grid. For each setting to tune, its values in order. The search starts in the middle.
     - `cost(task)`: about how many multiply-adds one query takes. By default, the count of the numbers stored.
     - `scalings`: those of "standard", "raw" and "tamed" for `auto` to try. The first is the default.
     - `reads_sparse = True`: `task.features` and `embed` get text as SciPy CSR, and not as its leading directions.

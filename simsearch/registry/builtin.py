@@ -46,7 +46,7 @@ def simsearch_learners() -> list[Entry]:
     return [
         Entry("auto", "simsearch.training.auto:Auto"),
         Entry("none", "simsearch.learners.plain:Unlearned"),
-        # `auto` takes them in this order. A strong learner early spares the weaker ones most of their trials.
+        # `auto` takes them in this order. After a strong learner, weaker ones are stopped early.
         Entry("svm", "simsearch.learners.svm:Svm"),
         Entry("forest", "simsearch.learners.forest:Forest"),
         Entry("network", "simsearch.learners.network:Network"),

@@ -155,8 +155,8 @@ def configure(classes: Mapping[str, type], given: Mapping[str, object] | None) -
             error = unknown("setting", key, _valid_keys(known, prefixed=bool(prefix)))
             raise SimsearchError(f"{error}{_unannotated(name, classes)}")
         if len(owners) > 1:
-            spelt = " or ".join(f"{owner}.{name}" for owner in owners)
-            raise SimsearchError(f"The setting {key!r} is ambiguous here. Write {spelt}.")
+            spellings = " or ".join(f"{owner}.{name}" for owner in owners)
+            raise SimsearchError(f"The setting {key!r} is ambiguous here. Write {spellings}.")
         (owner,) = owners
         values[owner][name] = known[owner][name].convert(value)
     return {prefix: _instantiate(cls, known[prefix], values[prefix]) for prefix, cls in classes.items()}

@@ -77,8 +77,8 @@ def _problem(name: str, subjects: Sequence[object], cls: type) -> str | None:
     try:
         for subject in subjects:
             getattr(subject, f"check_{name}")()
-    except Failed as verdict:
-        return _explain(verdict, cls)
+    except Failed as failure:
+        return _explain(failure, cls)
     except Exception as error:
         return _CONTEXT.get(name, "") + _explain(error, cls)
     return None

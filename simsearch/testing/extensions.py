@@ -52,7 +52,7 @@ class RerankerSubject(DepthSubject):
     def check_shape(self) -> None:
         for count in (1, len(self.rows) - 1):
             shape = self.rescore(self.rows[: count + 1]).shape
-            expect(shape == (count,), f"It returned shape {shape} where {(count,)} was due.")
+            expect(shape == (count,), f"It returned shape {shape} where {(count,)} was expected.")
 
     def check_finite(self) -> None:
         for rows in (self.rows[:2], self.rows):

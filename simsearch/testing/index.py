@@ -60,7 +60,7 @@ class IndexSubject(Subject):
 
     def check_shape(self) -> None:
         held = self.model.structure.ntotal, self.model.structure.d
-        expect(held == self.vectors.shape, f"The index holds shape {held} where {self.vectors.shape} was due.")
+        expect(held == self.vectors.shape, f"The index holds shape {held} where {self.vectors.shape} was expected.")
         super().check_shape()
 
     def check_batch(self) -> None:

@@ -24,7 +24,7 @@ from simsearch.training.recipe import Recipe, method
 _TRAINING_ROWS = 90
 _UNSEEN_ROWS = 30
 _PAIRS = 1000
-_LEAST_WINS = 0.65  # chance is a half
+_LEAST_AUC = 0.65  # random scores get a half
 
 
 class LearnerSubject(SimilaritySubject):
@@ -51,9 +51,9 @@ class LearnerSubject(SimilaritySubject):
         first, second = np.random.default_rng(0).permutation(every_pair)[:_PAIRS].T
         pairs = Pairs(first, second, self.labels[first] == self.labels[second])
         by_pairs = Supervision(Labels.of(np.full(_TRAINING_ROWS, None)), pairs, _TRAINING_ROWS)
-        return by_labels if self._fails_for_want_of_labels(by_pairs) else by_pairs
+        return by_labels if self._needs_labels(by_pairs) else by_pairs
 
-    def _fails_for_want_of_labels(self, known: Supervision) -> bool:
+    def _needs_labels(self, known: Supervision) -> bool:
         task = self._task(known)
         try:
             Recipe(self.plugin).train(task)
@@ -87,11 +87,8 @@ class LearnerSubject(SimilaritySubject):
         self.model  # noqa: B018  (the core refuses a result that does not suit its form)
 
     def check_direction(self) -> None:
-        wins = (self.answers[self.alike][:, None] > self.answers[~self.alike]).mean()
-        expect(
-            wins > _LEAST_WINS,
-            f"On easy classes, a similar pair outscores a different one only {wins:.0%} of the time.",
-        )
+        auc = (self.answers[self.alike][:, None] > self.answers[~self.alike]).mean()
+        expect(auc > _LEAST_AUC, f"On easy classes, similar pairs outscore different ones only {auc:.0%} of the time.")
 
     def check_sparse(self) -> None:
         if not getattr(self.plugin, "reads_sparse", False):

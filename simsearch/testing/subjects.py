@@ -19,7 +19,7 @@ _REPEATED = 1e-7  # the same arithmetic ran again
 
 
 class Failed(Exception):
-    """A check's verdict, as a sentence."""
+    """A check's failure, as a sentence."""
 
 
 def expect(holds: object, problem: str) -> None:
@@ -55,7 +55,7 @@ class Subject:
         raise NotImplementedError
 
     def output(self) -> tuple[Array, tuple[int, ...]]:
-        """(what the plugin itself returned, the shape that was due)."""
+        """(what the plugin itself returned, the shape that was expected)."""
         raise NotImplementedError
 
     def reloaded(self) -> Any:
@@ -70,8 +70,8 @@ class Subject:
         return self.answer(self.model, self.inputs.copy())
 
     def check_shape(self) -> None:
-        output, due = self.output()
-        expect(output.shape == due, f"It returned shape {output.shape} where {due} was due.")
+        output, expected = self.output()
+        expect(output.shape == expected, f"It returned shape {output.shape} where {expected} was expected.")
 
     def check_finite(self) -> None:
         expect(

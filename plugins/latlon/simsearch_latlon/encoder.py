@@ -54,9 +54,9 @@ def _points(degrees: NDArray[Any]) -> NDArray[Any]:
             f"The encoder latlon reads 2 columns, not {degrees.shape[1]}. Give --encoder LAT,LON=latlon."
         )
     for name, column, limit in zip(("latitude", "longitude"), degrees.T, (90, 360), strict=True):
-        if len(wild := column[np.abs(column) > limit]):
+        if len(invalid := column[np.abs(column) > limit]):
             raise SimsearchError(
-                f"The encoder latlon met the {name} {wild[0]:g}, which is outside ±{limit}. "
+                f"The encoder latlon met the {name} {invalid[0]:g}, which is outside ±{limit}. "
                 "Give degrees, and name the latitude first: --encoder LAT,LON=latlon."
             )
     latitude, longitude = np.radians(degrees.astype(np.float64)).T
