@@ -23,7 +23,6 @@ _SHADES = "    ....::::****#"
 _MOST_COLUMNS = 6
 _MOST_WEIGHTS = 15
 _LONGEST_BAR = 30
-_LABEL_KINDS = {"classify": "a class", "tags": "tags", "regress": "a quantity"}
 _IMBALANCE = 2  # past this ratio of the largest class to the smallest, each class's recall is shown
 _MOST_CLASSES = 10
 _IN_OWN_UNITS = ("rmse", "mae", "interval_width")
@@ -218,7 +217,9 @@ def _describe_items(facts: dict[str, Any]) -> str:
 
 
 def _describe_label(facts: dict[str, Any]) -> str | None:
-    kind = _LABEL_KINDS.get(facts["task"])
+    from simsearch.answers.calibration import LABEL_KINDS
+
+    kind = LABEL_KINDS[facts["task"]].description if facts["task"] else None
     if kind and facts["label_column"]:
         return f"{facts['label_column']} ({kind})"
     return kind
