@@ -23,10 +23,11 @@ from simsearch.storage.items import Items
 from simsearch.storage.pairs import resolve, with_costly_features
 from simsearch.storage.parts import Part
 from simsearch.storage.shard import Batch, Indexing, Shard, build_shard
-from simsearch.storage.state import Feedback, State, Version
+from simsearch.storage.state import State, Version
 from simsearch.storage.stores import Store
-from simsearch.tables import Dataset, PairList, Schema, read_pairs
+from simsearch.tables import Dataset, Schema, read_pairs
 from simsearch.tables.arguments import numbered
+from simsearch.tables.pairs import IdPairs, PairList
 from simsearch.training.label_kind import settle_task
 from simsearch.training.outliers import warn_of_wild_cells
 from simsearch.training.plan import Plan
@@ -133,11 +134,11 @@ def _describe_columns(schema: Schema) -> str:
     return "Columns: " + "; ".join(f"{kind}: {listed(names, 8)}" for kind, names in by_type.items())
 
 
-def _first_feedback(pairs: PairList | None, queries: Any, dataset: Dataset, ids: Array) -> list[Feedback]:
+def _first_feedback(pairs: PairList | None, queries: Any, dataset: Dataset, ids: Array) -> list[IdPairs]:
     """A build's pairs are stored as any later feedback is."""
     if pairs is None:
         return []
-    feedback = resolve(pairs, queries, dataset.schema, Items.of(ids, None)).as_feedback()
+    feedback = resolve(pairs, queries, dataset.schema, Items.of(ids, None))
     if dataset.labels is None and not feedback.similar.any():
         raise SimsearchError(
             "The pairs hold no similar pair, and nothing can be learned without. Add some with the label 1."
@@ -146,7 +147,7 @@ def _first_feedback(pairs: PairList | None, queries: Any, dataset: Dataset, ids:
 
 
 def _train(
-    sample: Batch, schema: Schema, feedback: list[Feedback], plan: Plan, view: View | None, items: int
+    sample: Batch, schema: Schema, feedback: list[IdPairs], plan: Plan, view: View | None, items: int
 ) -> tuple[Trained, Ranker]:
     """The examples are a copy of some rows. They end with this call, so that indexing need not hold them."""
     table, known, _ = examples.of_batch(sample, schema, feedback, plan.options.seed)

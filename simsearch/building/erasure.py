@@ -26,16 +26,17 @@ from simsearch.storage import folding, judgements
 from simsearch.storage.pairs import with_costly_features
 from simsearch.storage.parts import Part, WritePart
 from simsearch.storage.shard import Batch
-from simsearch.storage.state import Feedback, State, Version
+from simsearch.storage.state import State, Version
 from simsearch.tables import Table, read_like
+from simsearch.tables.pairs import IdPairs
 from simsearch.tables.table import HIDDEN
 from simsearch.training.plan import resolve
 from simsearch.training.train import train
 
-Contents = tuple[State, list[Feedback]]
+Contents = tuple[State, list[IdPairs]]
 
 
-def for_a_copy(state: State, feedback: Sequence[Feedback], write_part: WritePart) -> Contents:
+def for_a_copy(state: State, feedback: Sequence[IdPairs], write_part: WritePart) -> Contents:
     """The live items and the feedback on them. The models stay, unless they quote a row that is gone."""
     feedback = _on_live_items(state, feedback)
     if _quotes_the_removed(state.current, state, feedback):
@@ -46,7 +47,7 @@ def for_a_copy(state: State, feedback: Sequence[Feedback], write_part: WritePart
     return folding.compact(state, write_part), feedback
 
 
-def erased(state: State, feedback: Sequence[Feedback], write_part: WritePart) -> Contents:
+def erased(state: State, feedback: Sequence[IdPairs], write_part: WritePart) -> Contents:
     """The live items and the feedback on them, under a model that has seen nothing else. There is no previous one."""
     feedback = _on_live_items(state, feedback)
     view = state.ranker.view
@@ -66,7 +67,7 @@ def erased(state: State, feedback: Sequence[Feedback], write_part: WritePart) ->
     return replace(switched.with_model(write_part("model", trained)), previous=None), feedback
 
 
-def _train(state: State, feedback: list[Feedback], view: View) -> tuple[Trained, Ranker]:
+def _train(state: State, feedback: list[IdPairs], view: View) -> tuple[Trained, Ranker]:
     """(the model, its shadow). Of the old model it takes only the options, the schema and the costly encoders."""
     schema = state.ranker.schema
     plan = resolve(state.trained.options)
@@ -87,13 +88,13 @@ def _blank_row(state: State) -> Table:
     return read_like([dict.fromkeys(schema.types)], schema).table
 
 
-def _on_live_items(state: State, feedback: Sequence[Feedback]) -> list[Feedback]:
+def _on_live_items(state: State, feedback: Sequence[IdPairs]) -> list[IdPairs]:
     kept = []
     for pairs in feedback:
         if pairs.queries is None:
             stays = state.find(pairs.first) >= 0
         else:
-            stays = ~_are_removed_rows(state, pairs.queries)[pairs.first]
+            stays = ~_are_removed_rows(state, pairs.queries)[pairs.query_rows]
         kept.append(pairs.take(np.flatnonzero(stays & (state.find(pairs.second) >= 0))))
     return judgements.current(kept, state.ranker.schema.features)
 
@@ -126,7 +127,7 @@ def _unencoded(table: Table) -> Table:
     return replace(table, others={name: cells for name, cells in table.others.items() if HIDDEN not in name})
 
 
-def _encoded_again(state: State, feedback: list[Feedback], view: View, write_part: WritePart) -> Contents:
+def _encoded_again(state: State, feedback: list[IdPairs], view: View, write_part: WritePart) -> Contents:
     shards = []
     for shard in state.shards:
         rows = view.with_costly_features(_unencoded(shard.rows.value), items=True)
@@ -138,7 +139,7 @@ def _encoded_again(state: State, feedback: list[Feedback], view: View, write_par
 # What a model quotes
 
 
-def _quotes_the_removed(version: Version, state: State, feedback: Sequence[Feedback]) -> bool:
+def _quotes_the_removed(version: Version, state: State, feedback: Sequence[IdPairs]) -> bool:
     """Whether it names an id that no item has, or has a landmark whose text is no longer that of any row."""
     tables = [pairs.queries for pairs in feedback if pairs.queries is not None]
     for value in _within((version.trained.value, version.unbiased)):

@@ -9,14 +9,16 @@ import numpy as np
 
 from simsearch.errors import warn
 from simsearch.learners.labels import Labels
-from simsearch.learners.supervision import Pairs, Supervision
-from simsearch.matching.judged import Judged, between_items, with_stored_queries
+from simsearch.learners.supervision import Supervision
 from simsearch.numeric.arrays import Array, not_none, sample
+from simsearch.numeric.pairs import Pairs
 from simsearch.storage.items import Items
+from simsearch.storage.judgements import between_items, stored_queries, with_stored_queries
 from simsearch.storage.pairs import Findable
 from simsearch.storage.shard import Batch
-from simsearch.storage.state import Feedback, State
+from simsearch.storage.state import State
 from simsearch.tables import Schema, Table
+from simsearch.tables.pairs import IdPairs
 from simsearch.training.split_hash import row_draws
 
 MOST_TRAINING_ROWS = 62_000  # 60,000 to learn from, past which models gain little, and 2,000 to hold out
@@ -32,7 +34,7 @@ class Examples(NamedTuple):
     """Of the items."""
 
 
-class _Source(Findable, Protocol):
+class _Items(Findable, Protocol):
     """Items by position, whether they are stored yet or not."""
 
     def table(self, positions: Array) -> Table: ...
@@ -63,34 +65,35 @@ class _Unstored:
         return Items.of(self.batch.ids, None)
 
 
-def of_batch(batch: Batch, schema: Schema, feedback: Sequence[Feedback], seed: int) -> Examples:
+def of_batch(batch: Batch, schema: Schema, feedback: Sequence[IdPairs], seed: int) -> Examples:
     """`feedback` holds the judgements that stand, as `storage.judgements.current` gives them."""
     return _gather(_Unstored(batch), schema, np.arange(len(batch.ids)), feedback, seed)
 
 
-def of_state(state: State, feedback: Sequence[Feedback]) -> Examples:
+def of_state(state: State, feedback: Sequence[IdPairs]) -> Examples:
     seed = state.indexing.seed
     return _gather(state, state.ranker.schema, state.sample(_MOST_SEARCHED_FOR_LABELS, seed), feedback, seed)
 
 
-def _gather(source: _Source, schema: Schema, candidates: Array, feedback: Sequence[Feedback], seed: int) -> Examples:
+def _gather(items: _Items, schema: Schema, candidates: Array, feedback: Sequence[IdPairs], seed: int) -> Examples:
     rng = np.random.default_rng(seed)
-    sampled = _labelled_first(source, candidates, rng)
-    item_pairs = _bounded(between_items(source, feedback), rng)
-    query_pairs = _bounded(with_stored_queries(source, feedback), rng)
+    sampled = _labelled_first(items, candidates, rng)
+    item_pairs = _bounded(between_items(items, feedback), rng)
+    query_pairs = _bounded(with_stored_queries(items, feedback), rng)
     query_rows, query_numbers = np.unique(query_pairs.first, return_inverse=True)
     positions = np.unique(np.concatenate([sampled, item_pairs.first, item_pairs.second, query_pairs.second]))
 
-    table = source.table(positions)
-    labels = source.labels(positions)
-    if query_pairs.queries is not None and len(query_rows):
-        table = _with_queries_under(table, query_pairs.queries.take(query_rows), schema)
+    table = items.table(positions)
+    labels = items.labels(positions)
+    queries = stored_queries(feedback)
+    if queries is not None and len(query_rows):
+        table = _with_queries_under(table, queries.take(query_rows), schema)
         labels = np.concatenate([labels, np.full(len(query_rows), None)])
 
     pairs = Pairs(
         first=np.concatenate([np.searchsorted(positions, item_pairs.first), len(positions) + query_numbers]),
         second=np.searchsorted(positions, np.concatenate([item_pairs.second, query_pairs.second])),
-        similar=np.concatenate([item_pairs.similar, query_pairs.similar]),
+        values=np.concatenate([item_pairs.similar, query_pairs.similar]),
     )
     _warn_of_equal_rows(table, schema, pairs)
     return Examples(table, Supervision(Labels.of(labels), pairs, len(positions)), positions)
@@ -111,9 +114,9 @@ def _with_queries_under(items: Table, queries: Table, schema: Schema) -> Table:
     return Table.concatenate([queries.take(slice(0)), items, queries])  # the first decides the columns
 
 
-def _labelled_first(source: _Source, candidates: Array, rng: np.random.Generator) -> Array:
+def _labelled_first(items: _Items, candidates: Array, rng: np.random.Generator) -> Array:
     """A sample of the labelled candidates, filled up with the others."""
-    has_label = not_none(source.labels(candidates))
+    has_label = not_none(items.labels(candidates))
     labelled = candidates[has_label]
     labelled = labelled[sample(len(labelled), MOST_TRAINING_ROWS, rng)]
     others = candidates[~has_label]
@@ -121,7 +124,7 @@ def _labelled_first(source: _Source, candidates: Array, rng: np.random.Generator
     return np.concatenate([labelled, others])
 
 
-def _bounded(pairs: Judged, rng: np.random.Generator) -> Judged:
+def _bounded(pairs: Pairs, rng: np.random.Generator) -> Pairs:
     if len(np.union1d(pairs.first, pairs.second)) <= _MOST_PAIRED_ROWS:
         return pairs
     return pairs.take(sample(len(pairs), _MOST_PAIRED_ROWS // 2, rng))

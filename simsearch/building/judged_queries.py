@@ -16,15 +16,17 @@ from simsearch.model.ranker import Ranker
 from simsearch.model.retrieval import JudgedQueries, Retrieval
 from simsearch.model.trained import Trained
 from simsearch.numeric.arrays import Array, sample
+from simsearch.numeric.folds import k_fold
 from simsearch.search.columns import fusion
 from simsearch.search.pipeline import search_shard
 from simsearch.search.request import Request
 from simsearch.search.reranking import Candidates, merge_candidates
 from simsearch.search.routing import Mode, column_state, modes_of, route
 from simsearch.storage.items import Items
+from simsearch.storage.pairs import by_position
 from simsearch.storage.shard import Batch
-from simsearch.storage.state import Feedback
 from simsearch.tables import Table
+from simsearch.tables.pairs import IdPairs
 from simsearch.training.relevance import Relevance
 from simsearch.training.split_hash import row_draws
 
@@ -57,7 +59,7 @@ class _Trial:
 
 
 def with_retrieval(
-    trained: Trained, shadow: Ranker, settings: WordSettings, items: Batch, feedback: Sequence[Feedback]
+    trained: Trained, shadow: Ranker, settings: WordSettings, items: Batch, feedback: Sequence[IdPairs]
 ) -> tuple[Trained, Ranker]:
     """(the model, its shadow), ready to be indexed. `items` are all of them, or a sample with those that pairs name."""
     retrieval = fit_retrieval(trained, items.table, settings)
@@ -71,7 +73,7 @@ def with_retrieval(
 
 
 def _learn(
-    trained: Trained, shadow: Ranker, retrieval: Retrieval, settings: WordSettings, items: Batch, judged: Feedback
+    trained: Trained, shadow: Ranker, retrieval: Retrieval, settings: WordSettings, items: Batch, judged: IdPairs
 ) -> Retrieval:
     trial = _set_up(trained, retrieval, items, judged)
     if trial is None:
@@ -95,13 +97,13 @@ def _learn(
     return tuned
 
 
-def _set_up(trained: Trained, retrieval: Retrieval, items: Batch, judged: Feedback) -> _Trial | None:
+def _set_up(trained: Trained, retrieval: Retrieval, items: Batch, judged: IdPairs) -> _Trial | None:
     """None if too few of the queries are texts with a relevant item."""
     assert judged.queries is not None
     rng = np.random.default_rng(trained.options.seed)
-    rows = Items.of(items.ids, None).find(judged.second)
-    relevant = (rows >= 0) & judged.similar
-    item_rows = np.union1d(sample(len(items.ids), _MOST_ITEMS, rng), rows[relevant])
+    matches = by_position(judged, Items.of(items.ids, None))
+    matches = matches.take(matches.similar)
+    item_rows = np.union1d(sample(len(items.ids), _MOST_ITEMS, rng), matches.second)
     ids = items.ids[item_rows]
     table = items.table.take(item_rows)
     state = column_state(
@@ -110,7 +112,7 @@ def _set_up(trained: Trained, retrieval: Retrieval, items: Batch, judged: Feedba
 
     modes = modes_of(state.ranker, judged.queries)
     assert modes is not None
-    asked = np.intersect1d(np.flatnonzero(np.isin(modes, (Mode.TEXT, Mode.BARE_TEXT))), judged.first[relevant])
+    asked = np.intersect1d(np.flatnonzero(np.isin(modes, (Mode.TEXT, Mode.BARE_TEXT))), matches.first)
     if len(asked) < _FEWEST_QUERIES:
         return None
     asked = asked[sample(len(asked), _MOST_QUERIES, rng)]
@@ -124,11 +126,9 @@ def _set_up(trained: Trained, retrieval: Retrieval, items: Batch, judged: Feedba
 
     numbers = np.full(len(judged.queries), -1)
     numbers[asked] = np.arange(len(asked))
-    relevant &= numbers[judged.first] >= 0
-    grades = np.ones(len(rows)) if judged.grades is None else judged.grades
-    relevance = Relevance.of(
-        numbers[judged.first[relevant]], np.searchsorted(item_rows, rows[relevant]), grades[relevant]
-    )
+    matches = matches.take(numbers[matches.first] >= 0)
+    grades = matches.values.astype(np.float64)
+    relevance = Relevance.of(numbers[matches.first], np.searchsorted(item_rows, matches.second), grades)
     return _Trial(ids, table, queries, relevance, merge_candidates(found, axis=0))
 
 
@@ -154,9 +154,10 @@ def _smooth_rule(trial: _Trial, word_weight: float) -> tuple[JudgedQueries, Arra
 def _choose(values: Sequence[Array]) -> tuple[int, Array]:
     """(the option that is best on all queries, each query's value under the option that is best on the other folds)."""
     table = np.array(values)
-    folds = np.arange(table.shape[1]) % _FOLDS
-    by_fold = np.array([table[:, folds != fold].mean(axis=1).argmax() for fold in range(_FOLDS)])
-    return int(table.mean(axis=1).argmax()), table[by_fold[folds], np.arange(len(folds))]
+    held_out = np.empty(table.shape[1])
+    for train, test in k_fold(np.arange(table.shape[1]), _FOLDS):
+        held_out[test] = table[table[:, train].mean(axis=1).argmax(), test]
+    return int(table.mean(axis=1).argmax()), held_out
 
 
 def _helps(values: Array, before: Array) -> bool:

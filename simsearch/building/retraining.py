@@ -21,8 +21,9 @@ from simsearch.report.wording import change_in_words
 from simsearch.serialization import dumps, loads
 from simsearch.storage import folding
 from simsearch.storage.shard import Batch
-from simsearch.storage.state import Feedback, State
+from simsearch.storage.state import State
 from simsearch.storage.stores import Store
+from simsearch.tables.pairs import IdPairs
 from simsearch.training.comparison import Change, Comparison, Contender, compare_models
 from simsearch.training.plan import resolve
 from simsearch.training.train import train
@@ -74,7 +75,7 @@ def retrain(store: Store, force: bool) -> dict[str, Any]:
     }
 
 
-def _learn_scorer(state: State, feedback: list[Feedback]) -> tuple[Scorer | None, Decision | None]:
+def _learn_scorer(state: State, feedback: list[IdPairs]) -> tuple[Scorer | None, Decision | None]:
     """With no decision where no pair was judged, or where verdicts come from the ranker."""
     old = state.trained.scorer
     if old is None and (not feedback or has_classes(state)):
@@ -95,7 +96,7 @@ def _learn_scorer(state: State, feedback: list[Feedback]) -> tuple[Scorer | None
     return new, Decision(False, f"{counts} {_CONCLUSIONS['worse']}", can_force=True)
 
 
-def _learn_ranker(state: State, feedback: list[Feedback]) -> tuple[Contender, Decision]:
+def _learn_ranker(state: State, feedback: list[IdPairs]) -> tuple[Contender, Decision]:
     old = state.trained
     table, known, positions = examples.of_state(state, feedback)
     # A model that has learned keeps its split, so that the rows that it never saw are held out again.
@@ -153,7 +154,7 @@ def _fingerprint(value: object) -> bytes:
 
 
 def _switch(
-    store: Store, trained_on: State, contender: Contender | None, scorer: Scorer | None, feedback: list[Feedback]
+    store: Store, trained_on: State, contender: Contender | None, scorer: Scorer | None, feedback: list[IdPairs]
 ) -> None:
     """With no `contender`, the ranker stays, and so do the items' vectors."""
     with store.writing():

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import xxhash
@@ -9,14 +10,14 @@ import xxhash
 from simsearch.model.trained import Trained
 from simsearch.numeric.arrays import Array
 from simsearch.storage.judgements import row_keys
-from simsearch.storage.state import Feedback
+from simsearch.tables.pairs import IdPairs
 
 
-def taught_with(trained: Trained, feedback: Sequence[Feedback]) -> Trained:
+def taught_with(trained: Trained, feedback: Sequence[IdPairs]) -> Trained:
     return replace(trained, judgements=_fingerprints(trained, feedback))
 
 
-def withdrawn(trained: Trained, feedback: Sequence[Feedback]) -> int:
+def withdrawn(trained: Trained, feedback: Sequence[IdPairs]) -> int:
     """How many of the model's judgements have been withdrawn or reversed."""
     if trained.judgements is None:  # a model from before stored format 3 knows only how many it had
         had = trained.experience.pairs if trained.experience else 0
@@ -26,13 +27,17 @@ def withdrawn(trained: Trained, feedback: Sequence[Feedback]) -> int:
     return int(np.count_nonzero(~np.isin(trained.judgements, _fingerprints(trained, feedback))))
 
 
-def _fingerprints(trained: Trained, feedback: Sequence[Feedback]) -> Array:
+def _fingerprints(trained: Trained, feedback: Sequence[IdPairs]) -> Array:
     keys = (key for pairs in feedback for key in _keys(pairs, trained.ranker.schema.features))
     return np.fromiter((xxhash.xxh3_64_intdigest(ascii(key).encode()) for key in keys), np.uint64)
 
 
-def _keys(pairs: Feedback, features: tuple[str, ...]) -> Iterator[Hashable]:
-    rows = None if pairs.queries is None else row_keys(pairs.queries, features)
-    for first, second, similar in zip(pairs.first.tolist(), pairs.second.tolist(), pairs.similar.tolist(), strict=True):
-        sides = sorted([first, second]) if rows is None else [rows[first], second]
-        yield (*sides, similar)
+def _keys(pairs: IdPairs, features: tuple[str, ...]) -> Iterator[Hashable]:
+    seconds = pairs.second.tolist()
+    sides: Iterator[list[Any]]
+    if pairs.queries is None:
+        sides = map(sorted, zip(pairs.first.tolist(), seconds, strict=True))
+    else:
+        rows = row_keys(pairs.queries, features)
+        sides = ([rows[row], second] for row, second in zip(pairs.query_rows, seconds, strict=True))
+    return ((*pair, similar) for pair, similar in zip(sides, pairs.similar.tolist(), strict=True))

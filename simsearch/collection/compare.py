@@ -8,8 +8,8 @@ import numpy as np
 from simsearch.collection.results import Result, json_keys
 from simsearch.numeric.arrays import Array
 from simsearch.search.session import Session
-from simsearch.storage.pairs import Resolved, resolve
-from simsearch.storage.state import State
+from simsearch.storage.pairs import by_position, resolve, with_costly_features
+from simsearch.tables import read_pairs
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,29 +50,13 @@ def compare(
     A pair that was judged has the probability 1 or 0.
     """
     from simsearch.matching import verdicts
-    from simsearch.matching.scorer import probability_of
+    from simsearch.matching.linkage import Linkage
 
     least = verdicts.checked_probability(min_probability)
     state = session.state
-    found = resolve(pairs, queries, state.ranker.schema, state, partial=True).encoded_once(state.ranker.view)
-    given = found.given
-    scores = verdicts.ranker_scores(state, found.first, found.second, found.queries)
-    scorer = verdicts.deciding_scorer(session)
-    if scorer is None:
-        probabilities = verdicts.probabilities_of_scores(state, scores)
-        explanations = _explained_scores(state, found) if explain else None
-    else:
-        terms = verdicts.pair_terms(session, scorer, found.first, found.second, found.queries)
-        probabilities = probability_of(terms.sum(axis=1))
-        explanations = scorer.explained(terms) if explain else None
-    judged = verdicts.judgements_on(session, found.queries).verdicts(found.first, found.second)
-    probabilities = verdicts.respecting(probabilities, judged)
-    threshold = verdicts.threshold_of(state)
-    return Comparison(given.first, given.second, probabilities, least, scores, threshold, explanations)
-
-
-def _explained_scores(state: State, pairs: Resolved) -> list[dict[str, float]]:
-    from simsearch.search.explain import explain
-
-    rows = pairs.first_rows(state)
-    return [explain(state, rows.take(pair), pairs.second[pair])[0] for pair in np.arange(len(rows))[:, None]]
+    given = read_pairs(pairs)
+    found = with_costly_features(resolve(given, queries, state.ranker.schema, state, partial=True), state.ranker.view)
+    linkage = Linkage.of(session, found.queries)
+    scores, probabilities, explanations = verdicts.compare_pairs(session, linkage, by_position(found, state), explain)
+    ids_a = found.first if queries is None else given.first
+    return Comparison(ids_a, found.second, probabilities, least, scores, verdicts.threshold_of(state), explanations)

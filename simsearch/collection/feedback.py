@@ -12,11 +12,10 @@ from simsearch.errors import SimsearchError
 from simsearch.numeric.arrays import Array
 from simsearch.search.session import Session
 from simsearch.storage.judgements import current, places_among, row_keys
-from simsearch.storage.pairs import resolve, resolve_queries, with_costly_features
-from simsearch.storage.state import Feedback
+from simsearch.storage.pairs import resolve, with_costly_features, with_query_rows
 from simsearch.storage.stores import Store
-from simsearch.tables import PairList, Schema, read_pairs, records
-from simsearch.tables.pairs import respell_ids
+from simsearch.tables import Schema, read_pairs, records
+from simsearch.tables.pairs import IdPairs, PairList, respell_ids
 from simsearch.tables.values.cells import shown
 
 _NAME_DIGITS = 12  # of the hash that names a query row with no id
@@ -46,15 +45,14 @@ def feedback(store: Store, pairs: Any, *, queries: Any = None) -> int:
 
     A pair counts once, in either order, with its latest verdict.
     """
-    given = pairs if isinstance(pairs, PairList) else read_pairs(pairs)
+    given = read_pairs(pairs)
     with store.writing():
         state = store.state()
         schema = state.ranker.schema
-        found = resolve(given, queries, schema, state, partial=True)
-        distinct = current([found.as_feedback()], schema.features)
+        distinct = current([resolve(given, queries, schema, state, partial=True)], schema.features)
         for each in distinct:
             store.add_feedback(with_costly_features(each, state.ranker.view))
-    return sum(len(each.second) for each in distinct)
+    return sum(map(len, distinct))
 
 
 def judgements(session: Session) -> Judgements:
@@ -62,34 +60,33 @@ def judgements(session: Session) -> Judgements:
     return as_judgements(session.store.feedback(), session.state.ranker.schema)
 
 
-def as_judgements(standing: list[Feedback], schema: Schema) -> Judgements:
+def as_judgements(standing: list[IdPairs], schema: Schema) -> Judgements:
     lines = [{"id_a": first, "id_b": second} for first, second in _named_pairs(standing, schema)]
     details = [each for pairs in standing for each in _details(pairs, schema)]
     return Judgements([line | more for line, more in zip(lines, details, strict=True)])
 
 
-def _details(pairs: Feedback, schema: Schema) -> list[dict[str, Any]]:
-    columns = {"label": np.where(pairs.similar, 1, -1).tolist()}
+def _details(pairs: IdPairs, schema: Schema) -> list[dict[str, Any]]:
+    columns: dict[str, Any] = {"label": np.where(pairs.similar, 1, -1)}
     if pairs.grades is not None:
-        columns["grade"] = pairs.grades.tolist()
+        columns["grade"] = pairs.grades
     if pairs.queries is not None:
         rows = records(pairs.queries, schema)
-        columns["fields"] = [rows[row] for row in pairs.first]
+        columns["fields"] = [rows[row] for row in pairs.query_rows]
     return dicts_of(columns)
 
 
-def _named_pairs(standing: list[Feedback], schema: Schema) -> list[tuple[str, str]]:
+def _named_pairs(standing: list[IdPairs], schema: Schema) -> list[tuple[str, str]]:
     """(id_a, id_b) of every pair, all distinct.
 
     A query row goes by its id. It is named after its cells if it has none, or if that could mean another pair.
     """
     named: list[tuple[str, str]] = []
     for pairs in standing:
-        seconds = pairs.second.tolist()
+        by_id = list(zip(pairs.first.tolist(), pairs.second.tolist(), strict=True))
         if pairs.queries is None:
-            named += zip(pairs.first.tolist(), seconds, strict=True)
+            named += by_id
             continue
-        by_id = list(zip(pairs.query_names[pairs.first].tolist(), seconds, strict=True))
         uses = Counter([*by_id, *named, *((second, first) for first, second in named)])
         for pair, by_cells in zip(by_id, _other_names(pairs, schema), strict=True):
             is_clear = pair[0] and uses[pair] == 1
@@ -97,13 +94,13 @@ def _named_pairs(standing: list[Feedback], schema: Schema) -> list[tuple[str, st
     return named
 
 
-def _other_names(pairs: Feedback, schema: Schema) -> list[tuple[str, str]]:
+def _other_names(pairs: IdPairs, schema: Schema) -> list[tuple[str, str]]:
     """What always means each pair too: two items the other way round, or a query row named after its cells."""
     seconds = pairs.second.tolist()
     if pairs.queries is None:
         return list(zip(seconds, pairs.first.tolist(), strict=True))
     names = list(map(_name_of, row_keys(pairs.queries, schema.features)))
-    return [(names[row], second) for row, second in zip(pairs.first, seconds, strict=True)]
+    return [(names[row], second) for row, second in zip(pairs.query_rows, seconds, strict=True)]
 
 
 def _name_of(key: object) -> str:
@@ -131,17 +128,17 @@ def withdraw(store: Store, pairs: Any, *, queries: Any = None) -> int:
         else:
             places = _places_by_query(standing, given, queries, schema)
         _refuse_unjudged(given, places)
-        stays = np.ones(sum(len(each.second) for each in standing), bool)
+        stays = np.ones(sum(map(len, standing)), bool)
         stays[places] = False
         remaining = []
         for each in standing:
-            own, stays = np.split(stays, [len(each.second)])
+            own, stays = np.split(stays, [len(each)])
             remaining.append(each.take(np.flatnonzero(own)))
         store.replace_feedback(current(remaining, schema.features))
     return len(np.unique(places))
 
 
-def _places_by_name(standing: list[Feedback], given: PairList, schema: Schema) -> Array:
+def _places_by_name(standing: list[IdPairs], given: PairList, schema: Schema) -> Array:
     """Each pair's place in the list that `judgements` gives, or -1."""
     other_names = [pair for pairs in standing for pair in _other_names(pairs, schema)]
     places = {pair: place for place, pair in enumerate(other_names)}
@@ -149,15 +146,12 @@ def _places_by_name(standing: list[Feedback], given: PairList, schema: Schema) -
     return np.array([places.get(pair, -1) for pair in zip(given.first.tolist(), given.second.tolist(), strict=True)])
 
 
-def _places_by_query(standing: list[Feedback], given: PairList, queries: Any, schema: Schema) -> Array:
-    table, rows, _ = resolve_queries(given, queries, schema, partial=True)
+def _places_by_query(standing: list[IdPairs], given: PairList, queries: Any, schema: Schema) -> Array:
+    wanted = with_query_rows(given, queries, schema, partial=True)
     if not standing or standing[-1].queries is None:
-        return np.full(len(rows), -1)
-    start = sum(len(each.second) for each in standing[:-1])
-    stored = standing[-1]
-    wanted = Feedback(rows, given.second, given.similar, table)
-    places = places_among(stored, wanted, schema.features)
-    return np.where(places < 0, -1, start + places)
+        return np.full(len(wanted), -1)
+    places = places_among(standing[-1], wanted, schema.features)
+    return np.where(places < 0, -1, sum(map(len, standing[:-1])) + places)
 
 
 def _refuse_unjudged(given: PairList, places: Array) -> None:

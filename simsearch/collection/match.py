@@ -36,27 +36,23 @@ def match(
 ) -> Matches:
     """Each row's match among the items, or None. With `one_to_one`, no item goes to two rows unless you judged so."""
     from simsearch.matching import verdicts
-    from simsearch.matching.candidates import choose
+    from simsearch.matching.assignment import assign
+    from simsearch.matching.linkage import Linkage
 
     least = verdicts.checked_probability(min_probability)
     state = session.state
     table, names = read_named_queries(rows, state.ranker.schema, partial=True)
-    positions = np.full(len(table), -1)
+    candidates = np.full(len(table), None)
     probabilities = np.zeros(len(table))
-    explanations: list[dict[str, float]] = [{} for _ in range(len(table) if explain else 0)]
+    explanations: list[dict[str, float]] | None = [{} for _ in candidates] if explain else None
     if len(table) and state.live:
         scorer = verdicts.scorer_of(session)
-        chosen = choose(verdicts.likeliest_items(session, scorer, table), least, one_to_one)
-        positions[chosen.first] = chosen.second
-        probabilities[chosen.first] = np.minimum(chosen.values, 1)
+        linkage = Linkage.of(session, table)
+        best = assign(scorer, linkage, linkage.judged(session.store.feedback()), least, one_to_one)
+        candidates[best.first] = state.ids(best.second).tolist()
+        probabilities[best.first] = best.values
         if explain:
-            terms = verdicts.pair_terms(session, scorer, chosen.first, chosen.second, table)
-            for row, explanation in zip(chosen.first.tolist(), scorer.explained(terms), strict=True):
-                explanations[row] = explanation
-    candidates = np.full(len(table), None)
-    found = np.flatnonzero(positions >= 0)
-    if len(found):
-        candidates[found] = state.ids(positions[found]).tolist()
+            terms = verdicts.pair_terms(scorer, linkage, best.first, best.second)
+            explanations = scorer.explained_at(best.first, terms, len(table))
     ids = np.where(probabilities >= least, candidates, np.array(None))
-    queries = objects(query_names(names, len(table)))
-    return Matches(queries, ids, probabilities, candidates, explanations if explain else None)
+    return Matches(objects(query_names(names, len(table))), ids, probabilities, candidates, explanations)

@@ -1,39 +1,22 @@
-"""Labels, quantities and pairs behind one face. Pairs are drawn as needed, so memory never follows their number."""
+"""One interface to labels, quantities and pairs. Pairs are sampled as needed, so they are never all in memory."""
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from simsearch.learners.labels import Labels
 from simsearch.numeric.arrays import Array, Features, dense, objects
+from simsearch.numeric.pairs import Pairs as Pairs
 
 QUANTITY_RANGES = 8  # few enough that rows of one range are alike beyond their noise
 ROWS_PER_PAIR = 5  # beside labels, a given pair counts as this many labelled rows
-_LEAST_GIVEN_SHARE = 0.02  # of a batch: even one piece of feedback is heard
+_LEAST_GIVEN_SHARE = 0.02  # of a batch: so that even a single given pair is sampled
 _MOST_GIVEN_SHARE = 0.5
 _NEAR_MISS_TRIES = 8
 _ROWS_PER_CLASS = 4  # a random batch with this many gives most rows a partner
 _FALLBACK_ROWS_PER_CLASS = 50
-
-
-@dataclass(frozen=True, eq=False)
-class Pairs:
-    """Row numbers of given pairs."""
-
-    first: Array = field(default_factory=lambda: np.zeros(0, np.int64))
-    second: Array = field(default_factory=lambda: np.zeros(0, np.int64))
-    similar: Array = field(default_factory=lambda: np.zeros(0, bool))
-
-    def __len__(self) -> int:
-        return len(self.first)
-
-    def take(self, chosen: Array) -> "Pairs":
-        return Pairs(self.first[chosen], self.second[chosen], self.similar[chosen])
-
-    def draw(self, count: int, rng: np.random.Generator) -> "Pairs":
-        return self.take(rng.integers(max(len(self), 1), size=count))
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +28,7 @@ class Supervision:
     items: int
     balanced: bool = False
     features: Callable[[], Array] | None = None
-    """Gives the rows' features, among which near misses are sought."""
+    """Gives the rows' features, among which hard negatives are mined."""
     quantities: Array | None = None
     """Set by `as_quantities`: each row's value, or NaN."""
 
@@ -67,7 +50,7 @@ class Supervision:
     def take(self, rows: Array) -> "Supervision":
         places = np.full(len(self), -1)
         places[rows] = np.arange(len(rows))
-        moved = Pairs(places[self.given.first], places[self.given.second], self.given.similar)
+        moved = Pairs(places[self.given.first], places[self.given.second], self.given.values)
         return replace(
             self,
             labels=self.labels.take(rows),
@@ -98,7 +81,7 @@ class Supervision:
         others = self._draw_similar(size - size // 2, rng)[0]
         negatives = self._draw_negatives(others, rng)
 
-        plentiful = 4 * len(self._different) >= len(self._similar)  # a few alone would be learned by heart
+        plentiful = 4 * len(self._different) >= len(self._similar)  # a few alone would be overfitted
         share = self._given_share(len(self._different), without_labels=1.0 if plentiful else 0.5)
         given = self._different.draw(round(len(others) * share), rng)
         others[: len(given)] = given.first

@@ -13,6 +13,7 @@ from simsearch import progress
 from simsearch.matching.profiles import Profile
 from simsearch.numeric import parallel
 from simsearch.numeric.arrays import Array, Features, blocks
+from simsearch.numeric.pairs import distinct_pairs
 
 _SMALLEST_BLOCK = 8
 _SORTED_CHARACTERS = 8
@@ -51,18 +52,6 @@ def candidate_pairs(profile: Profile, rows: Array, breadth: Breadth, *, quiet: b
 
         found = parallel.run(find, blocks(len(rows), _PAIRS_AT_ONCE * len(rows) // pairs_in_blocks))
     return distinct_pairs(*np.concatenate([np.zeros((2, 0), np.int64), *found], axis=1))
-
-
-def distinct_pairs(first: Array, second: Array) -> tuple[Array, Array]:
-    """Each pair of two different rows once, with the lower first, ascending."""
-    keys = np.sort(pair_keys(first, second)[first != second])
-    keys = keys[np.diff(keys, prepend=-1) > 0]
-    return keys >> 32, keys & 0xFFFFFFFF
-
-
-def pair_keys(first: Array, second: Array) -> Array:
-    """One number for a pair of rows, in either order."""
-    return np.asarray(np.minimum(first, second).astype(np.int64) << 32 | np.maximum(first, second))
 
 
 def _sorted_by_text(profile: Profile, rows: Array) -> Array:

@@ -6,14 +6,13 @@ Two clusters merge only if their rows match on average, so one row that resemble
 import heapq
 from collections import defaultdict
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from simsearch.matching.blocking import distinct_pairs
 from simsearch.numeric.arrays import Array
+from simsearch.numeric.pairs import Pairs, distinct_pairs
 
 _JUDGED_SAME = 1e30  # as a sum of probabilities, it outweighs any but that of a pair judged different
 _JUDGED_DIFFERENT = -np.inf
@@ -21,40 +20,27 @@ _SAMPLED_PAIRS = 25  # between two clusters, to estimate their mean probability
 _MOST_PASSES = 20  # a cluster that is still growing at least doubles in each
 
 
-class Edges(NamedTuple):
-    first: Array
-    second: Array
-    values: Array
-
-    def take(self, chosen: Array) -> "Edges":
-        return Edges(self.first[chosen], self.second[chosen], self.values[chosen])
-
-    def joined(self, other: "Edges") -> "Edges":
-        return Edges(*map(np.append, self, other))
-
-
-def components(count: int, first: Array, second: Array) -> Array:
-    """For each of `count` rows, a number that it shares with those that a chain of pairs leads to."""
-    graph = sparse.coo_array((np.ones(len(first), bool), (first, second)), (count, count))
+def components(count: int, edges: Pairs) -> Array:
+    """For each of `count` rows, the number of its connected component."""
+    graph = sparse.coo_array((np.ones(len(edges), bool), (edges.first, edges.second)), (count, count))
     return np.asarray(connected_components(graph, directed=False)[1])
 
 
 def find_clusters(
-    count: int, scored: Edges, judged: Edges, least: float, probabilities_of: Callable[[Array, Array], Array]
+    count: int, scored: Pairs, judged: Pairs, least: float, probabilities_of: Callable[[Array, Array], Array]
 ) -> Array:
     """For each of `count` rows, the number of one row of its cluster.
 
     `scored` holds probabilities, and `judged` the user's verdicts. A pair that was not scored first counts as no
     match. Where that may have kept two clusters apart, `probabilities_of` is asked about pairs between them.
     """
-    verdicts = judged._replace(values=np.where(judged.values, _JUDGED_SAME, _JUDGED_DIFFERENT))
+    verdicts = Pairs(judged.first, judged.second, np.where(judged.similar, _JUDGED_SAME, _JUDGED_DIFFERENT))
     strong = scored.take(scored.values >= least)
-    reach = strong.joined(verdicts.take(judged.values))
-    component = components(count, reach.first, reach.second)
+    component = components(count, strong.joined(verdicts.take(judged.similar)))
     edges = scored.joined(verdicts)
     clusters = _merge(edges.take(component[edges.first] == component[edges.second]), np.ones(count, int), least)
 
-    forbidden = verdicts.take(~judged.values)
+    forbidden = verdicts.take(~judged.similar)
     rng = np.random.default_rng(0)
     changed = np.bincount(clusters, minlength=count) > 1
     for _ in range(_MOST_PASSES):
@@ -64,7 +50,7 @@ def find_clusters(
             break
         sizes = np.bincount(clusters, minlength=count)
         links = _measured(clusters, first[open_again], second[open_again], probabilities_of, rng)
-        links = links.joined(Edges(clusters[forbidden.first], clusters[forbidden.second], forbidden.values))
+        links = links.joined(Pairs(clusters[forbidden.first], clusters[forbidden.second], forbidden.values))
         clusters = _merge(links, sizes, least)[clusters]
         changed = np.bincount(clusters, minlength=count) > sizes
     return clusters
@@ -76,7 +62,7 @@ def _measured(
     second: Array,
     probabilities_of: Callable[[Array, Array], Array],
     rng: np.random.Generator,
-) -> Edges:
+) -> Pairs:
     """Between pairs of clusters, the sum of the probabilities of all their pairs: exact if those are few."""
     sizes = np.bincount(clusters, minlength=len(clusters))
     members = np.argsort(clusters, kind="stable")
@@ -88,17 +74,17 @@ def _measured(
     chosen = np.where(possible[links] > _SAMPLED_PAIRS, rng.integers(possible[links]), in_turn)
     left, right = np.divmod(chosen, sizes[second][links])
     probabilities = probabilities_of(members[starts[first][links] + left], members[starts[second][links] + right])
-    return Edges(first, second, np.bincount(links, probabilities) / counts * possible)
+    return Pairs(first, second, np.bincount(links, probabilities) / counts * possible)
 
 
-def _merge(edges: Edges, given_sizes: Array, least: float) -> Array:
+def _merge(edges: Pairs, given_sizes: Array, least: float) -> Array:
     """Merge the two nodes with the highest mean, while that is at least `least`. Returns what each node ended in.
 
     An edge's value is the sum of the probabilities between its nodes' rows.
     """
     sizes = given_sizes.tolist()
     sums: dict[int, dict[int, float]] = defaultdict(dict)
-    for one, other, value in zip(*(column.tolist() for column in edges), strict=True):
+    for one, other, value in edges.triples():
         if one != other:
             sums[one][other] = sums[other][one] = sums[one].get(other, 0.0) + value
 

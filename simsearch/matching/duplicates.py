@@ -1,26 +1,31 @@
 """The duplicates in one table: set exact copies aside, find candidates, score them, and cluster."""
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from simsearch import progress
-from simsearch.errors import warn
-from simsearch.matching.blocking import QUICK, THOROUGH, candidate_pairs, distinct_pairs, pair_keys
-from simsearch.matching.clusters import Edges, find_clusters
+from simsearch.errors import listed, option, warn
+from simsearch.matching.blocking import QUICK, THOROUGH, candidate_pairs
+from simsearch.matching.clusters import find_clusters
+from simsearch.matching.linkage import BLOCK_QUERIES, Linkage
 from simsearch.matching.profiles import Profile
+from simsearch.matching.profiling import PROFILED_ROWS, fit_profiler
 from simsearch.matching.scorer import Scorer, probability_of
+from simsearch.matching.verdicts import scorer_of
+from simsearch.model.trained import Options
 from simsearch.numeric import parallel
-from simsearch.numeric.arrays import Array, blocks
+from simsearch.numeric.arrays import Array, blocks, sample
+from simsearch.numeric.pairs import Pairs, distinct_pairs, unordered_keys, with_each
+from simsearch.search.session import Session
+from simsearch.tables import Dataset, Table
 
 _SMALL_TABLE_ROWS = 20_000  # up to here, the most thorough search takes seconds
 _BLOCK_PAIRS = 100_000
 _HOPELESS_LOG_ODDS = -7.0  # in a large table, a pair with less evidence is spared the learned model's costlier features
 _LEAST_PROBABILITY = 0.01  # a pair with less adds nothing to a cluster's mean
-
-FindPairs = Callable[[Array], tuple[Array, Array]]
-"""From some rows to their candidate pairs."""
 
 
 class Duplicates(NamedTuple):
@@ -28,13 +33,54 @@ class Duplicates(NamedTuple):
     """For each row, the most typical row of its cluster."""
     probabilities: Array
     """That the row belongs with the others in its cluster or, if it is alone, with no other."""
+    explanations: list[dict[str, float]] | None
 
 
-def find_duplicates(
-    scorer: Scorer, profile: Profile, judged: Edges, least: float, find_pairs: FindPairs | None = None
+def in_collection(session: Session, positions: Array, table: Table, least: float, explain: bool) -> Duplicates:
+    """`positions` are those of all the items, and `table` has their rows."""
+    scorer = scorer_of(session)
+    linkage = Linkage.of(session)
+    judged = linkage.judged(session.store.feedback())
+    judged = Pairs(np.searchsorted(positions, judged.first), np.searchsorted(positions, judged.second), judged.similar)
+    find_pairs = None
+    if session.state.indexing.most_rows is not None or not scorer.profiler.mostly_text:
+        find_pairs = functools.partial(_neighbors, linkage, positions)
+    return _find_duplicates(scorer, table, judged, least, explain, find_pairs)
+
+
+def in_text_table(items: Dataset, options: Options, least: float, explain: bool) -> Duplicates | None:
+    """By blocking, with no index, which would take longer than all the rest. None unless the rows are mostly text."""
+    count = len(items.table)
+    rows = sample(count, PROFILED_ROWS, np.random.default_rng(0))
+    profiler = fit_profiler(items.table.take(rows), items.schema, options, count)
+    if not profiler.mostly_text:
+        return None
+    names = listed(dict.fromkeys(comparer.name for comparer in profiler.comparers if comparer.weight))
+    progress.note(f"Comparing {count:,} rows by: {names}. {option('--columns')} chooses others.")
+    return _find_duplicates(Scorer(profiler), items.table, Pairs(), least, explain)
+
+
+def _neighbors(linkage: Linkage, positions: Array, rows: Array) -> tuple[Array, Array]:
+    """Each of some rows with its candidates from the index. `positions` holds each row's."""
+    found = []
+    with progress.step("Finding candidates", len(rows), quiet=len(rows) <= BLOCK_QUERIES) as advance:
+        for block in blocks(len(rows), BLOCK_QUERIES):
+            found.append(linkage.candidates(positions[rows[block]]))
+            advance(len(found[-1]))
+    return with_each(rows, np.searchsorted(positions, np.concatenate(found)))
+
+
+def _find_duplicates(
+    scorer: Scorer,
+    table: Table,
+    judged: Pairs,
+    least: float,
+    explain: bool,
+    find_pairs: Callable[[Array], tuple[Array, Array]] | None = None,
 ) -> Duplicates:
-    """Without `find_pairs`, the candidates are rows that share rare words."""
-    count = len(profile.table)
+    """`find_pairs` gives some rows' candidate pairs. Without it, they are rows that share rare words."""
+    profile = Profile(scorer.profiler, table)
+    count = len(table)
     quiet = count <= _SMALL_TABLE_ROWS
     with progress.step("Reading the cells", quiet=quiet):
         originals = _originals(profile)
@@ -44,13 +90,12 @@ def find_duplicates(
     rows = np.flatnonzero(stand_ins == np.arange(count))
 
     if find_pairs is None:
-        first, second = candidate_pairs(
-            profile, rows, THOROUGH if len(rows) <= _SMALL_TABLE_ROWS else QUICK, quiet=quiet
-        )
+        breadth = THOROUGH if len(rows) <= _SMALL_TABLE_ROWS else QUICK
+        first, second = candidate_pairs(profile, rows, breadth, quiet=quiet)
     else:
         first, second = find_pairs(rows)
     first, second = distinct_pairs(np.append(stand_ins[first], named), np.append(stand_ins[second], originals[named]))
-    unjudged = ~np.isin(pair_keys(first, second), pair_keys(judged.first, judged.second))
+    unjudged = ~np.isin(unordered_keys(first, second), unordered_keys(judged.first, judged.second))
     scored = _scored(scorer, profile, first[unjudged], second[unjudged], quiet)
     scored = scored.take(scored.values >= min(_LEAST_PROBABILITY, least))
 
@@ -61,8 +106,13 @@ def find_duplicates(
         clusters = find_clusters(count, scored, judged, least, probabilities_of)[stand_ins]
     _warn_of_contradictions(clusters, judged)
     copies = np.flatnonzero(stand_ins != np.arange(count))
-    known = scored.joined(judged.take(judged.values)).joined(Edges(copies, stand_ins[copies], np.ones(len(copies))))
-    return _summary(clusters, known)
+    known = scored.joined(judged.take(judged.similar), Pairs(copies, stand_ins[copies], np.ones(len(copies))))
+    typical, probabilities = _medoids(clusters, known)
+    explanations = None
+    if explain:
+        others = np.flatnonzero(typical != np.arange(count))
+        explanations = scorer.explained_at(others, scorer.item_terms(profile, others, typical[others]), count)
+    return Duplicates(typical, probabilities, explanations)
 
 
 def _originals(profile: Profile) -> Array:
@@ -79,7 +129,7 @@ def _originals(profile: Profile) -> Array:
     return originals
 
 
-def _scored(scorer: Scorer, profile: Profile, first: Array, second: Array, quiet: bool) -> Edges:
+def _scored(scorer: Scorer, profile: Profile, first: Array, second: Array, quiet: bool) -> Pairs:
     sift = scorer.between_items is not None and len(profile.table) > _SMALL_TABLE_ROWS
     with progress.step("Comparing pairs", len(first), quiet=quiet) as advance:
 
@@ -97,11 +147,11 @@ def _scored(scorer: Scorer, profile: Profile, first: Array, second: Array, quiet
         # The first block is scored alone. It fills the profile's caches, which threads would each fill again.
         spans = list(blocks(len(first), _BLOCK_PAIRS))
         parts = [*map(score, spans[:1]), *parallel.run(score, spans[1:])]
-    return Edges(first, second, np.concatenate([np.zeros(0), *parts]))
+    return Pairs(first, second, np.concatenate([np.zeros(0), *parts]))
 
 
-def _warn_of_contradictions(clusters: Array, judged: Edges) -> None:
-    parted = np.count_nonzero(judged.values & (clusters[judged.first] != clusters[judged.second]))
+def _warn_of_contradictions(clusters: Array, judged: Pairs) -> None:
+    parted = np.count_nonzero(judged.similar & (clusters[judged.first] != clusters[judged.second]))
     if parted:
         warn(
             f"{parted:,} of the pairs judged the same were kept apart, because joining them would join a pair judged "
@@ -109,9 +159,10 @@ def _warn_of_contradictions(clusters: Array, judged: Edges) -> None:
         )
 
 
-def _summary(clusters: Array, edges: Edges) -> Duplicates:
+def _medoids(clusters: Array, edges: Pairs) -> tuple[Array, Array]:
+    """(`typical`, `probabilities`), as in `Duplicates`."""
     count = len(clusters)
-    edges = edges.joined(Edges(edges.second, edges.first, edges.values))
+    edges = edges.joined(Pairs(edges.second, edges.first, edges.values))
     inside = edges.take(clusters[edges.first] == clusters[edges.second])
     sums = np.bincount(inside.first, inside.values, count)
     ties = np.bincount(inside.first, minlength=count)
@@ -120,4 +171,4 @@ def _summary(clusters: Array, edges: Edges) -> Duplicates:
 
     order = np.lexsort((-sums.round(6), clusters))
     typical = order[np.searchsorted(clusters[order], clusters)]
-    return Duplicates(typical, np.where(ties > 0, sums / np.maximum(ties, 1), 1 - strongest))
+    return typical, np.where(ties > 0, sums / np.maximum(ties, 1), 1 - strongest)

@@ -12,6 +12,7 @@ from simsearch.matching.profiles import Description
 from simsearch.matching.scorer import PairModel, probability_of
 from simsearch.matching.shortlists import Claims, Shortlists
 from simsearch.numeric.arrays import Array, sample
+from simsearch.numeric.pairs import Pairs
 
 # The precision of each weight's Gaussian prior, for standardised features.
 _INTERCEPT_PENALTY = 2.0
@@ -37,29 +38,19 @@ _RUNNERS_UP = 4  # the candidates that could be taken for the match, were that a
 
 
 @dataclass(frozen=True, eq=False)
-class JudgedPairs:
-    """As rows of the shortlists' profile. Each first row has a shortlist."""
-
-    first: Array
-    second: Array
-    similar: Array
-    keys: Array
-    """As in `PairModel.judged`."""
-
-
-@dataclass(frozen=True, eq=False)
 class Lessons:
     """The pairs that a model is fitted to: the judged ones first, and then unjudged candidates."""
 
     pairs: Description
-    judged: JudgedPairs
+    judged: Pairs
+    """As rows of the shortlists' table. Each first row has a shortlist."""
     presumed: Array
     """For each unjudged pair, its weight as a presumed non-match. 0 where nothing is presumed."""
     imagined: Array
     """For each unjudged pair, whether it is seen as if its query's match were not in the collection."""
 
 
-def gather_lessons(shortlists: Shortlists, judged: JudgedPairs, claims: Claims | None, known: Array) -> Lessons:
+def gather_lessons(shortlists: Shortlists, judged: Pairs, claims: Claims | None, known: Array) -> Lessons:
     """`claims` is None for pairs of items. `known` marks the candidates that are judged, with 1 or -1, or else 0."""
     first, second = shortlists.pairs
     count = len(shortlists.candidates)
@@ -98,7 +89,7 @@ def gather_lessons(shortlists: Shortlists, judged: JudgedPairs, claims: Claims |
 def fit_pair_model(lessons: Lessons, used: Array | None = None) -> tuple[PairModel, Array]:
     """(the model, its log-odds for the judged pairs). `used` marks those of them that it may learn from."""
     judged = lessons.judged
-    count = len(judged.similar)
+    count = len(judged)
     if used is None:
         used = np.ones(count, bool)
     design = _Design(lessons.pairs)
@@ -114,8 +105,7 @@ def fit_pair_model(lessons: Lessons, used: Array | None = None) -> tuple[PairMod
         targets[count:][presumed] = _chances_if_unjudged(lessons, probability_of(log_odds))[presumed]
         log_odds = design.fit(targets, weights)
     least_filled = float(np.quantile(lessons.pairs.filled, _EMPTIEST_SHARE))
-    model = replace(design.model(), judged=np.unique(judged.keys[used]), least_filled=least_filled)
-    return model, log_odds[:count]
+    return replace(design.model(), least_filled=least_filled), log_odds[:count]
 
 
 def _chances_if_unjudged(lessons: Lessons, probabilities: Array) -> Array:
@@ -123,7 +113,7 @@ def _chances_if_unjudged(lessons: Lessons, probabilities: Array) -> Array:
 
     If the user has marked a share c of the matches, one that is not marked has the chance (1 − c)·p / (1 − c·p).
     """
-    count = len(lessons.judged.similar)
+    count = len(lessons.judged)
     others = probabilities[count:]
     marked = probabilities[:count][lessons.judged.similar] ** _SURENESS_POWER
     unmarked = others[(lessons.presumed > 0) & ~lessons.imagined] ** _SURENESS_POWER

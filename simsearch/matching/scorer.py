@@ -91,6 +91,11 @@ class Scorer:
                 terms[block] = self.with_queries.terms(pairs, self.profiler.terms)
         return terms
 
+    def explained_at(self, rows: Array, terms: Array, count: int) -> list[dict[str, float]]:
+        """For each of `count` rows: the explanation of its pair if it is among `rows`, and else an empty one."""
+        explanations = dict(zip(rows.tolist(), self.explained(terms), strict=True))
+        return [explanations.get(row, {}) for row in range(count)]
+
     def explained(self, terms: Array) -> list[dict[str, float]]:
         """For each pair, the terms that said something, from the most in favour to the most against."""
         named = [zip(self.profiler.terms, row, strict=True) for row in terms.tolist()]

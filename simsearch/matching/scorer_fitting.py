@@ -8,24 +8,21 @@ from typing import TypedDict
 import numpy as np
 
 from simsearch import progress
-from simsearch.matching.candidates import (
-    candidates_of_items,
-    candidates_of_queries,
-    profile_of,
-    query_keys,
-    shortlists_of,
-)
-from simsearch.matching.judged import Judged, between_items, has_classes, with_stored_queries
-from simsearch.matching.pair_model import JudgedPairs, Lessons, fit_pair_model, gather_lessons
+from simsearch.matching.judged import has_classes
+from simsearch.matching.linkage import Linkage
+from simsearch.matching.pair_model import Lessons, fit_pair_model, gather_lessons
 from simsearch.matching.profiles import Profile, Profiler
 from simsearch.matching.profiling import PROFILED_ROWS, fit_profiler, join_kinds
 from simsearch.matching.scorer import Scorer, probability_of
 from simsearch.matching.shortlists import Claims, Shortlists
 from simsearch.numeric import parallel
 from simsearch.numeric.arrays import Array, mix, not_none, sample, standard_error
+from simsearch.numeric.folds import k_fold, shuffled_keys
+from simsearch.numeric.pairs import Pairs, with_each
 from simsearch.search.pipeline import FanOut
-from simsearch.storage.state import Feedback, State
-from simsearch.tables import Table
+from simsearch.storage.judgements import between_items, stored_queries, with_stored_queries
+from simsearch.storage.state import State
+from simsearch.tables.pairs import IdPairs
 
 _MOST_JUDGED_ROWS = 10_000  # each is searched for, to find its rivals
 _MOST_JUDGED_PAIRS = 50_000
@@ -55,15 +52,17 @@ class _Material:
 
     shortlists: Shortlists
     lessons: Lessons
+    keys: Array
+    """Of the judged pairs, as in `PairModel.judged`."""
     claims: Claims | None
 
 
-def fit_scorer(state: State, feedback: Sequence[Feedback], fan_out: FanOut | None = None) -> Scorer:
+def fit_scorer(state: State, feedback: Sequence[IdPairs], fan_out: FanOut | None = None) -> Scorer:
     """From the items, their labels and the judgements that stand. The state's ranker only finds candidates."""
     return _fit(state, feedback, fan_out)[0]
 
 
-def refit_scorer(state: State, feedback: Sequence[Feedback]) -> tuple[Scorer, ScorerComparison | None]:
+def refit_scorer(state: State, feedback: Sequence[IdPairs]) -> tuple[Scorer, ScorerComparison | None]:
     """A new scorer, and how it does against the state's. That is None if no judged pair is new to the old one."""
     new, materials = _fit(state, feedback, None)
     old = state.trained.scorer or Scorer(new.profiler)
@@ -87,46 +86,52 @@ def _held_out(old: Scorer, material: _Material) -> Array:
     judged = material.lessons.judged
     shortlists = replace(material.shortlists, profile=Profile(old.profiler, material.shortlists.profile.table))
     model = old.between_items if material.claims is None else old.with_queries
-    unseen = np.flatnonzero(~np.isin(judged.keys, model.judged if model else []))
+    unseen = ~np.isin(material.keys, model.judged if model else [])
     if material.claims is None:
         before = old.item_terms(shortlists.profile, judged.first[unseen], judged.second[unseen])
     else:
         before = old.query_terms(shortlists, judged.first[unseen], judged.second[unseen])
 
-    after = np.zeros(len(judged.keys))
-    for fold in filter(len, np.array_split(np.random.default_rng(0).permutation(unseen), _FOLDS)):
-        used = np.ones(len(after), bool)
-        used[fold] = False
-        after[fold] = fit_pair_model(material.lessons, used)[1][fold]
+    after = np.zeros(len(judged))
+    order = np.zeros(len(judged), int)
+    order[unseen] = shuffled_keys(np.flatnonzero(unseen), 0).argsort()
+    for train, test in k_fold(order, _FOLDS, "rank", among=unseen):
+        if test.any():
+            after[test] = fit_pair_model(material.lessons, train)[1][test]
     return np.array([before.sum(axis=1), after[unseen], judged.similar[unseen]])
 
 
 @parallel.serial_blas()
-def _fit(state: State, feedback: Sequence[Feedback], fan_out: FanOut | None) -> tuple[Scorer, list[_Material]]:
+def _fit(state: State, feedback: Sequence[IdPairs], fan_out: FanOut | None) -> tuple[Scorer, list[_Material]]:
     positions = state.sample(PROFILED_ROWS)
     table = state.table(positions)
     profiler = fit_profiler(table, state.ranker.schema, state.trained.options, state.live, state.ranker.view)
     profile = Profile(profiler, table)
 
+    items = Linkage(state, None, fan_out)
+    queries = Linkage(state, stored_queries(feedback), fan_out)
     of_items = between_items(state, feedback)
     of_queries = with_stored_queries(state, feedback)
     same_kind = has_classes(state) or _labels_join_kinds(state, profile, positions)
     if not same_kind:
-        of_items = _with_labelled_pairs(state, of_items, fan_out)
+        of_items = _with_labelled_pairs(items, of_items)
     if len(of_items) > _MOST_OUTNUMBERED * len(of_queries):
-        of_queries = of_queries.take(np.zeros(0, int))
+        of_queries = Pairs()
 
     scorer = Scorer(profiler, same_kind=same_kind)
     materials = []
-    for judged in filter(len, (of_items, of_queries)):
-        if _pairs_join_kinds(state, profile, judged):
+    for linkage, judged in ((items, of_items), (queries, of_queries)):
+        if not len(judged):
+            continue
+        if _pairs_join_kinds(linkage, profile, judged):
             scorer = replace(scorer, same_kind=True)
             continue
         with progress.step("Learning which pairs are the same", quiet=len(judged) < _QUICKLY_LEARNED_PAIRS):
-            material = _gather(state, profiler, judged, fan_out)
+            material = _gather(linkage, profiler, judged)
             model, _ = fit_pair_model(material.lessons)
+        model = replace(model, judged=np.unique(material.keys))
         materials.append(material)
-        if judged.queries is None:
+        if linkage is items:
             scorer = replace(scorer, between_items=model)
         else:
             scorer = replace(scorer, with_queries=model, claims=material.claims)
@@ -146,62 +151,49 @@ def _labels_join_kinds(state: State, profile: Profile, positions: Array) -> bool
     return join_kinds(profile, rows[order[alike]], rows[order[alike + 1]], profile)
 
 
-def _pairs_join_kinds(state: State, unrelated: Profile, judged: Judged) -> bool:
-    matches = np.flatnonzero(judged.similar)
+def _pairs_join_kinds(linkage: Linkage, unrelated: Profile, judged: Pairs) -> bool:
+    matches = judged.take(judged.similar)
     if not len(matches):
         return False
-    judged = judged.take(matches[sample(len(matches), _PAIRS_TO_TELL_KIND, np.random.default_rng(0))])
-    if judged.queries is None:
-        return join_kinds(*profile_of(state, unrelated.profiler, judged.first, judged.second), unrelated)
-    table = Table.concatenate([judged.queries.take(judged.first), state.table(judged.second)])
-    rows = np.arange(len(judged))
-    return join_kinds(Profile(unrelated.profiler, table), rows, rows + len(judged), unrelated)
+    matches = matches.take(sample(len(matches), _PAIRS_TO_TELL_KIND, np.random.default_rng(0)))
+    return join_kinds(*linkage.prepared(unrelated.profiler, matches.first, matches.second), unrelated)
 
 
-def _with_labelled_pairs(state: State, judged: Judged, fan_out: FanOut | None) -> Judged:
+def _with_labelled_pairs(items: Linkage, judged: Pairs) -> Pairs:
     """Where each label names one thing, a labelled item and a labelled candidate are as good as a judged pair."""
+    state = items.state
     positions = state.sample(PROFILED_ROWS)
     positions = positions[_labelled(state, positions)]
     if len(positions) < 2:
         return judged
     positions = positions[sample(len(positions), _LABELLED_ROWS, np.random.default_rng(0))]
-    candidates = candidates_of_items(state, positions, fan_out)
-    first = np.repeat(positions, candidates.shape[1])
-    second = candidates.ravel()
-    labelled = Judged(first, second, state.codes(first) == state.codes(second))
-    labelled = labelled.take(_labelled(state, second) & (judged.verdicts(first, second) == 0))
-    return Judged(*judged.edges.joined(labelled.edges))
+    first, second = with_each(positions, items.candidates(positions))
+    labelled = Pairs(first, second, state.codes(first) == state.codes(second))
+    return judged.joined(labelled.take(_labelled(state, second) & (items.verdicts(judged, first, second) == 0)))
 
 
-def _gather(state: State, profiler: Profiler, judged: Judged, fan_out: FanOut | None) -> _Material:
+def _gather(linkage: Linkage, profiler: Profiler, judged: Pairs) -> _Material:
     rng = np.random.default_rng(0)
     anchors = np.unique(judged.first)
     anchors = anchors[sample(len(anchors), _MOST_JUDGED_ROWS, rng)]
-    chosen = np.flatnonzero(np.isin(judged.first, anchors))
-    used = judged.take(chosen[sample(len(chosen), _MOST_JUDGED_PAIRS, rng)])
-    if judged.queries is None:
-        anchors = np.union1d(anchors, state.sample(_UNJUDGED_ROWS))
-        rows = state.table(anchors)
-        candidates = candidates_of_items(state, anchors, fan_out)
+    used = judged.take(np.isin(judged.first, anchors))
+    used = used.take(sample(len(used), _MOST_JUDGED_PAIRS, rng))
+    if linkage.queries is None:
+        anchors = np.union1d(anchors, linkage.state.sample(_UNJUDGED_ROWS))
+
+    shortlists, second = linkage.shortlists(profiler, anchors, used.second)
+    pairs = Pairs(np.searchsorted(anchors, used.first), second, used.similar)
+    candidates = shortlists.positions
+    known = linkage.implied_verdicts(judged, np.broadcast_to(anchors[:, None], candidates.shape), candidates)
+    if linkage.queries is None:
+        claims = None
+        left_keys = _id_hashes(linkage.state, used.first)
     else:
-        rows = judged.queries.take(anchors)
-        candidates = candidates_of_queries(state, rows, fan_out)
-
-    shortlists, second = shortlists_of(state, profiler, rows, candidates, used.second)
-    pairs = JudgedPairs(np.searchsorted(anchors, used.first), second, used.similar, _keys(state, used))
-    known = judged.implied(np.broadcast_to(anchors[:, None], candidates.shape), candidates)
-    claims = None if judged.queries is None else shortlists.claims()
-    return _Material(shortlists, gather_lessons(shortlists, pairs, claims, known), claims)
+        claims = shortlists.claims()
+        left_keys = shortlists.keys.view(np.uint64)[pairs.first]
+    keys = mix(left_keys) + mix(_id_hashes(linkage.state, used.second)) + used.similar.astype(np.uint64)
+    return _Material(shortlists, gather_lessons(shortlists, pairs, claims, known), keys, claims)
 
 
-def _keys(state: State, judged: Judged) -> Array:
-    """For each pair with its verdict, a number that outlasts positions."""
-
-    def of_items(positions: Array) -> Array:
-        return np.array([zlib.crc32(ascii(id).encode()) for id in state.ids(positions).tolist()], np.uint64)
-
-    if judged.queries is None:
-        first = of_items(judged.first)
-    else:
-        first = query_keys(state, judged.queries).view(np.uint64)[judged.first]
-    return np.asarray(mix(first) + mix(of_items(judged.second)) + judged.similar.astype(np.uint64))
+def _id_hashes(state: State, positions: Array) -> Array:
+    return np.array([zlib.crc32(ascii(id).encode()) for id in state.ids(positions).tolist()], np.uint64)

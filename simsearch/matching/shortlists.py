@@ -7,6 +7,7 @@ import numpy as np
 
 from simsearch.matching.profiles import OTHER_CANDIDATES, WHOLE_ROW, Description, Profile
 from simsearch.numeric.arrays import Array
+from simsearch.numeric.pairs import with_each
 
 _CLAIMS_FOR_EACH_ITEM = 4
 # Without labels, a candidate gains or loses this many log-odds for each unit of likeness between it and the best other.
@@ -42,6 +43,8 @@ class Shortlists:
     profile: Profile
     candidates: Array
     """Rows of the profile, in shape (queries, candidates)."""
+    positions: Array
+    """The same candidates, as positions in the collection."""
     keys: Array
     """A number for each query, the same whenever its cells are."""
     item_ids: Array
@@ -50,8 +53,7 @@ class Shortlists:
     @functools.cached_property
     def pairs(self) -> tuple[Array, Array]:
         """Each query with each of its candidates."""
-        count, width = self.candidates.shape
-        return np.repeat(np.arange(count), width), self.candidates.ravel()
+        return with_each(np.arange(len(self.candidates)), self.candidates)
 
     @functools.cached_property
     def likeness(self) -> Array:

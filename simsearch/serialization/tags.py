@@ -61,7 +61,7 @@ CLASSES = {
     "indexing": "storage.shard:Indexing",
     "items": "storage.items:Items",
     "change": "storage.state:Change",
-    "feedback": "storage.state:Feedback",
+    "feedback": "tables.pairs:IdPairs",
     "schema": "tables.table:Schema",
     "table": "tables.table:Table",
     "vote-1": "answers.format1:Format1Classes",

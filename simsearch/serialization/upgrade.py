@@ -16,6 +16,8 @@ from pathlib import PureWindowsPath
 from types import ModuleType
 from typing import Any
 
+import numpy as np
+
 from simsearch.numeric.arrays import Array, objects
 from simsearch.registry.lookup import name_of
 from simsearch.serialization.tags import class_of
@@ -109,12 +111,22 @@ def _change(fields: Fields) -> Fields:
     return {"added": dataclasses.replace(added, table=table)}
 
 
+def _feedback(fields: Fields) -> Fields:
+    """Before format 3, `first` held row numbers where there were queries, and `names` the rows' ids."""
+    names = fields.pop("names", None)
+    if fields.get("queries") is None or "query_rows" in fields:
+        return {}
+    rows = fields["first"]
+    return {"first": np.full(len(rows), "") if names is None else names[rows], "query_rows": rows}
+
+
 _STEPS: dict[str, list[Callable[[Fields], Fields]]] = {
     "vote": [_vote],
     "calibration": [_calibration],
     "trained": [_plain_retrieval, _rules_of_own_kind],
     "encoded-columns": [_encoded_columns],
     "change": [_change],
+    "feedback": [_feedback],
     "file": [lambda fields: {"format": fields.get("format", 2)}],
 }
 """By tag, what gives the fields to replace. A step pops those that are no more."""

@@ -25,9 +25,10 @@ from simsearch.storage.folder import (
 )
 from simsearch.storage.manifest import from_manifest, parts_of, to_manifest
 from simsearch.storage.parts import Part, Record, advice_on, open_part
-from simsearch.storage.state import Change, Feedback, State
+from simsearch.storage.state import Change, State
 from simsearch.storage.writer import Writer, file_names, locked
 from simsearch.tables import Dataset
+from simsearch.tables.pairs import IdPairs
 
 LOCK_SECONDS = 120
 _MOST_VERIFIED_BYTES = 2**27  # a process reads these once, before its first write, in under a tenth of a second
@@ -44,7 +45,7 @@ class FolderStore:
         self.parts = self.path / PARTS
         self._head = str(self.path / HEAD)
         self._known: State | None = None
-        self._judged: tuple[str, list[Feedback]] = ("", [])
+        self._judged: tuple[str, list[IdPairs]] = ("", [])
         self._writing = _Writing()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -95,7 +96,7 @@ class FolderStore:
         with Catalog(self.path / CATALOG).reading() as transaction:
             return transaction.format()
 
-    def feedback(self) -> list[Feedback]:
+    def feedback(self) -> list[IdPairs]:
         """The judgements that stand, as `judgements.current` gives them."""
         features = self.state().ranker.schema.features
         known_checksum, standing = self._judged
@@ -210,7 +211,7 @@ class FolderStore:
             changed = self._catch_up(writer.folder, transaction)  # read back, so that it holds no array of the caller's
         self._known = writer.state = changed
 
-    def switch(self, state: State, feedback: Sequence[Feedback] | None = None) -> None:
+    def switch(self, state: State, feedback: Sequence[IdPairs] | None = None) -> None:
         """Make a state with no tail current, in one transaction. With `feedback`, it is a whole new collection."""
         writer = self._writer
         files: dict[Part[Any], Part[Any]] = {}
@@ -234,7 +235,7 @@ class FolderStore:
             generation = transaction.states.last_checksum()
         self._known = writer.state = replace(switched, generation=generation)
 
-    def add_feedback(self, feedback: Feedback) -> None:
+    def add_feedback(self, feedback: IdPairs) -> None:
         with self._writer.committing() as transaction:
             log = transaction.feedback
             records = [feedback]
@@ -244,7 +245,7 @@ class FolderStore:
             for each in records:
                 log.append(each)
 
-    def replace_feedback(self, feedback: Sequence[Feedback]) -> None:
+    def replace_feedback(self, feedback: Sequence[IdPairs]) -> None:
         with self._writer.committing() as transaction:
             transaction.feedback.clear()
             for each in feedback:

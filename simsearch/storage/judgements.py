@@ -11,28 +11,63 @@ from dataclasses import replace
 import numpy as np
 
 from simsearch.numeric.arrays import Array, Features, factorize, is_sparse
-from simsearch.storage.state import Feedback
+from simsearch.numeric.pairs import Pairs, ordered_keys, unordered_keys
+from simsearch.storage.pairs import Findable, by_position
+from simsearch.storage.state import State
 from simsearch.tables import Table
+from simsearch.tables.pairs import IdPairs
 from simsearch.tables.values.floats import widened
 
 MOST_RECORDS = 64  # of feedback in a store: each costs time whenever the feedback is read, so more are merged
 
 
-def current(feedback: Sequence[Feedback], features: tuple[str, ...]) -> list[Feedback]:
+def current(feedback: Sequence[IdPairs], features: tuple[str, ...]) -> list[IdPairs]:
     """At most two: the pairs of two items, and the pairs of a query row and an item. Each has the latest last."""
-    between_items = [each for each in feedback if each.queries is None]
-    with_queries = [each for each in feedback if each.queries is not None]
+    of_items = [each for each in feedback if each.queries is None]
+    of_queries = [each for each in feedback if each.queries is not None]
     standing = []
-    for batches in (between_items, with_queries):
-        if any(len(each.second) for each in batches):
+    for batches in (of_items, of_queries):
+        if any(batches):
             pairs = _joined(batches, features)
             standing.append(pairs.take(_last_of_each(_pair_keys(pairs))))
     return standing
 
 
-def places_among(standing: Feedback, wanted: Feedback, features: tuple[str, ...]) -> Array:
+def between_items(items: Findable, standing: Sequence[IdPairs]) -> Pairs:
+    """The judgements on two different items that still exist."""
+    pairs = Pairs().joined(*(by_position(each, items) for each in standing if each.queries is None))
+    return pairs.take(pairs.first != pairs.second)
+
+
+def with_stored_queries(items: Findable, standing: Sequence[IdPairs]) -> Pairs:
+    """The judgements on a row of `stored_queries` and an item that still exists."""
+    return Pairs().joined(*(by_position(each, items) for each in standing if each.queries is not None))
+
+
+def stored_queries(standing: Sequence[IdPairs]) -> Table | None:
+    return standing[-1].queries if standing else None
+
+
+def on_queries(state: State, standing: Sequence[IdPairs], queries: Table) -> Pairs:
+    """The judgements on the rows of another table, which are recognised by their cells and not by their ids."""
+    table = stored_queries(standing)
+    if table is None:
+        return Pairs()
+    features = state.ranker.schema.features
+    stored_rows = {key: row for row, key in enumerate(row_keys(table, features))}
+    rows = np.array([stored_rows.get(key, -1) for key in row_keys(queries, features)], np.int64)
+
+    stored = with_stored_queries(state, standing)
+    stored = stored.take(np.argsort(stored.first, kind="stable"))
+    starts = np.searchsorted(stored.first, rows)
+    counts = np.searchsorted(stored.first, rows, "right") - starts
+    places = np.arange(counts.sum()) + np.repeat(starts - (np.cumsum(counts) - counts), counts)
+    return Pairs(np.repeat(np.arange(len(rows)), counts), stored.second[places], stored.values[places])
+
+
+def places_among(standing: IdPairs, wanted: IdPairs, features: tuple[str, ...]) -> Array:
     """For each wanted pair its place among the standing ones, or -1. Both are between items, or neither is."""
-    count = len(standing.second)
+    count = len(standing)
     if standing.queries is not None and wanted.queries is not None:  # only the stored rows have costly features
         standing = replace(standing, queries=Table.concatenate([wanted.queries.take(slice(0)), standing.queries]))
     keys = _pair_keys(_joined([standing, wanted], features))
@@ -60,13 +95,14 @@ def _hashable(cells: Features) -> Iterable[Hashable]:
     return [row.tobytes() for row in canonical]
 
 
-def _joined(batches: Sequence[Feedback], features: tuple[str, ...]) -> Feedback:
-    """All the pairs in one, repeats included. Equal query rows get one number."""
-    pairs = Feedback(
+def _joined(batches: Sequence[IdPairs], features: tuple[str, ...]) -> IdPairs:
+    """All the pairs in one, repeats included. Equal query rows become one, under the latest id that any came with."""
+    graded = any(each.grades is not None for each in batches)  # then a plain verdict is the grade 1 or 0
+    pairs = IdPairs(
         np.concatenate([each.first for each in batches]),
         np.concatenate([each.second for each in batches]),
         np.concatenate([each.similar for each in batches]),
-        grades=_joined_grades(batches),
+        np.concatenate([each.values for each in batches], dtype=np.float64) if graded else None,
     )
     tables = [each.queries for each in batches if each.queries is not None]
     if not tables:
@@ -74,34 +110,25 @@ def _joined(batches: Sequence[Feedback], features: tuple[str, ...]) -> Feedback:
 
     table = Table.concatenate(tables)
     starts = np.cumsum([0, *map(len, tables[:-1])])
-    rows = pairs.first + np.repeat(starts, [len(each.first) for each in batches])
+    rows = np.concatenate([each.query_rows + start for each, start in zip(batches, starts, strict=True)])
     _, numbers = factorize(row_keys(table, features))
     _, first_rows = np.unique(numbers, return_index=True)
+    query_rows = numbers[rows]
 
-    given_names = np.concatenate([each.query_names for each in batches])
-    named = np.flatnonzero(given_names != "")
-    latest_named = named[_last_of_each(numbers[named])]
-    names = np.full(len(first_rows), "", given_names.dtype)
-    names[numbers[latest_named]] = given_names[latest_named]
-    return replace(pairs, first=numbers[rows], queries=table.take(first_rows), names=names)
-
-
-def _joined_grades(batches: Sequence[Feedback]) -> Array | None:
-    """Beside graded pairs, a plain verdict is the grade 1 or 0."""
-    if all(each.grades is None for each in batches):
-        return None
-    grades = [each.similar if each.grades is None else each.grades for each in batches]
-    return np.concatenate(grades, dtype=np.float64)
+    named = np.flatnonzero(pairs.first != "")
+    named = named[np.argsort(rows[named], kind="stable")]
+    latest = named[_last_of_each(query_rows[named])]
+    names = np.full(len(first_rows), "", pairs.first.dtype)
+    names[query_rows[latest]] = pairs.first[latest]
+    return replace(pairs, first=names[query_rows], queries=table.take(first_rows), query_rows=query_rows)
 
 
-def _pair_keys(pairs: Feedback) -> Array:
+def _pair_keys(pairs: IdPairs) -> Array:
     """A number for each pair, equal for those that are the same."""
     if pairs.queries is not None:
-        ids, second = np.unique(pairs.second, return_inverse=True)
-        return np.asarray(pairs.first.astype(np.int64) * len(ids) + second)
-    ids, numbers = np.unique(np.concatenate([pairs.first, pairs.second]), return_inverse=True)
-    first, second = np.split(numbers, 2)
-    return np.asarray(np.minimum(first, second) * len(ids) + np.maximum(first, second))
+        return ordered_keys(pairs.query_rows, np.unique(pairs.second, return_inverse=True)[1])
+    _, numbers = np.unique(np.concatenate([pairs.first, pairs.second]), return_inverse=True)
+    return unordered_keys(*np.split(numbers, 2))
 
 
 def _last_of_each(keys: Array) -> Array:

@@ -14,10 +14,11 @@ from simsearch import serialization
 from simsearch.storage import judgements
 from simsearch.storage.manifest import from_manifest, to_manifest
 from simsearch.storage.parts import Part, in_memory
-from simsearch.storage.state import Change, Feedback, State
+from simsearch.storage.state import Change, State
 from simsearch.tables import Dataset
+from simsearch.tables.pairs import IdPairs
 
-Stored = tuple[dict[str, Any], list[Feedback], bool]
+Stored = tuple[dict[str, Any], list[IdPairs], bool]
 """(the manifest with values in the place of files, the feedback, whether the last shard is the tail)."""
 
 
@@ -29,8 +30,8 @@ class MemoryStore:
 
     def __init__(self) -> None:
         self._state: State
-        self._records: tuple[Feedback, ...] = ()
-        self._judged: tuple[tuple[Feedback, ...], list[Feedback]] = ((), [])
+        self._records: tuple[IdPairs, ...] = ()
+        self._judged: tuple[tuple[IdPairs, ...], list[IdPairs]] = ((), [])
         self._locks: dict[int, threading.Lock] = {}
 
     def state(self) -> State:
@@ -39,7 +40,7 @@ class MemoryStore:
     def format(self) -> int:
         return serialization.FORMAT
 
-    def feedback(self) -> list[Feedback]:
+    def feedback(self) -> list[IdPairs]:
         records = self._records
         judged_records, standing = self._judged
         if records is not judged_records:
@@ -71,7 +72,7 @@ class MemoryStore:
     def append(self, change: Change, state: State) -> None:
         self._state = state
 
-    def switch(self, state: State, feedback: Sequence[Feedback] | None = None) -> None:
+    def switch(self, state: State, feedback: Sequence[IdPairs] | None = None) -> None:
         self._state = replace(state, changes=0, folded=None)
         if feedback is not None:
             self.replace_feedback(feedback)
@@ -79,12 +80,12 @@ class MemoryStore:
     def sweep(self) -> None:
         pass
 
-    def add_feedback(self, feedback: Feedback) -> None:
+    def add_feedback(self, feedback: IdPairs) -> None:
         merge = len(self._records) >= judgements.MOST_RECORDS
         earlier = self.feedback() if merge else self._records
         self._records = (*earlier, feedback)
 
-    def replace_feedback(self, feedback: Sequence[Feedback]) -> None:
+    def replace_feedback(self, feedback: Sequence[IdPairs]) -> None:
         self._records = tuple(feedback)
 
     def restore(self, stored: Stored) -> None:
@@ -101,7 +102,7 @@ class MemoryStore:
         self.restore(serialization.loads(pickled))
 
 
-def as_stored(state: State, feedback: list[Feedback]) -> Stored:
+def as_stored(state: State, feedback: list[IdPairs]) -> Stored:
     """The same plain data as on disk."""
     return to_manifest(state, _part_as_value), feedback, state.tail is not None
 

@@ -1,6 +1,6 @@
-"""Pairs that users give by id, resolved to rows."""
+"""Checking the pairs that users give, and going from their ids to positions."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -8,10 +8,10 @@ import numpy as np
 from simsearch.encoders import View
 from simsearch.errors import SimsearchError, option
 from simsearch.numeric.arrays import Array
+from simsearch.numeric.pairs import Pairs
 from simsearch.storage.items import Items
-from simsearch.storage.state import Feedback, State
-from simsearch.tables import PairList, Schema, Table, query_names, read_named_queries, read_pairs
-from simsearch.tables.pairs import respell_ids
+from simsearch.tables import Schema, query_names, read_named_queries, read_pairs
+from simsearch.tables.pairs import IdPairs, PairList, respell_ids
 from simsearch.tables.queries import as_source
 from simsearch.tables.values.cells import shown
 from simsearch.tables.values.ids import id_array
@@ -24,75 +24,43 @@ class Findable(Protocol):
         """The position of each id, or -1."""
 
 
-@dataclass(frozen=True, eq=False)
-class Resolved:
-    """Pairs with the positions of their items. With `queries`, `first` holds row numbers of that table."""
-
-    given: PairList
-    first: Array
-    second: Array
-    queries: Table | None
-    names: Array | None = None
-    """The ids of the query rows, if they have any."""
-
-    def first_rows(self, state: State) -> Table:
-        return state.table(self.first) if self.queries is None else self.queries.take(self.first)
-
-    def encoded_once(self, view: View) -> "Resolved":
-        """With only the query rows that are named, and their costly features, which many pairs may share."""
-        if self.queries is None:
-            return self
-        rows, first = np.unique(self.first, return_inverse=True)
-        names = None if self.names is None else self.names[rows]
-        return replace(self, first=first, queries=view.with_costly_features(self.queries.take(rows)), names=names)
-
-    def as_feedback(self) -> Feedback:
-        """By id, which outlasts positions, and with only the query rows that are named."""
-        given = self.given
-        if self.queries is None:
-            return Feedback(given.first, given.second, given.similar, grades=given.grades)
-        feedback = Feedback(self.first, given.second, given.similar, self.queries, given.grades, self.names)
-        return feedback.take(np.arange(len(self.first)))
-
-
 def check_queries_have_pairs(queries: Any, pairs: Any) -> None:
     if queries is not None and pairs is None:
         raise SimsearchError(f"{option('--queries')} is the table that pairs refer to. Give {option('--pairs')} too.")
 
 
-def resolve(pairs: Any, queries: Any, schema: Schema, items: Findable, *, partial: bool = False) -> Resolved:
-    """With `partial`, the queries may leave columns out, as those of a search may."""
+def resolve(pairs: Any, queries: Any, schema: Schema, items: Findable, *, partial: bool = False) -> PairList:
+    """The pairs with their query rows, and with each id checked and spelt as it is stored.
+
+    With `partial`, the queries may leave columns out, as those of a search may.
+    """
     given = pairs if isinstance(pairs, PairList) else read_pairs(pairs)
-    given = replace(given, second=respell_ids(given.second, items.find))
-    second = _positions(given, given.second, items, "an item")
+    given = replace(given, second=_known_ids(given, given.second, items, "an item"))
     if queries is None:
-        given = replace(given, first=respell_ids(given.first, items.find))
-        return Resolved(given, _positions(given, given.first, items, "an item"), second, None)
-    table, rows, names = resolve_queries(given, queries, schema, partial=partial)
-    return Resolved(given, rows, second, table, names)
+        return replace(given, first=_known_ids(given, given.first, items, "an item"))
+    return with_query_rows(given, queries, schema, partial=partial)
 
 
-def resolve_queries(
-    pairs: PairList, queries: Any, schema: Schema, *, partial: bool
-) -> tuple[Table, Array, Array | None]:
-    """(the queries, the row of each pair's id_a, the rows' ids if they have any)."""
-    table, given_names = read_named_queries(as_source(queries), schema, partial=partial)
+def with_query_rows(pairs: PairList, queries: Any, schema: Schema, *, partial: bool) -> PairList:
+    """Each id_a is the id of a row of `queries` or, if those have none, its number."""
+    table, names = read_named_queries(as_source(queries), schema, partial=partial)
     if not len(table):
         raise SimsearchError("The table of queries has no rows.")
-    named = Items.of(id_array(query_names(given_names, len(table))), None)
+    named = Items.of(id_array(query_names(names, len(table))), None)
     repeated = np.flatnonzero(named.find(named.ids) != np.arange(len(table)))
     if len(repeated):
         name = shown(str(named.ids[repeated[0]]))
         raise SimsearchError(f"The id {name} is repeated among the queries. Give each row its own id.")
-    rows = _positions(pairs, respell_ids(pairs.first, named.find), named, "a row of the queries")
-    return table, rows, None if given_names is None else named.ids
+    rows = named.find(_known_ids(pairs, pairs.first, named, "a row of the queries"))
+    first = np.full(len(rows), "") if names is None else named.ids[rows]
+    return replace(pairs, first=first).with_queries(table, rows)
 
 
-def _positions(pairs: PairList, ids: Array, among: Findable, what: str) -> Array:
-    positions = among.find(ids)
-    absent = np.flatnonzero(positions < 0)
+def _known_ids(pairs: PairList, ids: Array, among: Findable, what: str) -> Array:
+    ids = respell_ids(ids, among.find)
+    absent = np.flatnonzero(among.find(ids) < 0)
     if not len(absent):
-        return positions
+        return ids
     first = int(absent[0])
     message = f"{pairs.place(first)}: {shown(str(ids[first]))} is not the id of {what}."
     if len(absent) > 1:
@@ -102,8 +70,15 @@ def _positions(pairs: PairList, ids: Array, among: Findable, what: str) -> Array
     )
 
 
-def with_costly_features(feedback: Feedback, view: View) -> Feedback:
-    """The same with its query rows' embeddings, so that no retrain computes them again."""
-    if feedback.queries is None:
-        return feedback
-    return replace(feedback, queries=view.with_costly_features(feedback.queries))
+def by_position(pairs: IdPairs, items: Findable) -> Pairs:
+    """Without those whose items are gone. The left table is `pairs.queries`, or else the items."""
+    first = items.find(pairs.first) if pairs.queries is None else pairs.query_rows
+    found = Pairs(first, items.find(pairs.second), pairs.values)
+    return found.take((found.first >= 0) & (found.second >= 0))
+
+
+def with_costly_features(pairs: IdPairs, view: View) -> IdPairs:
+    """The same with its query rows' embeddings, so that they are computed once."""
+    if pairs.queries is None:
+        return pairs
+    return replace(pairs, queries=view.with_costly_features(pairs.queries))

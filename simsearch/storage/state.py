@@ -23,6 +23,7 @@ from simsearch.storage.parts import Part
 from simsearch.storage.shard import Batch, Indexing, Shard, skipping, unindexed
 from simsearch.storage.upgrade import upgraded_model
 from simsearch.tables import Table, records
+from simsearch.tables.pairs import IdPairs
 from simsearch.tables.values.cells import shown
 from simsearch.tables.values.ids import padded_if_small
 from simsearch.tables.values.respelling import known_spelling, respellings
@@ -67,32 +68,7 @@ class Change:
     """How many of the added rows are new, or have new features."""
 
 
-@dataclass(frozen=True, eq=False)
-class Feedback:
-    """Pairs by id. With `queries`, `first` holds row numbers of that table instead."""
-
-    first: Array
-    second: Array
-    similar: Array
-    queries: Table | None = None
-    grades: Array | None = None
-    names: Array | None = None
-    """The ids that the query rows came with, or empty strings."""
-
-    @property
-    def query_names(self) -> Array:
-        if self.names is None:
-            return np.full(len(self.queries or ()), "")
-        return self.names
-
-    def take(self, pairs: Array) -> "Feedback":
-        """Some of the pairs, with only the query rows that those name."""
-        grades = None if self.grades is None else self.grades[pairs]
-        taken = Feedback(self.first[pairs], self.second[pairs], self.similar[pairs], grades=grades)
-        if self.queries is None:
-            return taken
-        rows, first = np.unique(taken.first, return_inverse=True)
-        return replace(taken, first=first, queries=self.queries.take(rows), names=self.query_names[rows])
+Feedback = IdPairs
 
 
 @dataclass(frozen=True, eq=False)

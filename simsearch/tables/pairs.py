@@ -1,9 +1,9 @@
-"""Reads pairs of ids that are marked similar or different, or graded by relevance."""
+"""Pairs by id, marked similar or different or graded by relevance, and how they are read."""
 
-import dataclasses
 import os
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,12 +11,12 @@ from simsearch.errors import SimsearchError, listed
 from simsearch.numeric.arrays import Array
 from simsearch.progress import note
 from simsearch.tables.formats.memory import is_vector
-from simsearch.tables.schema.conversion import Converter
+from simsearch.tables.schema.conversion import read_floats
 from simsearch.tables.schema.inference import infer
 from simsearch.tables.schema.roles import id_texts
 from simsearch.tables.sheet import Sheet, match, printable
 from simsearch.tables.sources import open_sheet
-from simsearch.tables.table import PairList
+from simsearch.tables.table import Table
 from simsearch.tables.values.cells import CellError, Cells, shown, text_of
 from simsearch.tables.values.numerals import parse_number
 from simsearch.tables.values.respelling import respellings
@@ -33,6 +33,49 @@ _LAYOUTS = (
 _VERDICTS = {1: True, -1: False, 0: False, "true": True, "false": False, "yes": True, "no": False}
 
 
+@dataclass(frozen=True, eq=False)
+class IdPairs:
+    """Pairs as users give them and as feedback is stored, since only ids last. `numeric.pairs` has them by position."""
+
+    first: Array
+    """Each id_a. It is empty for a query row that has no id."""
+    second: Array
+    similar: Array
+    grades: Array | None = None
+    """How relevant each is, where the user said. Above 0 is similar."""
+    queries: Table | None = None
+    """The cells of the first sides, where those are not items."""
+    query_rows: Array = field(default_factory=lambda: np.zeros(0, np.int64))
+    """Each pair's row of `queries`."""
+
+    def __len__(self) -> int:
+        return len(self.second)
+
+    @property
+    def values(self) -> Array:
+        return self.similar if self.grades is None else self.grades
+
+    def take(self, chosen: Array) -> "IdPairs":
+        grades = None if self.grades is None else self.grades[chosen]
+        taken = IdPairs(self.first[chosen], self.second[chosen], self.similar[chosen], grades)
+        return taken if self.queries is None else taken.with_queries(self.queries, self.query_rows[chosen])
+
+    def with_queries(self, table: Table, rows: Array) -> Self:
+        """Only the rows that pairs name are kept."""
+        named, query_rows = np.unique(rows, return_inverse=True)
+        return replace(self, queries=table.take(named), query_rows=query_rows)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PairList(IdPairs):
+    """Pairs that were just read."""
+
+    labelled: bool
+    """If not, all are taken as similar."""
+    place: Callable[[int], str]
+    """Where a pair stands in its source, for messages."""
+
+
 def read_pairs(data: Any, *, verdicts: bool = True) -> PairList:
     """From a table of id_a, id_b and perhaps label or grade, from qrels, or from tuples.
 
@@ -46,7 +89,7 @@ def read_pairs(data: Any, *, verdicts: bool = True) -> PairList:
     second = id_texts(sheet, columns["id_b"])
     similar = np.ones(sheet.rows, bool)
     if not verdicts:
-        return PairList(first, second, similar, False, sheet.place)
+        return PairList(first, second, similar, labelled=False, place=sheet.place)
     labelled = "label" in columns or "grade" in columns
     others = [name for name in sheet.columns if name not in columns.values()]
     _question_other_columns(sheet, others, labelled)
@@ -63,7 +106,7 @@ def read_pairs(data: Any, *, verdicts: bool = True) -> PairList:
                 "since a grade above 0 is similar. Keep only one of the two columns."
             )
         similar = marks
-    return PairList(first, second, similar, labelled, sheet.place, grades)
+    return PairList(first, second, similar, grades, labelled=labelled, place=sheet.place)
 
 
 def respell_ids(ids: Array, find: Callable[[Array], Array]) -> Array:
@@ -92,7 +135,7 @@ def _open(data: Any) -> Sheet:
             return _from_tuples(data)
         sheet = open_sheet(data)
     if sheet.form == "array" and len(sheet.columns) in (2, 3):
-        return dataclasses.replace(sheet, columns=dict(zip(_POSITIONAL, sheet.columns.values(), strict=False)))
+        return replace(sheet, columns=dict(zip(_POSITIONAL, sheet.columns.values(), strict=False)))
     return sheet
 
 
@@ -120,7 +163,7 @@ def _find_columns(sheet: Sheet) -> dict[str, str]:
 
 
 def _grades(sheet: Sheet, name: str) -> Array:
-    grades = Converter(sheet, settled=True).column(name, "number").astype(np.float64)
+    grades = read_floats(sheet, name)
     if np.isnan(grades).any():
         raise SimsearchError(
             f"{sheet.place(int(np.isnan(grades).argmax()))}, column {shown(name)}: the grade is empty. "

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from scipy.cluster.hierarchy import fcluster, linkage
 
-from simsearch.matching.clusters import Edges, find_clusters
+from simsearch.matching.clusters import find_clusters
+from simsearch.numeric.pairs import Pairs
 
-UNJUDGED = Edges(np.zeros(0, int), np.zeros(0, int), np.zeros(0, bool))
+UNJUDGED = Pairs()
 
 
 def together(clusters):
@@ -18,7 +19,7 @@ def random_probabilities(count, seed):
 
 def cluster(probabilities, pairs=None, judged=UNJUDGED):
     first, second = pairs or np.triu_indices(len(probabilities), 1)
-    scored = Edges(first, second, probabilities[first, second])
+    scored = Pairs(first, second, probabilities[first, second])
     return find_clusters(len(probabilities), scored, judged, 0.5, lambda *pairs: probabilities[pairs])
 
 
@@ -43,6 +44,6 @@ def test_consistent_verdicts_hold_whatever_the_probabilities(seed):
     rng = np.random.default_rng(seed)
     truth = rng.integers(4, size=30)
     first, second = rng.integers(30, size=(2, 25))
-    judged = Edges(first, second, truth[first] == truth[second])
+    judged = Pairs(first, second, truth[first] == truth[second])
     clusters = cluster(random_probabilities(30, seed), judged=judged)
     assert ((clusters[first] == clusters[second]) == judged.values).all()

@@ -17,9 +17,6 @@ from sklearn.metrics import f1_score, pair_confusion_matrix, precision_recall_fs
 
 import simsearch
 from simsearch import Collection, SimsearchError, SimsearchWarning
-from simsearch.evaluation.pair_figures import pair_figures
-from simsearch.search.session import Session
-from simsearch.storage.pairs import resolve
 
 generate = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/records.py"))["generate"]
 
@@ -262,9 +259,8 @@ def test_figures_are_scikit_learn_s(customers, items):
     pairs = [*matches_in(truth), *((a, a + 1) for a in range(100))]
     labels = np.random.default_rng(0).random(len(pairs)) < 0.7
     given = [(*pair, label) for pair, label in zip(pairs, labels, strict=True)]
-    state = items._state()
-    figures = pair_figures(Session(state, items._store), resolve(given, None, state.ranker.schema, state))
-    for point in (figures | {"probability": 0.5}, figures["curve"][-1]):
+    report = items.evaluate(pairs=given)
+    for point in (report["learned"] | {"probability": 0.5}, report["curve"][-1]):
         called = items.compare(pairs, min_probability=point["probability"]).similar
         expected = precision_recall_fscore_support(labels, called, average="binary")[:3]
         assert (point["precision"], point["recall"], point["f1"]) == pytest.approx(expected)
