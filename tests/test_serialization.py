@@ -3,12 +3,14 @@ import json
 import sys
 import zipfile
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy import sparse
 
-from simsearch import SimsearchError
+from simsearch import Model, SimsearchError
+from simsearch.model.trained import Options
 from simsearch.numeric.arrays import objects
 from simsearch.registry.lookup import registry
 from simsearch.serialization import dumps, loads
@@ -110,3 +112,20 @@ def test_an_array_of_arrays_comes_back_whole():
     cells = [np.ones((2, 3), np.float32), None, np.zeros((0, 3), np.float32), np.eye(3, dtype=np.float32)]
     for found, given in zip(loads(dumps(objects(cells))), cells, strict=True):
         np.testing.assert_array_equal(found, given, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ({"scaling": "none", "index.recall": 0.9}, {"scaling": "raw", "recall": 0.9}),
+        ({"build.scaling": "none"}, {"build.scaling": "raw"}),
+        ({"scaling": "tamed", "learner.scaling": "none"}, {"scaling": "tamed", "learner.scaling": "none"}),
+    ],
+)
+def test_old_names_of_settings_become_todays(old, new):
+    assert loads(dumps(Options(settings=old))).settings == new
+
+
+def test_a_stored_predictors_old_scaling_becomes_todays():
+    folder = Path(__file__).parent / "stored" / "format-2" / "edit"
+    assert Model.open(folder).info()["settings"]["scaling"] == "raw"

@@ -1,7 +1,7 @@
 """A label as it is stored: a class, a tuple of tags, a number, or None."""
 
 import json
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 
@@ -15,6 +15,10 @@ def tags_in(label: Hashable | list[Hashable]) -> tuple[Hashable, ...]:
     if isinstance(label, tuple | list):
         return tuple(dict.fromkeys(label))
     return (label,)
+
+
+def distinct_tags(labels: Iterable[Hashable]) -> list[Hashable]:
+    return list(dict.fromkeys(tag for label in labels for tag in tags_in(label)))
 
 
 def label_key(label: Hashable) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from simsearch.answers.kind import MAX_K, MEDIUM, Figures, LabelAnswers, LabelKind, score_gap, softmax_weights
-from simsearch.answers.labels import exact_matches, label_key
+from simsearch.answers.labels import distinct_tags, exact_matches, label_key
 from simsearch.answers.labels import tags_in as tags_in
 from simsearch.answers.logistic import fit_logistic
 from simsearch.answers.neighbors import HeldOut, Neighborhoods
@@ -150,7 +150,7 @@ class TagAnswers(LabelAnswers):
         from sklearn.metrics import f1_score
         from sklearn.preprocessing import MultiLabelBinarizer
 
-        tags = list(dict.fromkeys(tag for label in (*truth, *self.labels) for tag in tags_in(label)))
+        tags = distinct_tags([*truth, *self.labels])
         padding = [object(), object()]  # scikit-learn takes a matrix of one column for a binary target
         binarizer = MultiLabelBinarizer(classes=tags + padding, sparse_output=True)
         true, given = (binarizer.fit_transform(map(tags_in, labels)) for labels in (truth, self.labels))

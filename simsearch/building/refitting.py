@@ -40,8 +40,8 @@ def _plain_model(store: Store, state: State) -> tuple[Trained, Ranker]:
     table, known, _ = examples.of_state(state, store.feedback())
     new, shadow = train(table, old.ranker.schema, known, plan, old.ranker.view, items=state.live)
     experience = old.experience  # by which a retrain stays due, since that might learn from the new labels
-    if old.options.learner == "none" and experience is not None and new.experience is not None:
-        experience = replace(new.experience, pairs=experience.pairs)
+    if old.options.learner == "none":
+        experience = experience.refitted(new.experience)
     return replace(new, number=old.number, scorer=old.scorer, judgements=old.judgements, experience=experience), shadow
 
 

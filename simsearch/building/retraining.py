@@ -143,7 +143,7 @@ def _answers_alike(old: Trained, new: Trained) -> bool:
     """Whether they have one ranker, and were calibrated on the same labels."""
 
     def basis(trained: Trained) -> bytes:
-        return _fingerprint((trained.ranker, trained.experience and trained.experience.labelled))
+        return _fingerprint((trained.ranker, trained.experience.labelled))
 
     return basis(old) == basis(new)
 
@@ -164,9 +164,8 @@ def _switch(
         trained = latest.trained if contender is None else contender[0]
         trained = replace(taught_with(trained, feedback), number=latest.next_model_number, scorer=scorer)
         if contender is None:
-            if trained.experience is not None:  # the scorer has learned from them, so no retrain is due for them
-                pairs = sum(len(each.second) for each in feedback)
-                trained = replace(trained, experience=replace(trained.experience, pairs=pairs))
+            pairs = sum(len(each.second) for each in feedback)  # the scorer has learned them, so no retrain is due
+            trained = replace(trained, experience=replace(trained.experience, pairs=pairs))
             version = replace(latest.current, trained=store.write_part("model", trained))
             store.switch(folding.fold(replace(latest, current=version, previous=latest.current), store.write_part))
         else:

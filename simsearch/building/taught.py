@@ -19,11 +19,8 @@ def taught_with(trained: Trained, feedback: Sequence[IdPairs]) -> Trained:
 
 def withdrawn(trained: Trained, feedback: Sequence[IdPairs]) -> int:
     """How many of the model's judgements have been withdrawn or reversed."""
-    if trained.judgements is None:  # a model from before stored format 3 knows only how many it had
-        had = trained.experience.pairs if trained.experience else 0
-        return max(had - sum(len(each.second) for each in feedback), 0)
-    if not len(trained.judgements):
-        return 0
+    if not len(trained.judgements):  # without fingerprints, only a fall in their number shows
+        return max(trained.experience.pairs - sum(len(each.second) for each in feedback), 0)
     return int(np.count_nonzero(~np.isin(trained.judgements, _fingerprints(trained, feedback))))
 
 

@@ -100,24 +100,32 @@ def _has_labels(state: State) -> bool:
 
 
 def _reasons_to_retrain(state: State, feedback: Sequence[Feedback], pairs: int) -> list[str]:
-    from simsearch.training import novelty
-
     trained = state.trained
     if "changes to the items" not in state.cache:
-        changes = []
-        if _has_labels(state):
-            some = state.sample(_SAMPLED_ITEMS)
-            if not trained.label_kind.numeric:
-                changes += novelty.new_labels(trained, state.classes, state.class_sizes)
-            changes += novelty.changed_items(trained, state.live, state.table(some), state.labels(some))
-        elif not trained.refits:  # as after a rollback, or growth under an earlier release
-            changes += novelty.outgrown(trained, state.live)
-        state.cache["changes to the items"] = changes
-    if novelty.new_pairs(trained, pairs):  # only then is it worth finding out how many a retrain could use
+        state.cache["changes to the items"] = _changes_to_items(state)
+    if trained.experience.new_pairs(pairs):  # only then is it worth counting those that a retrain could use
         from simsearch.matching.judged import between_items, with_stored_queries
 
         pairs = len(between_items(state, feedback)) + len(with_stored_queries(state, feedback))
-    reasons = [*state.cache["changes to the items"], *novelty.new_pairs(trained, pairs)]
+    reasons = [*state.cache["changes to the items"], *trained.experience.new_pairs(pairs)]
     if count := withdrawn(trained, feedback):
         reasons.append(f"{count:,} of the pairs that it was trained with were withdrawn or reversed")
     return reasons
+
+
+def _changes_to_items(state: State) -> list[str]:
+    from simsearch.training import fingerprints
+
+    trained = state.trained
+    experience = trained.experience
+    if not _has_labels(state):  # growth alone sets off a refit, except after a rollback or under an earlier release
+        is_stale = not trained.refits and state.live > experience.items
+        return experience.resized(state.live, share=1) if is_stale else []
+    reasons = []
+    if trained.options.task is None and any(isinstance(label, tuple) for label in state.classes[state.live_classes]):
+        reasons = ["there are lists of labels, which vote as one class each until a retrain makes them tags"]
+    elif not trained.label_kind.numeric:
+        reasons = experience.new_labels(state.classes, state.class_sizes)
+    some = state.sample(_SAMPLED_ITEMS)
+    labelled = fingerprints.of_labelled(state.table(some), trained.split_columns, state.labels(some))
+    return reasons + (experience.resized(state.live) or experience.changed_items(labelled))

@@ -1,5 +1,6 @@
 """What a collection's labels mean to matching."""
 
+from simsearch.answers.classes import Classes
 from simsearch.storage.judgements import between_items as between_items
 from simsearch.storage.judgements import with_stored_queries as with_stored_queries
 from simsearch.storage.state import State
@@ -14,6 +15,6 @@ def has_classes(state: State) -> bool:
     sizes = state.class_sizes[state.live_classes]
     if not len(sizes):
         return False
-    if state.trained.options.task in ("tags", "regress"):
+    if state.trained.label_kind is not Classes:
         return True
     return bool(len(sizes) < _FEWEST_THINGS or sizes.mean() > _MOST_ROWS_OF_A_THING)

@@ -35,8 +35,7 @@ def scorer_of(session: Session) -> Scorer:
     stored = state.trained.scorer
     if stored is not None and not _is_outgrown(stored, state):
         return stored
-    experience = state.trained.experience
-    taught = stored is None and (experience is None or experience.pairs)  # later pairs wait for a retrain
+    taught = stored is None and state.trained.experience.had_pairs  # later pairs wait for a retrain
     feedback = session.store.feedback() if taught else []
     if state.folded is not None and state.folded.live > _QUICKLY_FITTED_ITEMS:
         state = state.folded  # or each small write would cost the next question a fit

@@ -1,10 +1,25 @@
-"""What a model learned from, in fingerprints. `training/novelty.py` writes and reads it."""
+"""A record of what a model was trained on: to compare it fairly with a later one, and to say when a retrain is due.
 
-from dataclasses import dataclass
+Rows are kept as fingerprints, which training/fingerprints.py makes.
+"""
+
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from simsearch.answers.labels import distinct_tags
+from simsearch.errors import listed
 from simsearch.numeric.arrays import Array
+
+_DUE_SHARE = 0.2  # of the items or pairs; a smaller change seldom moves a held-out figure beyond its margin
+_MIN_NEW_PAIRS = 20
+_MIN_NEW_CLASS_SIZE = 50  # before a class that a sample lacked is taken for a new one
+
+
+def label_fingerprints(labels: Iterable[object]) -> Array:
+    return np.fromiter((zlib.crc32(ascii(str(label)).encode()) for label in labels), np.uint32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +38,7 @@ class Copies:
 
 @dataclass(frozen=True, eq=False)
 class Experience:
-    taught: Array
+    seen: Array
     """The labelled rows and the pairs that the shadow saw. A later model is compared with it on others."""
     labelled: Array
     """Each labelled row of the sample, with its label."""
@@ -34,3 +49,44 @@ class Experience:
     sampled: bool
     """Whether that was more than training looked at."""
     pairs: int
+
+    @property
+    def had_pairs(self) -> bool:
+        return self.pairs > 0
+
+    def unseen(self, fingerprints: Array, held_out_hashes: Array) -> Array:
+        """Marks the rows or pairs that the shadow never saw. The hashes are theirs in a new split, or else infinite."""
+        return ~np.isin(fingerprints, self.seen)
+
+    def refitted(self, new: "Experience") -> "Experience":
+        """A refit sees today's items, but learns from no pair."""
+        return replace(new, pairs=self.pairs)
+
+    def new_pairs(self, pairs: int) -> list[str]:
+        """This and the methods below give a reason to retrain, or none."""
+        count = pairs - self.pairs
+        if count < max(_MIN_NEW_PAIRS, _DUE_SHARE * self.pairs):
+            return []
+        return [f"{count:,} more pairs were judged"]
+
+    def new_labels(self, labels: Array, sizes: Array) -> list[str]:
+        """`sizes` counts the items that have each of `labels`."""
+        present = distinct_tags(labels[sizes >= (_MIN_NEW_CLASS_SIZE if self.sampled else 1)])
+        new = np.flatnonzero(~np.isin(label_fingerprints(present), self.classes))
+        if not len(new):
+            return []
+        return [f"there are new labels ({listed((present[place] for place in new), 3)})"]
+
+    def resized(self, items: int, share: float = _DUE_SHARE) -> list[str]:
+        if abs(items - self.items) < share * self.items:
+            return []
+        return [f"the items went from {self.items:,} to {items:,}"]
+
+    def changed_items(self, labelled: Array) -> list[str]:
+        """From the fingerprints of a random sample of today's labelled items."""
+        if self.sampled or not len(labelled):
+            return []
+        changed = 1 - np.isin(labelled, self.labelled).mean()
+        if changed < _DUE_SHARE:
+            return []
+        return [f"about {changed:.0%} of the labelled items were added or changed"]

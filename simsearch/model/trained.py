@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypedDict
 
+import numpy as np
+
 from simsearch.answers.calibration import LABEL_KINDS, Calibration
 from simsearch.answers.classes import Classes
 from simsearch.answers.kind import LabelKind
@@ -59,6 +61,7 @@ class Trained:
     learner: str
     chosen: Mapping[str, Any]
     """The settings that it was trained with."""
+    experience: Experience
     heldout: HeldOutFigures | None = None
     calibration: Calibration = field(default_factory=Calibration)
     plain_calibration: Calibration = field(default_factory=Calibration)
@@ -70,11 +73,9 @@ class Trained:
     """Counts a collection's models: a build makes the first, and each retrain that switches makes the next."""
     scorer: "Scorer | None" = None
     """Decides on pairs. None unless it was trained with pairs; a question then fits one in memory."""
-    experience: Experience | None = None
-    """Models of stored format 1 have none."""
     copies: Copies | None = None
     """The near copies that the split kept together, if it had to."""
-    judgements: Array | None = None
+    judgements: Array = field(default_factory=lambda: np.zeros(0, np.uint64))
     """A fingerprint of each judged pair that it was trained with. Stored formats 1 and 2 have none."""
     refits: int = 0
     """How often it has been fitted again to a collection that had outgrown it."""

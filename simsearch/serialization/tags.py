@@ -64,6 +64,7 @@ CLASSES = {
     "feedback": "tables.pairs:IdPairs",
     "schema": "tables.table:Schema",
     "table": "tables.table:Table",
+    "experience-1": "model.format1:Format1Experience",
     "vote-1": "answers.format1:Format1Classes",
     "ngrams-1": "encoders.text.format1:Format1Ngrams",
     "text-model-1": "encoders.text.format1:Format1TextModel",

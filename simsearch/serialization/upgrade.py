@@ -11,7 +11,7 @@ import functools
 import importlib
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import PureWindowsPath
 from types import ModuleType
 from typing import Any
@@ -28,6 +28,7 @@ _RENAMED_TAGS = {"metric": "ranker"}
 _RENAMED_FIELDS = {
     "trained": {"metric": "ranker"},
     "estimate": {"calibrated": "conformal"},
+    "experience": {"taught": "seen"},
     "copies": {"draws": "hashes", "group_draws": "group_hashes"},
 }
 _RULE_TAGS = {"tags": "tag-vote", "regress": "estimate"}
@@ -79,6 +80,30 @@ def _rules_of_own_kind(fields: Fields) -> Fields:
     return {name: dataclasses.replace(fields[name], rule=kind()) for name in unfitted}
 
 
+def _experience(fields: Fields) -> Fields:
+    """Format 1 did not record what a model was trained on."""
+    if fields.get("experience") is not None:
+        return {}
+    none = np.zeros(0, np.uint32)
+    split_at = 0.0 if fields["learner"] == "none" else fields["split_at"]
+    return {"experience": class_of("experience-1")(none, none, none, items=0, sampled=True, pairs=0, split_at=split_at)}
+
+
+def _todays_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Before format 3, "none" was another name for the scaling "raw", and "index.recall" for "recall"."""
+    renamed = {"recall" if key == "index.recall" else key: value for key, value in settings.items()}
+    return renamed | {key: "raw" for key in ("scaling", "build.scaling") if renamed.get(key) == "none"}
+
+
+def _options(fields: Fields) -> Fields:
+    return {"settings": _todays_settings(fields["settings"])}
+
+
+def _predictor(fields: Fields) -> Fields:
+    facts = fields["_facts"]
+    return {"_facts": {**facts, "settings": _todays_settings(facts["settings"])}}
+
+
 def _plain_retrieval(fields: Fields) -> Fields:
     """Before format 3, only the learner's name said that a ranker is the plain distance."""
     ranker = fields["ranker"]
@@ -121,9 +146,11 @@ def _feedback(fields: Fields) -> Fields:
 
 
 _STEPS: dict[str, list[Callable[[Fields], Fields]]] = {
+    "options": [_options],
+    "model": [_predictor],
     "vote": [_vote],
     "calibration": [_calibration],
-    "trained": [_plain_retrieval, _rules_of_own_kind],
+    "trained": [_plain_retrieval, _rules_of_own_kind, _experience],
     "encoded-columns": [_encoded_columns],
     "change": [_change],
     "feedback": [_feedback],

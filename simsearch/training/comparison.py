@@ -12,13 +12,13 @@ from simsearch.model.trained import HeldOutFigures, Trained
 from simsearch.numeric.arrays import Array
 from simsearch.numeric.uncertainty import margin
 from simsearch.tables import Table
+from simsearch.training import fingerprints
 from simsearch.training.holdout import Outcome, measure_for
-from simsearch.training.novelty import pair_prints, row_prints
 from simsearch.training.plan import resolve
 from simsearch.training.split import Split
 
-FEWEST_JUDGED = 5  # on fewer rows or pairs, a figure says nothing
-# A margin allows for the choice of test rows. It leaves out the luck of training, and that each retrain tries again
+_MIN_JUDGED = 5  # on fewer rows or pairs, a figure says nothing
+# A margin allows for the choice of test rows. It leaves out the variance of training, and that each retrain tries again
 # on the same rows with up to two measures. So a gain is clear only at about three standard errors.
 _CLEAR_MARGINS = 1.5
 
@@ -86,8 +86,8 @@ def compare_models(table: Table, known: Supervision, old: Contender, new: Conten
 
 def _gain(change: Change) -> float:
     """A model that orders pairs worse than a coin does has learned nothing from them, however far it has come."""
-    chance = 0.5 if change["metric"] == "auc" else -math.inf
-    return max(change["new"], chance) - max(change["old"], chance)
+    at_random = 0.5 if change["metric"] == "auc" else -math.inf
+    return max(change["new"], at_random) - max(change["old"], at_random)
 
 
 def _change(split: Split, old: Contender, new: Contender) -> Change | None:
@@ -101,7 +101,7 @@ def _change(split: Split, old: Contender, new: Contender) -> Change | None:
     before, after = (
         split.holdout.judge(shadow.similarity, shadow.view.encode(split.table)).values[fair] for _, shadow in (old, new)
     )
-    if len(after) < FEWEST_JUDGED:
+    if len(after) < _MIN_JUDGED:
         return None
     groups = split.judged_groups
     return {
@@ -115,26 +115,12 @@ def _change(split: Split, old: Contender, new: Contender) -> Change | None:
 
 def _unseen_pairs(split: Split, old: Trained) -> Array:
     given = split.known.given
-    if old.experience is None:
-        return _below_old_limit(split, old, given.first)
-    return ~np.isin(pair_prints(split, given), old.experience.taught)
+    hashes = np.where(split.holdout.held, split.hashes.order, np.inf)
+    return old.experience.unseen(fingerprints.of_pairs(split, given), hashes[given.first])
 
 
 def _unseen_queries(split: Split, old: Trained) -> Array:
     queries = split.holdout.queries
-    if old.experience is None:
-        return _below_old_limit(split, old, queries)
     if split.holdout.on_labels:
-        return ~np.isin(row_prints(split, queries), old.experience.taught)
+        return old.experience.unseen(fingerprints.of_rows(split, queries), split.hashes.order[queries])
     return ~np.isin(queries, split.known.given.first[~_unseen_pairs(split, old)])
-
-
-def _below_old_limit(split: Split, old: Trained, rows: Array) -> Array:
-    """Stored format 1 did not record what a model saw, so only the rows that it held out are sure to be unseen.
-
-    Where those are too few, all count. That can only flatter the old model, so a new one that wins has earned it.
-    """
-    unseen = split.hashes.order[rows] < min(old.split_at, split.limit)
-    if not old.learned or unseen.sum() < 4 * FEWEST_JUDGED:
-        return np.ones(len(rows), bool)
-    return np.asarray(unseen)

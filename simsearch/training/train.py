@@ -24,10 +24,11 @@ from simsearch.numeric.arrays import Array
 from simsearch.registry.lookup import name_of
 from simsearch.similarities.landmarks import is_costly
 from simsearch.tables import Schema, Table
-from simsearch.training import leaks, near_copies, novelty
+from simsearch.training import leaks, near_copies
 from simsearch.training.calibration import calibrate, default_calibration
 from simsearch.training.choice import choose_recipe, chosen_settings
 from simsearch.training.comparison import compare_with_plain
+from simsearch.training.fingerprints import experience_of
 from simsearch.training.label_kind import with_task
 from simsearch.training.outliers import with_extremes_clipped
 from simsearch.training.plan import Plan
@@ -79,7 +80,7 @@ def train(
         chosen_settings(recipe),
         split_columns=split_columns,
         split_at=split.limit,
-        experience=novelty.record(split, split_columns, items or known.items, learned),
+        experience=experience_of(split, split_columns, items or known.items, learned),
         copies=copies,
     )
     if not split.limit:
