@@ -127,5 +127,5 @@ def test_old_names_of_settings_become_todays(old, new):
 
 
 def test_a_stored_predictors_old_scaling_becomes_todays():
-    folder = Path(__file__).parent / "stored" / "format-2" / "edit"
+    folder = Path(__file__).parent / "stored" / "format-2" / "classify"
     assert Model.open(folder).info()["settings"]["scaling"] == "raw"

@@ -25,15 +25,11 @@ MIN_ANSWERABLE = 0.5  # the share of held-out rows whose class is among the trai
 _MIN_LEAD = 1e-6  # by which the winner's probability exceeds 1 / classes, so that it is the likeliest
 _NEAR_SHARE = 0.25  # of a class: no more of its items can be counted on to lie near a query of its own
 _CLOSEST_RUNNER_UP = 0.99  # how far a loser's probability may go from an even share towards the winner's
-_WEIGHTED_SMOOTHING = 0.02  # added to both sides of a share, so that a unanimous vote has finite log odds
-_COUNTED_SMOOTHING = 0.03
-_RANK_SMOOTHING = 0.002
+_SMOOTHING = np.array([0.02, 0.03, 0.002, 0.02])  # added to both sides of each share, to keep its log odds finite
 
 _PRIOR = np.array([0.0, 0.25, 0.25, 0.0, 0.5])  # under which confidence is about the share of the vote
 _VOTING_SHARE = 1 / 8  # of a class's items
 _UNVOTED_GRID = (0.02, 0.05, 0.15, 0.5)
-_FLOORS = (0.0, 0.15, 0.3, 0.45)
-_FLOOR_PENALTY = 4.0  # in log-likelihood, so that a floor needs the support of more than a row or two
 
 _MAX_CELLS = 4_000_000  # of the (queries, k, k) array that is held at once
 _TOP_CLASSES = 5
@@ -53,7 +49,7 @@ class Classes(LabelKind):
     unvoted: float = 0.02
     """Additive smoothing: the share of a vote that is spread over all classes, so that none is impossible."""
     floor: float = 0.0
-    """The least confidence. Where only two classes are ever confused, the worst answer is still right half the time."""
+    """The least confidence. Only models of stored format 2 have one above 0."""
 
     @property
     def depth(self) -> int:
@@ -68,7 +64,7 @@ class Classes(LabelKind):
             wanted = winners[imputed.rows].repeat(imputed.completions)
             probabilities = self._probability_of(imputed.neighbors, wanted).reshape(-1, imputed.completions)
             confidence[imputed.rows] = probabilities.mean(axis=1).clip(min=even)
-        confidence -= (confidence - even).clip(min=0) * (1 - np.exp(-neighbors.novelty))
+        confidence -= np.maximum(confidence - even, 0) * (1 - np.exp(-neighbors.novelty))
         return ClassAnswers(neighbors.labels[winners], confidence, self, neighbors, shares)
 
     def _voter_weights(self, neighbors: Neighborhoods, k: int | None = None) -> Array:
@@ -79,7 +75,7 @@ class Classes(LabelKind):
         return np.asarray(weights / weights.sum(axis=1, keepdims=True))
 
     def _max_voters(self, class_sizes: Array) -> Array:
-        winnable = 2 * class_sizes.clip(min=1) - 1
+        winnable = 2 * np.maximum(class_sizes, 1) - 1
         return np.asarray(np.minimum(winnable, np.maximum(DEFAULT_K, _NEAR_SHARE * class_sizes)))
 
     def _vote(self, neighbors: Neighborhoods, k: int | None = None) -> tuple[Array, Array]:
@@ -97,29 +93,24 @@ class Classes(LabelKind):
         classes = np.count_nonzero(neighbors.sizes)
         if classes < 2:
             return confidence
-        return np.asarray(confidence.clip(min=1 / classes + _MIN_LEAD))  # as in `probabilities`
+        return np.asarray(np.maximum(confidence, 1 / classes + _MIN_LEAD))  # as in `probabilities`
 
     def _features(self, neighbors: Neighborhoods, winners: Array) -> Array:
-        """A constant, and the log odds of the winner's shares and of the query's rank as an inlier."""
+        """A constant, and the log odds of: the winner's weighted share, its count, the inlier rank, its sharp share."""
         scores = neighbors.scores[:, : self.depth]
         agree = neighbors.codes[:, : self.depth] == winners[:, None]
         boost = np.where(agree, self._boost(neighbors.sizes[winners])[:, None], 1.0)
-
-        def share(weights: Array) -> Array:
-            return np.asarray((weights * agree).sum(axis=1) / weights.sum(axis=1))
-
-        columns = [
-            np.ones(len(scores)),
-            logit(share(boost * softmax_weights(scores, self.temperature)), _WEIGHTED_SMOOTHING),
-            logit(share(boost), _COUNTED_SMOOTHING),
-            logit(self.detector.ranks(inlier_scores(scores)), _RANK_SMOOTHING),
-            logit(share(softmax_weights(scores, self.sharp_temperature)), _WEIGHTED_SMOOTHING),
-        ]
-        return np.column_stack(columns)
+        weighted = boost * softmax_weights(scores, self.temperature)
+        weights = np.array([weighted, boost, softmax_weights(scores, self.sharp_temperature)])
+        shares = (weights * agree).sum(axis=2) / weights.sum(axis=2)
+        ranks = self.detector.ranks(inlier_scores(scores))
+        features = np.ones((len(scores), len(_PRIOR)))
+        features[:, 1:] = logit(np.array([shares[0], shares[1], ranks, shares[2]]).T, _SMOOTHING)  # type: ignore[arg-type]
+        return features
 
     def _boost(self, class_sizes: Array) -> Array:
         """A class of two items cannot fill ten places, so its votes count as if it could."""
-        return np.asarray(DEFAULT_K / class_sizes.clip(1, DEFAULT_K))
+        return np.asarray(np.maximum(DEFAULT_K / np.maximum(class_sizes, 1), 1))
 
     def probabilities(self, shares: Array, codes: Array, confidence: Array, classes: int) -> tuple[Array, Array]:
         """(that of each voter's class, shaped as `shares`; that of each class that got no vote).
@@ -172,14 +163,12 @@ class Classes(LabelKind):
         rule = rule._grid_search(gap, lambda rival: rival._merits(neighbors, truth), groups)
         shares, winners = rule._vote(neighbors)
         right = winners == truth
-        features = rule._features(neighbors, winners)
-        floor = _best_floor(features, right) if groups is None else 0.0
-        weights = fit_logistic(features, right, _PRIOR, floor)
+        weights = fit_logistic(rule._features(neighbors, winners), right, _PRIOR)
         if groups is not None:
             weights = _shrunk_to_base_rate(weights, right, neighbors.sizes[winners] / neighbors.sizes.sum(), groups)
         is_true = neighbors.codes[:, : rule.k] == truth[:, None]
         unvoted = _best_unvoted(shares[~right], is_true[~right], max(int(np.count_nonzero(neighbors.sizes)), 2))
-        return replace(rule, weights=weights, floor=floor, unvoted=unvoted)
+        return replace(rule, weights=weights, unvoted=unvoted)
 
     def _merits(self, neighbors: Neighborhoods, truth: Array) -> Array:
         """Being right, less the Brier score of the shares. Accuracy alone is so coarse that noise would choose."""
@@ -266,15 +255,6 @@ def _wide_k(sizes: Array) -> int:
     """A learned map pulls each class together, so more voters cost nothing on clean labels, and help on noisy ones."""
     median_size = np.quantile(sizes[sizes > 0], 0.5, method="lower")
     return int(np.clip(median_size * _VOTING_SHARE, DEFAULT_K, MAX_K))
-
-
-def _best_floor(features: Array, right: Array) -> float:
-    def merit(floor: float) -> float:
-        confidence = floor + (1 - floor) * sigmoid(features @ fit_logistic(features, right, _PRIOR, floor))
-        log_likelihood = np.log(np.where(right, confidence, 1 - confidence) + 1e-12).sum()
-        return float(log_likelihood - _FLOOR_PENALTY * floor)
-
-    return max(_FLOORS, key=merit)
 
 
 def _shrunk_to_base_rate(weights: Array, right: Array, base_rates: Array, groups: Array) -> Array:

@@ -15,15 +15,15 @@ _MAX_STEPS = 30
 _TOLERANCE = 1e-4
 
 
-def fit_logistic(features: Array, outcomes: Array, prior: Array, floor: float = 0.0) -> Array:
-    """The weights w of p = floor + (1 − floor) · sigmoid(features @ w). The first column is constant.
+def fit_logistic(features: Array, outcomes: Array, prior: Array) -> Array:
+    """The weights w of p = sigmoid(features @ w). The first column is constant.
 
     No weight but the first may be negative. The shares are nearly collinear, and weights of opposite sign would not
     carry over to the whole collection, where each class has more items. So a column with a negative weight is dropped.
     """
     used = list(range(len(prior)))
     while True:
-        fitted = _fisher_scoring(features[:, used], outcomes, prior[used], floor)
+        fitted = _newton(features[:, used], outcomes, prior[used])
         if fitted[1:].min(initial=0) >= 0:
             break
         del used[1 + int(fitted[1:].argmin())]
@@ -32,17 +32,14 @@ def fit_logistic(features: Array, outcomes: Array, prior: Array, floor: float = 
     return weights
 
 
-def _fisher_scoring(features: Array, outcomes: Array, prior: Array, floor: float) -> Array:
-    """With no floor, this is Newton's method."""
+def _newton(features: Array, outcomes: Array, prior: Array) -> Array:
     penalty = _SLOPE_PENALTY * np.eye(len(prior))
     penalty[0, 0] = _INTERCEPT_PENALTY
     weights = np.zeros(len(prior))
     for _ in range(_MAX_STEPS):
-        above_floor = sigmoid(features @ weights)
-        predicted = floor + (1 - floor) * above_floor
-        influence = above_floor / predicted.clip(min=1e-12)
-        gradient = features.T @ (influence * (predicted - outcomes)) + penalty @ (weights - prior)
-        information = influence * above_floor * (1 - predicted)
+        predicted = sigmoid(features @ weights)
+        gradient = features.T @ (predicted - outcomes) + penalty @ (weights - prior)
+        information = predicted * (1 - predicted)
         step = np.linalg.solve(features.T @ (features * information[:, None]) + penalty, gradient)
         length = math.hypot(*step)
         weights -= step / max(1.0, length)  # a long step can overshoot

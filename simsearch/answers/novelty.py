@@ -17,7 +17,8 @@ _NORM_SLACK = 1.5  # a query's vector may be this much longer than any held-out 
 
 def inlier_scores(scores: Array) -> Array:
     """Each query's mean score with its three nearest neighbours, as in k-NN outlier detection."""
-    return np.asarray(scores[:, :_INLIER_NEIGHBORS].mean(axis=1))
+    nearest = scores[:, :_INLIER_NEIGHBORS]
+    return np.asarray(nearest.sum(axis=1) / nearest.shape[1])  # quicker than `mean` for a lone query
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +43,7 @@ class NoveltyDetector:
         """
         if not len(self.held_out):
             return np.zeros(len(values))
-        return np.asarray((self._novel_below - values).clip(min=0) / self._spread)
+        return np.asarray(np.maximum(self._novel_below - values, 0) / self._spread)
 
     def rejects(self, values: Array, vectors: Array | None, rate: float) -> Array:
         """Marks the queries to abstain on: those below all but `rate` of the held-out rows."""

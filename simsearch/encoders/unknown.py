@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from simsearch.encoders.basic import Categories, codes_among
+from simsearch.encoders.basic import Categories
+from simsearch.encoders.gaps import is_unseen
 from simsearch.encoders.text.ngrams import Ngrams, Tokens
 from simsearch.encoders.views import Encoding, View
 from simsearch.errors import listed, warn
@@ -13,7 +14,7 @@ from simsearch.tables import Table
 from simsearch.tables.blanks import blank_rows
 from simsearch.tables.values.cells import shown
 
-_MOST_NAMED = 5
+_MAX_NAMED = 5
 
 
 def unknown_to(view: View, queries: Table) -> dict[str, Array]:
@@ -21,8 +22,7 @@ def unknown_to(view: View, queries: Table) -> dict[str, Array]:
     found = {}
     for part in view.parts if isinstance(view, Encoding) else ():
         if isinstance(part.encoder, Categories):
-            cells = queries.column(part.columns[0])
-            unknown = (codes_among(part.state["values"], cells) < 0) & cells.astype(bool)
+            unknown = is_unseen(queries, part) & queries.column(part.columns[0]).astype(bool)
             if unknown.any():
                 found[part.columns[0]] = unknown
     return found
@@ -33,11 +33,12 @@ def vocabulary_shares(view: View, rows: Table) -> Array:
     shares = np.ones(len(rows))
     for part in view.parts if isinstance(view, Encoding) else ():
         if isinstance(part.encoder, Ngrams | Tokens):
-            is_known = np.zeros(part.width, np.float32)
-            for span in part.encoder.vocabulary(part.state):
-                is_known[span] = 1
-            given = ~blank_rows(rows, part.columns)
-            shares[given] = np.minimum(shares, part.encode(rows).power(2) @ is_known)[given]
+            features = part.encode(rows)
+            bounds = [bound for span in part.encoder.vocabulary(part.state) for bound in (span.start or 0, span.stop)]
+            is_known = np.searchsorted(bounds, features.indices, "right") % 2  # odd within a span
+            row_of_entry = np.arange(len(rows)).repeat(np.diff(features.indptr))
+            known = np.bincount(row_of_entry, is_known * features.data**2, len(rows))
+            shares = np.where(blank_rows(rows, part.columns), shares, np.minimum(shares, known))
     return shares
 
 
@@ -45,6 +46,6 @@ def warn_of_unknown(queries: Table, unknown: Mapping[str, Array]) -> None:
     named = []
     for name, rows in unknown.items():
         values = dict.fromkeys(queries.column(name)[rows])
-        named.append(f"the column {shown(name)} has no {listed(map(shown, values), _MOST_NAMED)}")
+        named.append(f"the column {shown(name)} has no {listed(map(shown, values), _MAX_NAMED)}")
     if named:
         warn(f"Some categories are unknown, and say nothing of their queries: {'; '.join(named)}. Check the spelling.")
