@@ -30,14 +30,14 @@ from simsearch.estimators import (
     SimilarityTransformer,
 )
 
-# With these settled, there is no search for them, which is most of a fit's time.
+# With these fixed, there is no search for them, which is most of a fit's time.
 SHORT = {"steps": 15}
-SETTLED = {"scaling": "standard", "ridge": 0.1, "decay": 1.0}
+FIXED = {"scaling": "standard", "ridge": 0.1, "decay": 1.0}
 ESTIMATORS = [
     SimilarityClassifier("neighbors", settings=SHORT),
     SimilarityTransformer("neighbors", settings=SHORT),
-    LandmarkClassifier("euclidean", settings=SETTLED),
-    LandmarkRegressor("euclidean", settings=SETTLED),
+    LandmarkClassifier("euclidean", settings=FIXED),
+    LandmarkRegressor("euclidean", settings=FIXED),
 ]
 CLASSIFIERS = [SimilarityClassifier("none"), LandmarkClassifier(settings={"ridge": 0.1})]
 FRUIT = np.array(["pear", "apple", "fig"])

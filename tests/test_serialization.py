@@ -1,5 +1,6 @@
 import io
 import json
+import shutil
 import sys
 import zipfile
 from dataclasses import replace
@@ -9,11 +10,15 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from simsearch import Model, SimsearchError
+from simsearch import Collection, Model, SimsearchError
+from simsearch.answers.calibration import Calibration
+from simsearch.answers.neighbors import Neighborhoods
+from simsearch.answers.quantity import Quantity
 from simsearch.model.trained import Options
 from simsearch.numeric.arrays import objects
 from simsearch.registry.lookup import registry
 from simsearch.serialization import dumps, loads
+from simsearch.serialization.upgrade import upgraded
 from simsearch.similarities.maps import Unit
 
 
@@ -129,3 +134,28 @@ def test_old_names_of_settings_become_todays(old, new):
 def test_a_stored_predictors_old_scaling_becomes_todays():
     folder = Path(__file__).parent / "stored" / "format-2" / "classify"
     assert Model.open(folder).info()["settings"]["scaling"] == "raw"
+
+
+def test_a_stored_vote_keeps_its_least_confidence():
+    fields = {"weights": {"array": 0}, "familiarities": {"array": 0}, "floor": 0.45}
+    vote = loads(stored({"core": ["vote", fields]}, np.zeros(5)))
+    neighbors = Neighborhoods(np.zeros((1, 2)), np.array([[0, 1]]), np.arange(3), np.full(3, 50))
+    assert vote.decide(neighbors).confidence == pytest.approx([0.45 + 0.55 / 2])
+
+
+def test_an_old_calibration_that_holds_only_a_vote_gets_a_rule_of_its_label_kind():
+    old = {"ranker": None, "learner": "neighbors", "split_at": 0.0, "options": Options(task="regress")}
+    fields = upgraded("trained", old | {"calibration": Calibration(Quantity(k=3)), "plain_calibration": Calibration()})[
+        1
+    ]
+    assert fields["calibration"].rule.k == 3 and isinstance(fields["plain_calibration"].rule, Quantity)
+
+
+def test_a_model_that_recorded_no_training_rows_trusts_only_those_that_it_held_out(tmp_path):
+    folder = shutil.copytree(Path(__file__).parent / "stored" / "format-1" / "numeric", tmp_path / "copy")
+    items = Collection.open(folder)
+    assert not items.info(thorough=False)["retrain_due"]
+    trained = items._state().trained
+    hashes = np.linspace(0, 1, 1000)
+    assert (loads(dumps(trained)).experience.unseen(None, hashes) == (hashes < trained.split_at)).all()
+    assert trained.experience.unseen(None, hashes[::50]).all()  # too few to compare on

@@ -160,7 +160,7 @@ class Classes(LabelKind):
             truth = truth[answerable]
             groups = None if groups is None else groups[answerable]
 
-        rule = rule._grid_search(gap, lambda rival: rival._merits(neighbors, truth), groups)
+        rule = rule._grid_search(gap, lambda candidate: candidate._merits(neighbors, truth), groups)
         shares, winners = rule._vote(neighbors)
         right = winners == truth
         weights = fit_logistic(rule._features(neighbors, winners), right, _PRIOR)
@@ -258,7 +258,7 @@ def _wide_k(sizes: Array) -> int:
 
 
 def _shrunk_to_base_rate(weights: Array, right: Array, base_rates: Array, groups: Array) -> Array:
-    """James-Stein shrinkage. A few groups can be right by luck, so only a significant gain moves the confidence."""
+    """James-Stein shrinkage. A few groups can be right by accident, so only a significant gain moves the confidence."""
     constant = np.zeros(len(weights))
     constant[0] = logit(base_rates.mean(), 1 / len(right))
     gains = right - base_rates

@@ -91,7 +91,7 @@ class Quantity(LabelKind):
             return np.asarray(np.square(rule._means(neighbors) - truth))
 
         unit = float(squared_errors(self).mean()) or 1.0
-        rule = self._grid_search(score_gap(neighbors.scores), lambda rival: -squared_errors(rival) / unit, rows.groups)
+        rule = self._grid_search(score_gap(neighbors.scores), lambda each: -squared_errors(each) / unit, rows.groups)
         if len(truth) < _MIN_CALIBRATION_ROWS:
             return rule
 

@@ -1,55 +1,23 @@
 """The facts that `build`, `info` and `retrain` report."""
 
 from collections.abc import Sequence
-from typing import Any, NotRequired, TypedDict
+from typing import Any
 
 from simsearch.building.taught import withdrawn
 from simsearch.index.vector_index import Tuning
-from simsearch.model.trained import HeldOutFigures
 from simsearch.registry.lookup import name_of
 from simsearch.search.session import Session
 from simsearch.storage.manifest import parts_of
 from simsearch.storage.state import Feedback, State
-from simsearch.storage.stores import Store
 from simsearch.tables import read_queries
 
 _SAMPLED_ITEMS = 400  # these give the share that has changed to within about 0.04
 
 
-class Facts(TypedDict):
-    items: int
-    learner: str
-    settings: dict[str, Any]
-    model: int
-    previous_model: int | None
-    task: str | None
-    index: str
-    index_recall: float
-    dimensions: int
-    format: int
-    columns: dict[str, str]
-    other_columns: dict[str, str]
-    id_column: str | None
-    label_column: str | None
-    group_column: str | None
-    time_column: str | None
-    text_model: str | None
-    heldout: HeldOutFigures | None
-    pairs: int
-    shards: int
-    can_roll_back: bool
-    retrain_due: bool
-    retrain_reasons: list[str]
-    weights: NotRequired[dict[str, float]]
-
-
 def info(session: Session, *, thorough: bool = True) -> dict[str, Any]:
     """What the collection holds, and how it was trained. `thorough` also verifies files and weighs columns."""
-    return dict(_describe(session.state, session.store, thorough))
-
-
-def _describe(state: State, store: Store, thorough: bool) -> Facts:
-    feedback = store.feedback()
+    state = session.state
+    feedback = session.store.feedback()
     trained = state.trained
     schema = state.ranker.schema
     largest = max(state.shards, key=lambda shard: shard.live, default=None)
@@ -59,7 +27,7 @@ def _describe(state: State, store: Store, thorough: bool) -> Facts:
     stored_only: dict[str, str] = {name: kind for name, kind in schema.types.items() if name not in schema.features}
     pairs = sum(len(each.similar) for each in feedback)
     reasons = _reasons_to_retrain(state, feedback, pairs)
-    facts: Facts = {
+    facts: dict[str, Any] = {
         "items": state.live,
         "learner": trained.learner,
         "settings": dict(trained.chosen),
@@ -69,7 +37,7 @@ def _describe(state: State, store: Store, thorough: bool) -> Facts:
         "index": name_of(tuning.kind),
         "index_recall": tuning.recall,
         "dimensions": vectors.shape[1],
-        "format": store.format(),
+        "format": session.store.format(),
         "columns": {name: schema.types[name] for name in schema.features},
         "other_columns": stored_only | dict.fromkeys(schema.added, "any"),
         "id_column": schema.id_column,

@@ -40,14 +40,14 @@ def shops(tmp_path):
     return Collection.build(rows, label="kind", columns=["size"], learner="none", path=tmp_path / "shops")
 
 
-def test_each_tag_is_decided_by_its_own_calibrated_chance(things):
+def test_each_tag_is_decided_by_its_own_calibrated_probability(things):
     rows, has, _ = tagged(1500, 1)
     answers = things.classify(rows)
-    chances = answers.probabilities_of(TAGS.tolist())
-    assert [set(label) for label in answers.labels] == [{"thing", *TAGS[own > 0.5]} for own in chances]
-    assert ((chances > 0.5) == has).mean() > ((rows > 0.2) == has).mean() - 0.02
-    assert calibration_error(chances.ravel(), has.ravel()) < 0.04
-    assert calibration_error(answers.confidence, ((chances > 0.5) == has).all(axis=1)) < 0.08
+    probabilities = answers.probabilities_of(TAGS.tolist())
+    assert [set(label) for label in answers.labels] == [{"thing", *TAGS[own > 0.5]} for own in probabilities]
+    assert ((probabilities > 0.5) == has).mean() > ((rows > 0.2) == has).mean() - 0.02
+    assert calibration_error(probabilities.ravel(), has.ravel()) < 0.04
+    assert calibration_error(answers.confidence, ((probabilities > 0.5) == has).all(axis=1)) < 0.08
 
 
 def test_a_mix_of_tags_that_no_item_has_is_found():
@@ -91,12 +91,12 @@ def test_probabilities_lead_with_the_answer_and_are_calibrated(classes):
     labels = rng.integers(classes, size=5000)
     rows = rng.normal(size=(5000, classes)) + 1.5 * np.eye(classes)[labels]
     answers = Collection.build(rows[:3000], label=labels[:3000], learner="none").classify(rows[3000:])
-    chances = answers.probabilities_of(range(classes))
+    probabilities = answers.probabilities_of(range(classes))
     assert [next(iter(each.items())) for each in answers.probabilities] == list(
         zip(answers.labels, answers.confidence, strict=True)
     )
-    assert chances.sum(axis=1) == pytest.approx(1)
-    assert calibration_error(chances.ravel(), np.eye(classes)[labels[3000:]].ravel()) < 0.04
+    assert probabilities.sum(axis=1) == pytest.approx(1)
+    assert calibration_error(probabilities.ravel(), np.eye(classes)[labels[3000:]].ravel()) < 0.04
     assert len(answers.probabilities[0]) <= 5
 
 

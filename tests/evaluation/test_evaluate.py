@@ -177,3 +177,16 @@ def test_costly_features_are_not_encoded_again(monkeypatch):
     collection.evaluate()
     collection.audit()
     assert sum(encoded) == 20
+
+
+@pytest.mark.parametrize(("truth", "f1"), [([["a"], [], [], ["a"]], 0.5), ([["a"], ["a"], [], []], 1.0)])
+def test_f1_of_a_single_tag_leaves_out_the_rows_that_rightly_lack_it(truth, f1):
+    items = Collection.build(np.arange(200.0)[:, None], label=[["a"]] * 100 + [[]] * 100, learner="none")
+    figures = items.evaluate([[10.5], [20.5], [180.5], [190.5]], label=truth)["learned"]
+    assert (figures["micro_f1"], figures["macro_f1"], figures["tag_f1"]) == (f1, f1, {"a": f1})
+
+
+def test_one_row_of_a_quantity_gets_figures_that_json_can_hold():
+    items = Collection.build(np.arange(50.0)[:, None], label=np.arange(50.0), task="regress", learner="none")
+    figures = items.evaluate([[10.5]], label=[30.0])["learned"]
+    assert figures["r2"] == 0 and figures["rmse"] == figures["mae"] == pytest.approx(19.5, abs=0.5)

@@ -1,4 +1,4 @@
-"""What is settled on the shadow must hold for the model that is served."""
+"""What is calibrated on the shadow must hold for the model that is served."""
 
 import numpy as np
 import pytest

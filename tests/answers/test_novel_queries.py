@@ -46,14 +46,14 @@ def test_a_query_with_empty_cells_gets_the_same_answer_alone_and_in_a_batch(pric
         assert len(set(alone.neighbors[0])) == alone.neighbors.shape[1]
 
 
-def test_the_chance_of_a_class_is_the_one_given_the_other_cells():
+def test_the_probability_of_a_class_is_the_one_given_the_other_cells():
     rows = normal_rows(2000, 0)
     rows = rows[np.argsort(rows[:, 0])]  # as a file sorted by its label is
     items = Collection.build(rows, label=rows[:, 0] + rows[:, 1] > 0, learner="none")
     queries = normal_rows(300, 1)
-    chances = items.classify(without(queries, 0)).probabilities_of([True, False])
-    assert np.abs(chances[:, 0] - norm.cdf(queries[:, 1])).mean() < 0.09
-    np.testing.assert_allclose(chances.sum(axis=1), 1)
+    probabilities = items.classify(without(queries, 0)).probabilities_of([True, False])
+    assert np.abs(probabilities[:, 0] - norm.cdf(queries[:, 1])).mean() < 0.09
+    np.testing.assert_allclose(probabilities.sum(axis=1), 1)
     report = items.evaluate(without(queries, 0), label=queries[:, 0] + queries[:, 1] > 0)
     assert report["learned"]["calibration_error"] < 0.1
     assert report["learned"]["accuracy"] == report["baseline"]["accuracy"]
@@ -63,8 +63,8 @@ def test_a_tag_that_rests_on_an_empty_cell_is_a_toss_up():
     rows = normal_rows(1200, 0)
     tags = [[tag for tag, value in zip("ab", row, strict=False) if value > 0] for row in rows]
     answers = Collection.build(rows, label=tags, learner="none").classify(without([[0, 1.5, -1], [0, 1.5, 1]], 0))
-    chances = answers.probabilities_of(["a", "b"]).mean(axis=0)
-    assert chances == pytest.approx([0.5, 1], abs=0.15)
+    probabilities = answers.probabilities_of(["a", "b"]).mean(axis=0)
+    assert probabilities == pytest.approx([0.5, 1], abs=0.15)
     assert answers.confidence.max() < 0.8
 
 
