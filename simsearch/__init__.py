@@ -12,16 +12,16 @@ if TYPE_CHECKING:
     from simsearch.collection import Collection as Collection
     from simsearch.collection.audit import Audit as Audit
     from simsearch.collection.classify import Classification as Classification
-    from simsearch.collection.clusters import Clusters as Clusters
-    from simsearch.collection.compare import Comparison as Comparison
+    from simsearch.collection.dedupe import Clusters as Clusters
     from simsearch.collection.dedupe import dedupe_table
     from simsearch.collection.export import ItemBatch as ItemBatch
     from simsearch.collection.feedback import Judgements as Judgements
+    from simsearch.collection.feedback import Suggestions as Suggestions
     from simsearch.collection.hits import Hits as Hits
+    from simsearch.collection.match import Comparison as Comparison
     from simsearch.collection.match import Matches as Matches
     from simsearch.collection.predict import Prediction as Prediction
     from simsearch.collection.select import Page as Page
-    from simsearch.collection.suggest import Suggestions as Suggestions
     from simsearch.predictors.fit import fit as fit
     from simsearch.predictors.goodness import goodness as goodness
     from simsearch.predictors.model import Model as Model

@@ -16,8 +16,7 @@ from simsearch.answers.neighbors import HeldOut, Neighborhoods
 from simsearch.answers.novelty import inlier_scores
 from simsearch.errors import listed, warn
 from simsearch.numeric.arrays import Array, blocks, factorize, not_none
-from simsearch.numeric.odds import logit, sigmoid
-from simsearch.numeric.uncertainty import Z_95, clustered_error
+from simsearch.numeric.statistics import Z_95, clustered_error, logit, sigmoid
 
 MIN_ANSWERABLE = 0.5  # the share of held-out rows whose class is among the training rows
 

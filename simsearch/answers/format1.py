@@ -7,7 +7,7 @@ import numpy as np
 from simsearch.answers.classes import Classes
 from simsearch.answers.neighbors import Neighborhoods
 from simsearch.numeric.arrays import Array
-from simsearch.numeric.odds import sigmoid
+from simsearch.numeric.statistics import sigmoid
 
 
 @dataclass(frozen=True, eq=False)

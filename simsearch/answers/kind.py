@@ -11,7 +11,7 @@ from simsearch.answers.labels import exact_matches
 from simsearch.answers.neighbors import HeldOut, Neighborhoods
 from simsearch.answers.novelty import NoveltyDetector, inlier_scores
 from simsearch.numeric.arrays import Array
-from simsearch.numeric.uncertainty import clustered_error, margin
+from simsearch.numeric.statistics import clustered_error, margin
 
 DEFAULT_K = 10
 MAX_K = 50

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from simsearch.numeric.arrays import Array
-from simsearch.numeric.odds import sigmoid
+from simsearch.numeric.statistics import sigmoid
 
 # L2 penalties on the distance from the prior. Worth a handful of rows, they matter only when few were held out.
 _INTERCEPT_PENALTY = 0.5

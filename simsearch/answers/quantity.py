@@ -10,7 +10,7 @@ from simsearch.answers.kind import MILD, Answers, Figures, LabelKind, score_gap,
 from simsearch.answers.labels import as_values
 from simsearch.answers.neighbors import HeldOut, Neighborhoods
 from simsearch.numeric.arrays import Array
-from simsearch.numeric.uncertainty import margin
+from simsearch.numeric.statistics import margin
 
 _COVERAGE = 0.9
 _Z_90 = 1.645  # the standard deviations within which 90% of a normal variable lies

@@ -8,12 +8,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from simsearch.answers.kind import MAX_K, MEDIUM, Figures, LabelAnswers, LabelKind, score_gap, softmax_weights
-from simsearch.answers.labels import distinct_tags, exact_matches, label_key
-from simsearch.answers.labels import tags_in as tags_in
+from simsearch.answers.labels import distinct_tags, exact_matches, label_key, tags_in
 from simsearch.answers.logistic import fit_logistic
 from simsearch.answers.neighbors import HeldOut, Neighborhoods
 from simsearch.numeric.arrays import Array, factorize, objects
-from simsearch.numeric.odds import logit, sigmoid
+from simsearch.numeric.statistics import logit, sigmoid
 
 THRESHOLD = 0.5
 """A tag is given when its probability is above this."""

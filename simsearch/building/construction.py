@@ -8,7 +8,7 @@ import numpy as np
 
 from simsearch import progress
 from simsearch.building import examples
-from simsearch.building.judged_queries import with_retrieval
+from simsearch.building.retrieval import with_retrieval
 from simsearch.building.taught import taught_with
 from simsearch.encoders import View, encode_costly
 from simsearch.errors import SimsearchError, listed
@@ -28,8 +28,8 @@ from simsearch.storage.stores import Store
 from simsearch.tables import Dataset, Schema, read_pairs
 from simsearch.tables.arguments import numbered
 from simsearch.tables.pairs import IdPairs, PairList
+from simsearch.training.data_checks import warn_of_outliers
 from simsearch.training.label_kind import settle_task
-from simsearch.training.outliers import warn_of_wild_cells
 from simsearch.training.plan import Plan
 from simsearch.training.train import train
 
@@ -78,7 +78,7 @@ def build(store: Store, rows: Rows, pairs: Any, queries: Any, plan: Plan) -> Non
     schema = dataset.schema
     options, dataset = settle_task(replace(plan.options, group=schema.group_column, time=schema.time_column), dataset)
     plan = replace(plan, options=options)
-    warn_of_wild_cells(dataset.table, dataset.schema)
+    warn_of_outliers(dataset.table, dataset.schema)
     if options.compare:
         named_similarities(options.compare, dataset.schema)  # a misspelt name is refused before any long work
     ids = numbered(0, len(dataset.table)) if dataset.ids is None else dataset.ids

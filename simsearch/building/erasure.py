@@ -8,7 +8,7 @@ import numpy as np
 
 from simsearch import progress
 from simsearch.building import examples
-from simsearch.building.judged_queries import with_retrieval
+from simsearch.building.retrieval import with_retrieval
 from simsearch.building.taught import taught_with
 from simsearch.encoders import Encoding, View
 from simsearch.encoders.fitting import COSTLY_FIT_ROWS, fit_encoding

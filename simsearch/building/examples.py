@@ -19,7 +19,7 @@ from simsearch.storage.shard import Batch
 from simsearch.storage.state import State
 from simsearch.tables import Schema, Table
 from simsearch.tables.pairs import IdPairs
-from simsearch.training.split_hash import row_draws
+from simsearch.training.split_hash import row_hashes
 
 MOST_TRAINING_ROWS = 62_000  # 60,000 to learn from, past which models gain little, and 2,000 to hold out
 _MOST_PAIRED_ROWS = 200_000
@@ -133,8 +133,8 @@ def _bounded(pairs: Pairs, rng: np.random.Generator) -> Pairs:
 def _warn_of_equal_rows(table: Table, schema: Schema, pairs: Pairs) -> None:
     if pairs.similar.all():
         return
-    draws = row_draws(table, schema.features, 0)
-    equal = draws[pairs.first] == draws[pairs.second]
+    hashes = row_hashes(table, schema.features, 0)
+    equal = hashes[pairs.first] == hashes[pairs.second]
     contradicted = equal & ~pairs.similar
     if contradicted.any():
         warn(

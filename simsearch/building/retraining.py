@@ -10,7 +10,7 @@ from typing import Any
 
 from simsearch.building import examples
 from simsearch.building.construction import stored_version
-from simsearch.building.judged_queries import with_retrieval
+from simsearch.building.retrieval import with_retrieval
 from simsearch.building.taught import taught_with, withdrawn
 from simsearch.errors import SimsearchError
 from simsearch.matching.judged import has_classes
@@ -24,7 +24,7 @@ from simsearch.storage.shard import Batch
 from simsearch.storage.state import State
 from simsearch.storage.stores import Store
 from simsearch.tables.pairs import IdPairs
-from simsearch.training.comparison import Change, Comparison, Contender, compare_models
+from simsearch.training.comparison import Contender, MeasureChange, ModelComparison, compare_models
 from simsearch.training.plan import resolve
 from simsearch.training.train import train
 
@@ -42,7 +42,7 @@ _CONCLUSIONS = {
 class Decision:
     switch: bool
     reason: str
-    figures: tuple[Change, ...] = ()
+    figures: tuple[MeasureChange, ...] = ()
     can_force: bool = False
     """Whether there is another model that the user might want all the same."""
 
@@ -130,7 +130,7 @@ def _between_plain_models(old: Trained, new: Trained, taught: bool) -> Decision:
     return Decision(True, f"The model was brought up to date with the present items. {reason}")
 
 
-def _by_comparison(comparison: Comparison) -> Decision:
+def _by_comparison(comparison: ModelComparison) -> Decision:
     sentences = [
         change_in_words(each["metric"], each["count"], each["old"], each["new"], each["margin"])
         for each in comparison.figures
@@ -164,7 +164,7 @@ def _switch(
         trained = latest.trained if contender is None else contender[0]
         trained = replace(taught_with(trained, feedback), number=latest.next_model_number, scorer=scorer)
         if contender is None:
-            pairs = sum(len(each.second) for each in feedback)  # the scorer has learned them, so no retrain is due
+            pairs = sum(map(len, feedback))  # the scorer has learned them, so no retrain is due
             trained = replace(trained, experience=replace(trained.experience, pairs=pairs))
             version = replace(latest.current, trained=store.write_part("model", trained))
             store.switch(folding.fold(replace(latest, current=version, previous=latest.current), store.write_part))

@@ -14,7 +14,6 @@ import pyarrow as pa
 
 from simsearch import progress, serialization
 from simsearch.building.examples import MOST_TRAINING_ROWS
-from simsearch.building.reading import read_items
 from simsearch.cluster import build_tasks, worker
 from simsearch.cluster.build_tasks import Piece, as_batch
 from simsearch.cluster.connection import Cluster
@@ -51,7 +50,7 @@ class ShardedRows:
         self._seed = seed
         self._parquet = _open_parquet(data, reading)
         if self._parquet is None:
-            self._read_whole(store.own(read_items(data, reading)), shards)
+            self._read_whole(store.own(read_dataset(data, **reading)), shards)
         else:
             self._read_in_parts(self._parquet, reading, shards)
 

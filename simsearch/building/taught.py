@@ -20,7 +20,7 @@ def taught_with(trained: Trained, feedback: Sequence[IdPairs]) -> Trained:
 def withdrawn(trained: Trained, feedback: Sequence[IdPairs]) -> int:
     """How many of the model's judgements have been withdrawn or reversed."""
     if not len(trained.judgements):  # without fingerprints, only a fall in their number shows
-        return max(trained.experience.pairs - sum(len(each.second) for each in feedback), 0)
+        return max(trained.experience.pairs - sum(map(len, feedback)), 0)
     return int(np.count_nonzero(~np.isin(trained.judgements, _fingerprints(trained, feedback))))
 
 

@@ -97,7 +97,7 @@ class Cluster:
                     placement = {"workers": [workers[number % len(workers)]], "allow_other_workers": True}
                 futures.append(self._client.submit(worker.run, task, in_shell.get(), *job, pure=False, **placement))
             self._wait(futures, done)
-            outcomes: list[worker.Outcome[_Result]] = self._client.gather(futures)
+            outcomes: list[worker.TaskResult[_Result]] = self._client.gather(futures)
         except self._dask.KilledWorker:
             raise StorageError(
                 "One shard's task was running on several workers when they died, perhaps for lack of memory. "
@@ -127,7 +127,7 @@ class Cluster:
             done(len(finished))
 
 
-def _relay(outcomes: Sequence[worker.Outcome[Any]]) -> None:
+def _relay(outcomes: Sequence[worker.TaskResult[Any]]) -> None:
     """Tell the user what the workers had to say, each thing once."""
     for message in dict.fromkeys(message for outcome in outcomes for message in outcome.notes):
         progress.note(message)

@@ -13,7 +13,8 @@ from simsearch.cluster.connection import Cluster
 from simsearch.errors import DamagedFileError
 from simsearch.model.ranker import Ranker
 from simsearch.model.trained import Trained
-from simsearch.search.pipeline import Request, search_shard
+from simsearch.search.pipeline import search_shard
+from simsearch.search.request import Request
 from simsearch.search.reranking import Candidates
 from simsearch.search.sources import Source
 from simsearch.storage.manifest import SHARD_PARTS, shard_entry, shard_from

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from simsearch.numeric.arrays import Array
-from simsearch.tables.formats.parquet_files import ParquetFiles, Part, cells_of
+from simsearch.tables.formats.parquet_files import ParquetFiles, ParquetPart, cells_of
 from simsearch.tables.sheet import Sheet
 
 _BATCH_ROWS = 1 << 14
@@ -20,7 +20,7 @@ class ParquetRows:
     """A position counts rows through the files in order of name."""
 
     path: Path
-    parts: dict[range, Part]
+    parts: dict[range, ParquetPart]
     """Each file that has rows, by their positions."""
     names: list[str]
     schema: Any
@@ -67,7 +67,7 @@ class ParquetRows:
                 start += count
         return found
 
-    def _read_group(self, part: Part, group: int, rows: Array) -> Iterator[Any]:
+    def _read_group(self, part: ParquetPart, group: int, rows: Array) -> Iterator[Any]:
         start = 0
         for batch in part.batches([group], self.schema, _BATCH_ROWS):
             wanted = _within(rows, start, start + len(batch))

@@ -18,7 +18,7 @@ _OPEN_MODELS = 4  # a worker may serve a few collections in turn
 
 
 @dataclass(frozen=True)
-class Outcome(Generic[_Result]):
+class TaskResult(Generic[_Result]):
     """A task's result, and what it would have told the user, who does not see a worker's output."""
 
     result: _Result
@@ -39,7 +39,7 @@ class _Notes(logging.Handler):
             self.messages.append(record.getMessage())
 
 
-def run(task: Callable[..., _Result], shell: bool, *job: Any) -> Outcome[_Result]:
+def run(task: Callable[..., _Result], shell: bool, *job: Any) -> TaskResult[_Result]:
     """`shell` says whether messages are for the command line."""
     notes = _Notes()
     with contextlib.ExitStack() as undo, collecting_warnings() as warnings:
@@ -47,7 +47,7 @@ def run(task: Callable[..., _Result], shell: bool, *job: Any) -> Outcome[_Result
         undo.callback(progress.logger.removeHandler, notes)
         progress.logger.addHandler(notes)
         progress.logger.setLevel(logging.INFO)
-        return Outcome(task(*job), notes.messages, warnings)
+        return TaskResult(task(*job), notes.messages, warnings)
 
 
 @contextlib.contextmanager

@@ -9,23 +9,19 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
 from simsearch.collection.audit import audit
 from simsearch.collection.build import build, connect
-from simsearch.collection.change import add
+from simsearch.collection.change import add, update
 from simsearch.collection.classify import classify
-from simsearch.collection.compare import compare
 from simsearch.collection.dedupe import dedupe
 from simsearch.collection.evaluate import evaluate
 from simsearch.collection.export import Snapshot, batches, export
-from simsearch.collection.feedback import feedback, judgements, withdraw
+from simsearch.collection.feedback import feedback, judgements, suggest, withdraw
 from simsearch.collection.info import info
-from simsearch.collection.match import match
+from simsearch.collection.match import compare, match
 from simsearch.collection.predict import predict
 from simsearch.collection.remove import remove
 from simsearch.collection.retrain import retrain, rollback
 from simsearch.collection.search import recommend, search, similar_to, transform
-from simsearch.collection.select import contains, count, get, select
-from simsearch.collection.suggest import suggest
-from simsearch.collection.thumbnails import thumbnails
-from simsearch.collection.update import update
+from simsearch.collection.select import contains, count, get, select, thumbnails
 from simsearch.errors import DamagedFileError
 from simsearch.protocols import Exporter
 from simsearch.search.pipeline import FanOut

@@ -41,7 +41,8 @@ def audit(session: Session, n: int | None = 20, *, where: Where = None) -> Audit
     """
     from simsearch.evaluation.audit import find_label_errors
     from simsearch.learners.labels import Labels
-    from simsearch.learners.supervision import Pairs, Supervision
+    from simsearch.learners.supervision import Supervision
+    from simsearch.numeric.pairs import Pairs
     from simsearch.training.split import Split
 
     if n is not None:

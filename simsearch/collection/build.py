@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from simsearch.answers.calibration import LABEL_KINDS
-from simsearch.building.reading import read_items
 from simsearch.errors import SimsearchError, unknown
 from simsearch.model.trained import Options
 from simsearch.storage.pairs import check_queries_have_pairs
 from simsearch.storage.stores import FolderStore, MemoryStore, Store
+from simsearch.tables import read_dataset
 from simsearch.tables.arguments import PathLike, whole_number
 from simsearch.tables.formats.file import options_of, with_options
 
@@ -99,7 +99,7 @@ def build(
         try:
             rows: construction.Rows
             if shards is None and cluster is None:
-                rows = construction.WholeRows(store, store.own(read_items(data, reading)))
+                rows = construction.WholeRows(store, store.own(read_dataset(data, **reading)))
             else:
                 from simsearch.building.sharding import ShardedRows
 

@@ -13,8 +13,7 @@ from simsearch.numeric.arrays import Array
 from simsearch.storage.shard import Batch
 from simsearch.storage.state import State
 from simsearch.tables import Dataset, Schema, Table
-from simsearch.tables.differences import differing_rows
-from simsearch.tables.edits import Stored
+from simsearch.tables.edits import Stored, differing_rows
 from simsearch.tables.later import LaterRows
 from simsearch.tables.paths import paths_allowed
 from simsearch.tables.values import lists

@@ -1,21 +1,23 @@
-"""Pairs that users have judged: storing them, listing them and taking them back."""
+"""Judged pairs: suggesting, storing, listing and withdrawing them."""
 
 import hashlib
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from simsearch.collection.results import Result, dicts_of
+from simsearch.collection.results import Result, dicts_of, json_keys
 from simsearch.errors import SimsearchError
-from simsearch.numeric.arrays import Array
+from simsearch.numeric.arrays import Array, objects
 from simsearch.search.session import Session
 from simsearch.storage.judgements import current, places_among, row_keys
 from simsearch.storage.pairs import resolve, with_costly_features, with_query_rows
 from simsearch.storage.stores import Store
-from simsearch.tables import Schema, read_pairs, records
+from simsearch.tables import Schema, query_names, read_named_queries, read_pairs, records
+from simsearch.tables.arguments import whole_number
 from simsearch.tables.pairs import IdPairs, PairList, respell_ids
+from simsearch.tables.queries import as_source
 from simsearch.tables.values.cells import shown
 
 _NAME_DIGITS = 12  # of the hash that names a query row with no id
@@ -163,3 +165,60 @@ def _refuse_unjudged(given: PairList, places: Array) -> None:
             f"{given.place(number)}: there is no judgement of {pair}, so nothing was withdrawn. "
             "`judgements` lists those that there are."
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Suggestions(Result):
+    """Each array has a value for each pair, the most uncertain first."""
+
+    _keys = json_keys(id_a="ids_a", id_b="ids_b", probability="probabilities")
+
+    ids_a: Array
+    ids_b: Array
+    probabilities: Array
+    fields_a: list[dict[str, Any]] = field(repr=False)
+    """The cells of each pair's first row."""
+    fields_b: list[dict[str, Any]] = field(repr=False)
+
+    def to_dicts(self, *, fields: bool = False) -> list[dict[str, Any]]:
+        """One dict for each pair, as `simsearch suggest --json` prints it."""
+        columns = self._values()
+        if fields:
+            columns |= {"fields_a": self.fields_a, "fields_b": self.fields_b}
+        return dicts_of(columns)
+
+    def rows(self, **options: bool) -> list[dict[str, Any]]:
+        """With `fields`, each column of the first row stands beside the same column of the second."""
+        rows = self.to_dicts(**options)
+        for row in rows:
+            first = row.pop("fields_a", {})
+            second = row.pop("fields_b", {})
+            for name in second:
+                row |= {f"a.{name}": first.get(name), f"b.{name}": second[name]}
+        return rows
+
+
+def suggest(session: Session, n: int = 10, *, queries: Any = None) -> Suggestions:
+    """At most n pairs that are not judged yet and that the model is least sure of. Give your verdicts to `feedback`.
+
+    They are pairs of two items or, with `queries`, of a row of that table and an item.
+    """
+    from simsearch.matching.active_learning import most_uncertain
+
+    count = whole_number("n", n, 1)
+    state = session.state
+    schema = state.ranker.schema
+    table = names = None
+    if queries is not None:
+        table, names = read_named_queries(as_source(queries), schema, partial=True)
+    pairs = most_uncertain(session, table, count)
+    if not len(pairs):
+        return Suggestions(np.zeros(0, str), np.zeros(0, str), np.zeros(0), [], [])
+    if table is None:
+        ids = state.ids(pairs.first)
+        table = state.table(pairs.first)
+    else:
+        ids = objects(query_names(names, len(table)))[pairs.first]
+        table = table.take(pairs.first)
+    cells = records(state.table(pairs.second), schema)
+    return Suggestions(ids, state.ids(pairs.second), pairs.values, records(table, schema), cells)

@@ -5,11 +5,14 @@ from typing import Any
 
 from simsearch.building.taught import withdrawn
 from simsearch.index.vector_index import Tuning
+from simsearch.numeric.arrays import cached
 from simsearch.registry.lookup import name_of
 from simsearch.search.session import Session
+from simsearch.storage.judgements import between_items, with_stored_queries
 from simsearch.storage.manifest import parts_of
-from simsearch.storage.state import Feedback, State
+from simsearch.storage.state import State
 from simsearch.tables import read_queries
+from simsearch.tables.pairs import IdPairs
 
 _SAMPLED_ITEMS = 400  # these give the share that has changed to within about 0.04
 
@@ -25,7 +28,7 @@ def info(session: Session, *, thorough: bool = True) -> dict[str, Any]:
     probe = largest.rows.value.take(slice(1)) if largest else read_queries([], schema)
     vectors = state.ranker.embed(state.ranker.view.with_costly_features(probe)).vectors
     stored_only: dict[str, str] = {name: kind for name, kind in schema.types.items() if name not in schema.features}
-    pairs = sum(len(each.similar) for each in feedback)
+    pairs = sum(map(len, feedback))
     reasons = _reasons_to_retrain(state, feedback, pairs)
     facts: dict[str, Any] = {
         "items": state.live,
@@ -67,15 +70,12 @@ def _has_labels(state: State) -> bool:
     return len(state.live_classes) > 0
 
 
-def _reasons_to_retrain(state: State, feedback: Sequence[Feedback], pairs: int) -> list[str]:
+def _reasons_to_retrain(state: State, feedback: Sequence[IdPairs], pairs: int) -> list[str]:
     trained = state.trained
-    if "changes to the items" not in state.cache:
-        state.cache["changes to the items"] = _changes_to_items(state)
+    changes = cached(state.cache, "changes to the items", lambda: _changes_to_items(state))
     if trained.experience.new_pairs(pairs):  # only then is it worth counting those that a retrain could use
-        from simsearch.matching.judged import between_items, with_stored_queries
-
         pairs = len(between_items(state, feedback)) + len(with_stored_queries(state, feedback))
-    reasons = [*state.cache["changes to the items"], *trained.experience.new_pairs(pairs)]
+    reasons = [*changes, *trained.experience.new_pairs(pairs)]
     if count := withdrawn(trained, feedback):
         reasons.append(f"{count:,} of the pairs that it was trained with were withdrawn or reversed")
     return reasons

@@ -1,4 +1,4 @@
-"""For each row of another table, the item that is the same thing, if there is one."""
+"""Is it the same thing? The matches of another table's rows, and verdicts on given pairs."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +8,8 @@ import numpy as np
 from simsearch.collection.results import Result, json_keys
 from simsearch.numeric.arrays import Array, objects
 from simsearch.search.session import Session
-from simsearch.tables import query_names, read_named_queries
+from simsearch.storage.pairs import by_position, resolve, with_costly_features
+from simsearch.tables import query_names, read_named_queries, read_pairs
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,3 +57,53 @@ def match(
             explanations = scorer.explained_at(best.first, terms, len(table))
     ids = np.where(probabilities >= least, candidates, np.array(None))
     return Matches(objects(query_names(names, len(table))), ids, probabilities, candidates, explanations)
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison(Result):
+    """Each array has a value for each pair."""
+
+    _keys = json_keys(
+        id_a="ids_a",
+        id_b="ids_b",
+        score="scores",
+        probability="probabilities",
+        similar="similar",
+        explanation="explanations",
+    )
+
+    ids_a: Array
+    ids_b: Array
+    probabilities: Array
+    """That the two are the same thing or, in a collection of classes, of the same class."""
+    min_probability: float
+    scores: Array
+    """The ranker's, with each side taken as a whole row."""
+    threshold: float
+    """The score that best parts similar from different, for those who decide by the score alone."""
+    explanations: list[dict[str, float]] | None = None
+    """What each column adds: positive speaks for the pair, and negative against."""
+
+    @property
+    def similar(self) -> Array:
+        return np.asarray(self.probabilities >= self.min_probability)
+
+
+def compare(
+    session: Session, pairs: Any, *, queries: Any = None, min_probability: float = 0.5, explain: bool = False
+) -> Comparison:
+    """A probability and a verdict for each pair of ids. With `queries`, a pair's first id names a row of that table.
+
+    A pair that was judged has the probability 1 or 0.
+    """
+    from simsearch.matching import verdicts
+    from simsearch.matching.linkage import Linkage
+
+    least = verdicts.checked_probability(min_probability)
+    state = session.state
+    given = read_pairs(pairs)
+    found = with_costly_features(resolve(given, queries, state.ranker.schema, state, partial=True), state.ranker.view)
+    linkage = Linkage.of(session, found.queries)
+    scores, probabilities, explanations = verdicts.compare_pairs(session, linkage, by_position(found, state), explain)
+    ids_a = found.first if queries is None else given.first
+    return Comparison(ids_a, found.second, probabilities, least, scores, verdicts.threshold_of(state), explanations)

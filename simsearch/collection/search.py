@@ -12,9 +12,10 @@ from simsearch.filters.binding import parse_where
 from simsearch.filters.syntax import Where
 from simsearch.numeric.arrays import Array
 from simsearch.protocols import Reranker
-from simsearch.search.pipeline import Request, find_hits, search_each_around
+from simsearch.search.item_scores import recommend_items, weigh_examples
+from simsearch.search.pipeline import find_hits, search_each_around
 from simsearch.search.plugin_reranking import PluginReranker, Row, rerank_rows
-from simsearch.search.recommend import recommend_items, weigh_examples
+from simsearch.search.request import Request
 from simsearch.search.reranking import Candidates
 from simsearch.search.session import Session
 from simsearch.search.unknown import warn_of_unknown_categories

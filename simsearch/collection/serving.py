@@ -8,6 +8,7 @@ from simsearch.collection.api import Collection, question
 from simsearch.collection.feedback import as_judgements
 from simsearch.errors import SimsearchError, collecting_warnings, warn
 from simsearch.model.ranker import Ranker
+from simsearch.numeric.arrays import cached
 from simsearch.search.explain import column_weights
 from simsearch.search.session import Session
 from simsearch.storage.judgements import row_keys
@@ -48,10 +49,10 @@ def judged_with(session: Session, query: Any) -> list[dict[str, Any]]:
     marks = []
     for pairs in standing:
         if pairs.queries is None:
-            marks += [False] * len(pairs.second)
+            marks += [False] * len(pairs)
         else:
             keys = row_keys(pairs.queries, schema.features)
-            marks += [keys[row] == wanted for row in pairs.first]
+            marks += [keys[row] == wanted for row in pairs.query_rows]
     return list(itertools.compress(as_judgements(standing, schema).to_dicts(), marks))
 
 
@@ -59,9 +60,7 @@ def judged_with(session: Session, query: Any) -> list[dict[str, Any]]:
 def weights_and_examples(session: Session) -> dict[str, Any]:
     """Worked out once for each state, and without verifying every file as `info` does."""
     state = session.state
-    if "overview" not in state.cache:
-        state.cache["overview"] = {"weights": column_weights(state), "examples": _examples(state)}
-    return dict(state.cache["overview"])
+    return cached(state.cache, "overview", lambda: {"weights": column_weights(state), "examples": _examples(state)})
 
 
 @question

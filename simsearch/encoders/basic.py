@@ -1,4 +1,4 @@
-"""Encoders for numbers, categories, dates and vectors."""
+"""Encoders for numbers, categories, dates and vectors, dense or sparse."""
 
 import functools
 import weakref
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from simsearch.numeric.arrays import Array, Features, factorize, objects, unit
-from simsearch.numeric.outliers import tame_means
+from simsearch.numeric.outliers import robust_means
 from simsearch.tables.values.respelling import known_spelling
 
 MOST_DENSE_CATEGORIES = 256  # a dense row then takes 1 kB; learners do better on dense features, so no fewer
@@ -26,7 +26,7 @@ class Numbers:
     standardize = True
 
     def fit(self, values: Array) -> dict[str, Any]:
-        return {"means": tame_means(values)}
+        return {"means": robust_means(values)}
 
     def encode(self, values: Array, state: Mapping[str, Any]) -> Array:
         missing = np.isnan(values)
@@ -131,3 +131,30 @@ class RawVectors(Numbers):
     """A vector as it is, like so many number columns. It is what a named similarity is given."""
 
     accepts = "vector"
+
+
+@dataclass(frozen=True)
+class RawSparseVectors:
+    """Sparse rows as they are. It is what a named similarity is given."""
+
+    accepts = "sparse"
+
+    def fit(self, values: Features) -> dict[str, Any]:
+        return {}
+
+    def encode(self, values: Features, state: Mapping[str, Any]) -> Features:
+        return values.astype(np.float32)
+
+
+@dataclass(frozen=True)
+class SparseVectors(RawSparseVectors):
+    """Sparse rows, scaled to length 1 so that they are compared by cosine."""
+
+    unit = True
+
+    def encode(self, values: Features, state: Mapping[str, Any]) -> Features:
+        features = values.astype(np.float32)
+        owners = np.repeat(np.arange(features.shape[0]), np.diff(features.indptr))
+        lengths = np.sqrt(np.bincount(owners, np.square(features.data, dtype=np.float64)))
+        features.data /= np.where(lengths > 0, lengths, 1)[owners]
+        return features

@@ -5,9 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from simsearch.encoders.basic import MOST_DENSE_CATEGORIES, RawVectors
+from simsearch.encoders.basic import MOST_DENSE_CATEGORIES, RawSparseVectors, RawVectors
 from simsearch.encoders.costly import is_costly
-from simsearch.encoders.sparse import RawSparseVectors
 from simsearch.encoders.views import Cells, EncodedColumns, Encoding, View, values_for
 from simsearch.errors import SimsearchError, listed, option, unknown
 from simsearch.numeric.arrays import is_sparse, sample

@@ -1,36 +1,19 @@
-"""Which cells a row gives, and which features those cells make."""
+"""What a query lacks, and what it has that the encoders were not fitted on: categories and words."""
+
+from collections.abc import Mapping
 
 import numpy as np
 
-from simsearch.encoders.basic import Numbers, codes_among
-from simsearch.encoders.views import EncodedColumns
-from simsearch.numeric.arrays import Array, Features, is_sparse
-from simsearch.tables import Schema, Table
+from simsearch.encoders.basic import Categories, Numbers, codes_among
+from simsearch.encoders.text.ngrams import Ngrams, Tokens
+from simsearch.encoders.views import EncodedColumns, Encoding, View
+from simsearch.errors import listed, warn
+from simsearch.numeric.arrays import Array
+from simsearch.tables import Table
+from simsearch.tables.blanks import blank_rows, given_cells
+from simsearch.tables.values.cells import shown
 
-
-def has_gaps(table: Table, schema: Schema) -> bool:
-    """Whether any feature's cell is empty. It is quick where all are numbers."""
-    numbers = table.matrix(schema.number_features)
-    if numbers.size and np.isnan(numbers.min()):
-        return True
-    if len(schema.number_features) == len(schema.features):
-        return False
-    return not all(_filled(table.others[name]).all() for name in schema.features if name in table.others)
-
-
-def given_cells(table: Table, columns: tuple[str, ...]) -> Array:
-    """Of shape (rows, columns): whether each cell has a value."""
-    if not any(name in table.others for name in columns):
-        return np.asarray(~np.isnan(table.matrix(columns)))
-    return np.column_stack([_filled(table.column(name)) for name in columns])
-
-
-def _filled(cells: Features) -> Array:
-    if is_sparse(cells):
-        return np.ones(cells.shape[0], bool)
-    if cells.dtype == object:
-        return np.asarray(cells.astype(bool))
-    return np.asarray(~np.isnan(cells if cells.ndim == 1 else cells[:, 0]))
+_MAX_NAMED = 5
 
 
 def is_unseen(table: Table, part: EncodedColumns) -> Array:
@@ -44,3 +27,37 @@ def given_features(table: Table, part: EncodedColumns) -> Array:
     if isinstance(part.encoder, Numbers):
         return given
     return np.asarray(given.any(axis=1, keepdims=True))
+
+
+def unknown_to(view: View, queries: Table) -> dict[str, Array]:
+    """For each column that has any, a mask of the queries."""
+    found = {}
+    for part in view.parts if isinstance(view, Encoding) else ():
+        if isinstance(part.encoder, Categories):
+            unknown = is_unseen(queries, part) & queries.column(part.columns[0]).astype(bool)
+            if unknown.any():
+                found[part.columns[0]] = unknown
+    return found
+
+
+def vocabulary_shares(view: View, rows: Table) -> Array:
+    """How much of each row's text, by weight, is in the vocabulary. Of several columns, the least counts."""
+    shares = np.ones(len(rows))
+    for part in view.parts if isinstance(view, Encoding) else ():
+        if isinstance(part.encoder, Ngrams | Tokens):
+            features = part.encode(rows)
+            bounds = [bound for span in part.encoder.vocabulary(part.state) for bound in (span.start or 0, span.stop)]
+            is_known = np.searchsorted(bounds, features.indices, "right") % 2  # odd within a span
+            row_of_entry = np.arange(len(rows)).repeat(np.diff(features.indptr))
+            known = np.bincount(row_of_entry, is_known * features.data**2, len(rows))
+            shares = np.where(blank_rows(rows, part.columns), shares, np.minimum(shares, known))
+    return shares
+
+
+def warn_of_unknown(queries: Table, unknown: Mapping[str, Array]) -> None:
+    named = []
+    for name, rows in unknown.items():
+        values = dict.fromkeys(queries.column(name)[rows])
+        named.append(f"the column {shown(name)} has no {listed(map(shown, values), _MAX_NAMED)}")
+    if named:
+        warn(f"Some categories are unknown, and say nothing of their queries: {'; '.join(named)}. Check the spelling.")

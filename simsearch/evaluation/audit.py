@@ -111,7 +111,7 @@ def _out_of_fold(split: Split, recipe: Recipe, plan: Plan, served: Ranker) -> _O
         recipe = Recipe(Unlearned(plan.similarity))
     ranker = Ranker(served.schema, task.view, recipe.train(task))
     features = ranker.view.encode(split.table)
-    found = split.judge(ranker, features=features)
+    found = split.evaluate(ranker, features=features)
     assert found.neighbors is not None and found.outcome.hits is not None
     own_scores = found.neighbors.scores[:, -1].copy()  # for a row whose class has no others
     if split.kind is Classes:

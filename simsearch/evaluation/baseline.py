@@ -6,7 +6,8 @@ from dataclasses import replace
 from simsearch.index import ranking
 from simsearch.index.ranking import Found
 from simsearch.model.ranker import Ranker
-from simsearch.search.pipeline import FanOut, Request, find_hits
+from simsearch.search.pipeline import FanOut, find_hits
+from simsearch.search.request import Request
 from simsearch.similarities.landmarks import is_costly
 from simsearch.storage.parts import Part
 from simsearch.storage.shard import unindexed

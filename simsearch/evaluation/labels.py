@@ -16,7 +16,8 @@ from simsearch.filters.binding import LABELLED
 from simsearch.model.ranker import Ranker
 from simsearch.numeric.arrays import Array, factorize, not_none
 from simsearch.search.imputation import Completions
-from simsearch.search.pipeline import Request, find_hits
+from simsearch.search.pipeline import find_hits
+from simsearch.search.request import Request
 from simsearch.search.session import Session
 from simsearch.search.voters import Search, Voters
 from simsearch.storage.state import State
@@ -24,7 +25,7 @@ from simsearch.tables import Dataset, Table
 from simsearch.training.evidence import LabelEvaluation, Side
 from simsearch.training.plan import resolve
 from simsearch.training.split import Split, Validation
-from simsearch.training.split_hash import row_draws
+from simsearch.training.split_hash import row_hashes
 
 
 def on_labels(session: Session, dataset: Dataset, k: int) -> LabelEvaluation | None:
@@ -81,9 +82,9 @@ def _are_items(session: Session, queries: Table) -> Array:
     """
     state = session.state
     features = state.ranker.schema.features
-    own = row_draws(queries, features, 0)
+    own = row_hashes(queries, features, 0)
     nearest = find_hits(state, queries, Request(2), session.fan_out)[1]
-    copies = np.sum([own == row_draws(state.table(column), features, 0) for column in nearest.T], axis=0)
+    copies = np.sum([own == row_hashes(state.table(column), features, 0) for column in nearest.T], axis=0)
     return np.asarray((copies > 0) & (np.mean(copies == 1) > 0.5))
 
 
@@ -101,8 +102,8 @@ def on_held_out(session: Session, k: int) -> LabelEvaluation | PairReport:
         )
     shadow = state.current.unbiased
     plain = resolve(trained.options).plain(table.take(holdout.training), shadow.schema, shadow.view)
-    validation = split.judge(shadow, max(k, MAX_K))
-    plain_validation = split.judge(plain, max(k, MAX_K))
+    validation = split.evaluate(shadow, max(k, MAX_K))
+    plain_validation = split.evaluate(plain, max(k, MAX_K))
     queries = table.take(holdout.queries)
     recall = index_recall(state, queries, k, session.fan_out)
 
@@ -117,5 +118,5 @@ def on_held_out(session: Session, k: int) -> LabelEvaluation | PairReport:
     learned = side(shadow, trained.calibration, validation)
     baseline = side(plain, trained.plain_calibration, plain_validation)
     return LabelEvaluation(
-        queries, split.truth, learned, baseline, k, recall, state.ids, state.table, split.judged_groups, held_out=True
+        queries, split.truth, learned, baseline, k, recall, state.ids, state.table, split.outcome_groups, held_out=True
     )

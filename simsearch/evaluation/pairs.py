@@ -5,6 +5,7 @@ from typing import NotRequired, TypedDict
 import numpy as np
 
 from simsearch.answers import measures
+from simsearch.answers.kind import Figures
 from simsearch.answers.measures import Terms
 from simsearch.evaluation.baseline import index_recall, plain_ranker, search_exactly
 from simsearch.index import ranking
@@ -12,12 +13,12 @@ from simsearch.matching.linkage import Linkage
 from simsearch.matching.verdicts import USUAL_PROBABILITY, deciding_scorer, pair_probabilities
 from simsearch.numeric.arrays import Array
 from simsearch.numeric.pairs import Pairs, distinct_pairs, with_each
-from simsearch.numeric.uncertainty import gain_margins
-from simsearch.search.pipeline import Request, find_hits
+from simsearch.numeric.statistics import gain_margins
+from simsearch.search.pipeline import find_hits
+from simsearch.search.request import Request
 from simsearch.search.session import Session
 from simsearch.storage.pairs import by_position, with_costly_features
 from simsearch.tables.pairs import PairList
-from simsearch.training.evidence import Figures
 from simsearch.training.holdout import Outcome, placements
 from simsearch.training.relevance import Relevance
 from simsearch.training.split import Split
@@ -93,7 +94,7 @@ def on_held_out_pairs(split: Split, plain: Outcome, learned: Outcome, k: int, re
             return {"auc": outcome.values}
         return measures.first_match(outcome.relevant, k)
 
-    return _report(len(split.holdout.pairs), k, terms(plain), terms(learned), recall, split.judged_groups)
+    return _report(len(split.holdout.pairs), k, terms(plain), terms(learned), recall, split.outcome_groups)
 
 
 def _ranking_terms(matches: Pairs, hits: Array, k: int) -> Terms:

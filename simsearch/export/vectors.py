@@ -14,7 +14,8 @@ from simsearch.index import ranking
 from simsearch.index.building import standalone_index
 from simsearch.index.vector_index import Tuning, VectorIndex
 from simsearch.numeric.arrays import Array
-from simsearch.search.pipeline import Request, search_around
+from simsearch.search.pipeline import search_around
+from simsearch.search.request import Request
 from simsearch.search.session import Session
 
 _PROBES = 100

@@ -16,7 +16,8 @@ import numpy as np
 from simsearch.errors import SimsearchError, option
 from simsearch.filters.conditions import ID, LABEL, ORDERS, AnyOf, Condition, Conditions, spellings_of, words_of
 from simsearch.filters.filtered import count_in
-from simsearch.filters.syntax import Either, Reader, Test, Where, is_single
+from simsearch.filters.syntax import Either, FilterReader, Test, Where, is_single
+from simsearch.numeric.arrays import cached
 from simsearch.storage.shard import Shard
 from simsearch.storage.state import State
 from simsearch.tables import parse_date, parse_number
@@ -44,7 +45,7 @@ def parse_where(where: Where, state: State, *, removing: bool = False) -> Condit
     if where is None:
         return ()
     parser = _Parser(state, removing)
-    return parser.conditions(Reader(parser.columns).read(where))
+    return parser.conditions(FilterReader(parser.columns).read(where))
 
 
 class _Parser:
@@ -280,12 +281,9 @@ class _Parser:
 
 
 def _live_spellings(shard: Shard, column: str) -> set[str]:
-    if ("spellings", column) not in shard.cache:
-        given = spellings_of(shard, column)
-        rows = slice(None) if shard.alive is None else shard.alive.rows
-        shard.cache["spellings", column] = set() if given is None else given.among(rows)
-    spellings: set[str] = shard.cache["spellings", column]
-    return spellings
+    given = spellings_of(shard, column)
+    rows = slice(None) if shard.alive is None else shard.alive.rows
+    return set() if given is None else cached(shard.cache, ("spellings", column), lambda: given.among(rows))
 
 
 def _plain(value: object, name: str) -> object:

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from simsearch.errors import SimsearchError
-from simsearch.numeric.arrays import Array, factorize, not_none
+from simsearch.numeric.arrays import Array, cached, factorize, not_none
 from simsearch.storage.shard import Shard
 from simsearch.tables import Table, parse_date, parse_number
 from simsearch.tables.given import is_code
@@ -224,20 +224,13 @@ def spellings_of(shard: Shard, column: str) -> Spellings | None:
     given = shard.rows.value.given.get(column)
     if given is None:
         return None
-    cache = shard.rows.cache
-    if ("spellings", column) not in cache:
-        cache["spellings", column] = Spellings(given)
-    spellings: Spellings = cache["spellings", column]
-    return spellings
+    return cached(shard.rows.cache, ("spellings", column), lambda: Spellings(given))
 
 
 def words_of(shard: Shard, column: str) -> Words:
     """The index of a column that is not of numbers or dates. It lasts as long as the rows do."""
     cache = shard.items.cache if column in (ID, LABEL) else shard.rows.cache
-    if ("words", column) not in cache:
-        cache["words", column] = _index(shard, column)
-    words: Words = cache["words", column]
-    return words
+    return cached(cache, ("words", column), lambda: _index(shard, column))
 
 
 def _index(shard: Shard, column: str) -> Words:

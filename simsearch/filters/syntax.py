@@ -50,7 +50,7 @@ class Either:
     options: list[list["Test | Either"]]
 
 
-class Reader:
+class FilterReader:
     """Reads a filter into tests that must all hold."""
 
     def __init__(self, columns: Collection[str]) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from simsearch.errors import SimsearchError, option
 from simsearch.index import work
 from simsearch.index.exact import FAISS_METRICS
-from simsearch.index.tuning import Tuned, Validation, finish, tune
+from simsearch.index.tuning import RecallCheck, Tuned, finish, tune
 from simsearch.index.vector_index import TUNED_K, Tuning, VectorIndex
 from simsearch.numeric.arrays import Array, sample
 from simsearch.protocols import IndexKind, Metric
@@ -49,7 +49,7 @@ def build_index(
     exhaustive = VectorIndex(vectors, metric)
     if _is_exact(kind) or len(vectors) < FEWEST_INDEXED or recall >= 1:
         return exhaustive
-    validation = Validation(vectors, metric, np.ascontiguousarray(queries, np.float32), own)
+    validation = RecallCheck(vectors, metric, np.ascontiguousarray(queries, np.float32), own)
     kinds = candidates_of(kind, vectors, metric, max(total, len(vectors)))
     scan_cost = _SMALL_SHARD_SCAN_COST if len(vectors) < total * _SMALL_SHARD else 1
 
@@ -94,7 +94,7 @@ def standalone_index(vectors: Array, metric: Metric, tuning: Tuning, seed: int, 
 
 
 def _cheapest(
-    kinds: Sequence[IndexKind], validation: Validation, recall: float, seed: int, scan_cost: float
+    kinds: Sequence[IndexKind], validation: RecallCheck, recall: float, seed: int, scan_cost: float
 ) -> Tuned | None:
     """The kind that reaches the recall with the least work. None if that is a scan."""
     count, dimensions = validation.vectors.shape
@@ -116,7 +116,7 @@ def _cheapest(
 
 
 def _cheapest_on_sample(
-    kinds: Sequence[IndexKind], validation: Validation, recall: float, seed: int, scan_cost: float
+    kinds: Sequence[IndexKind], validation: RecallCheck, recall: float, seed: int, scan_cost: float
 ) -> Tuned | None:
     rows = np.union1d(sample(len(validation.vectors), _SAMPLE_ROWS, np.random.default_rng(seed)), validation.own)
     sampled = replace(validation, vectors=validation.vectors[rows], own=np.searchsorted(rows, validation.own))

@@ -44,8 +44,8 @@ def _lower_bound(recalls: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Validation:
-    """Validation queries for some vectors. Each leaves the row that it was made from, `own`, out of its answer."""
+class RecallCheck:
+    """RecallCheck queries for some vectors. Each leaves the row that it was made from, `own`, out of its answer."""
 
     vectors: Array
     metric: Metric
@@ -92,7 +92,7 @@ class Validation:
         true = ranking.as_good(values, self.truth) & (positions != self.own[:, None])
         return np.asarray(true.cumsum(axis=1)[:, self.k :].clip(max=self.k) / self.k)
 
-    def subset(self) -> "Validation":
+    def subset(self) -> "RecallCheck":
         step = math.ceil(len(self.own) / _SUBSET_QUERIES)
         return replace(self, queries=np.ascontiguousarray(self.queries[::step]), own=self.own[::step])
 
@@ -106,7 +106,7 @@ class Tuned:
     scanned: float
 
 
-def tune(kind: IndexKind, built: faiss.Index, validation: Validation, recall: float, budget: float) -> Tuned | None:
+def tune(kind: IndexKind, built: faiss.Index, validation: RecallCheck, recall: float, budget: float) -> Tuned | None:
     """The effort and the spare hits that reach the recall for ten hits with the least work, if under `budget`."""
     count, dimensions = validation.vectors.shape
     index = VectorIndex(validation.vectors, validation.metric, Tuning(kind, 1), built)
@@ -134,7 +134,7 @@ def tune(kind: IndexKind, built: faiss.Index, validation: Validation, recall: fl
     return best
 
 
-def finish(index: VectorIndex, validation: Validation, recall: float) -> VectorIndex | None:
+def finish(index: VectorIndex, validation: RecallCheck, recall: float) -> VectorIndex | None:
     """Measure the efforts for far queries and for more hits, and confirm the recall as a search will run."""
     recall = _target_recall(index.index, recall)
     if validation.reach is not None and validation.vectors.shape[1] < _SHORT_DIMENSIONS:
@@ -151,7 +151,7 @@ def finish(index: VectorIndex, validation: Validation, recall: float) -> VectorI
     return _with(index, recall=float(recalls.mean()))
 
 
-def _deep_effort(index: VectorIndex, validation: Validation, recall: float) -> int:
+def _deep_effort(index: VectorIndex, validation: RecallCheck, recall: float) -> int:
     deep = replace(validation.subset(), k=DEEP_K)
     effort = index.tuning.effort
     spare = index.tuning.shortlist_for(DEEP_K) - DEEP_K
@@ -163,7 +163,7 @@ def _deep_effort(index: VectorIndex, validation: Validation, recall: float) -> i
     return 0
 
 
-def _boost(index: VectorIndex, validation: Validation, recall: float) -> int:
+def _boost(index: VectorIndex, validation: RecallCheck, recall: float) -> int:
     """A query that lies far from all items has its hits spread over many lists, and hardly nearer than the rest.
 
     Random points with the queries' mean and covariance stand in for such queries.

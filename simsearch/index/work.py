@@ -7,13 +7,12 @@ from simsearch.protocols import IndexKind
 
 
 def is_counted(kind: IndexKind) -> bool:
-    return callable(getattr(kind, "work", None))
+    return hasattr(kind, "work")
 
 
 def of(kind: IndexKind, count: int, dimensions: int, scanned: float) -> float:
     """A kind's own count for a query that scans `scanned` of its vectors, or 0 if it offers none."""
-    formula = getattr(kind, "work", None)
-    return float(formula(count, dimensions, scanned)) if callable(formula) else 0.0
+    return float(kind.work(count, dimensions, scanned)) if hasattr(kind, "work") else 0.0
 
 
 def products(count: float, dimensions: int) -> float:

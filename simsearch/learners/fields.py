@@ -6,9 +6,9 @@ import numpy as np
 
 from simsearch.index.nearest import nearest
 from simsearch.learners.plain import weighted
-from simsearch.numeric.adam import descend
 from simsearch.numeric.arrays import Array, dense, is_sparse
-from simsearch.numeric.odds import softmax
+from simsearch.numeric.optimizers import descend
+from simsearch.numeric.statistics import softmax
 from simsearch.protocols import Similarity, Task
 from simsearch.registry.settings import setting
 
@@ -96,9 +96,9 @@ def _fit_weights(evidence: Array, ignored: Array, start: Array) -> Array:
 
     def gradients() -> list[Array]:
         weights = np.exp(logs)
-        chances = softmax(np.where(ignored, -np.inf, evidence @ weights))
-        chances[:, 0] -= 1
-        return [(np.tensordot(chances, evidence, 2) * weights + _PULL * (logs - origin)) / len(evidence)]
+        probabilities = softmax(np.where(ignored, -np.inf, evidence @ weights))
+        probabilities[:, 0] -= 1
+        return [(np.tensordot(probabilities, evidence, 2) * weights + _PULL * (logs - origin)) / len(evidence)]
 
     descend([logs], gradients, _STEPS, _RATE)
     return np.asarray(np.exp(logs))

@@ -13,7 +13,7 @@ from simsearch.learners.preparation import all_cosine, dense_width, values_per_r
 from simsearch.learners.readout import KnownRows, Readout
 from simsearch.learners.targets import labels_suffice
 from simsearch.numeric.algebra import principal
-from simsearch.numeric.arrays import Array, Features, is_sparse, sample
+from simsearch.numeric.arrays import Array, Features, cached, is_sparse, sample
 from simsearch.protocols import Similarity, Task
 from simsearch.registry.settings import setting
 from simsearch.similarities.landmarks import choose_landmarks, is_costly, is_distance, make_kernel
@@ -21,7 +21,7 @@ from simsearch.similarities.maps import Affine, Chain, Columns, Landmarks, Map, 
 from simsearch.similarities.served import Projection
 from simsearch.similarities.vectors import Manhattan, Rbf
 
-# The middle of each ladder is the default.
+# The middle of each grid is the default.
 LOCALITIES = (0.1, 0.3, 1.0, 3.0, 8.0)
 RIDGES = (3.0, 1e-1, 3e-3, 1e-4)
 _USUAL_RIDGE = 3e-3
@@ -101,19 +101,19 @@ class LandmarkLearner:
         return found
 
     def ladders(self, task: Task) -> dict[str, Sequence[float]]:
-        ladders: dict[str, Sequence[float]] = {}
+        grids: dict[str, Sequence[float]] = {}
         if not task.supervision.labelled or is_costly(self._similarity):
-            return ladders
+            return grids
         if self._on_text(task) and self.steps != 0:
             if self.steps is None and len(task.labels) < _FEW_TEXTS and not len(task.supervision.given):
-                ladders["steps"] = (_TRIAL_STEPS, 0)
-            return ladders
+                grids["steps"] = (_TRIAL_STEPS, 0)
+            return grids
         if self.ridge is None:
-            ladders["ridge"] = RIDGES
+            grids["ridge"] = RIDGES
         fades = isinstance(self._similarity, Rbf) or is_distance(self._similarity)
         if self.locality is None and fades and not self._on_text(task):
-            ladders["locality"] = LOCALITIES
-        return ladders
+            grids["locality"] = LOCALITIES
+        return grids
 
     def cost(self, task: Task) -> float:
         rank = self.rank or default_rank(task.supervision, _PLAIN_RANK)
@@ -152,7 +152,7 @@ class LandmarkLearner:
 
     def _learned(self, readout: Readout, task: Task) -> list[Branch]:
         steps = self.steps
-        if steps is None:  # the regression cannot hear pairs
+        if steps is None:  # the regression cannot use pairs
             needed = self._on_text(task) or len(task.supervision.given)
             steps = _STEPS[task.effort] if needed else 0
         if task.trial:
@@ -169,10 +169,7 @@ class LandmarkLearner:
         return inputs[choose_landmarks(kernel, inputs, count, rng, self.choice == "diverse")]
 
     def _fit_numbers(self, task: Task, known: KnownRows, count: int, rng: np.random.Generator) -> Map:
-        key = (LandmarkLearner, self.before)
-        if key not in task.cache:
-            task.cache[key] = _metric_before(task, self.before)
-        before, compared = task.cache[key]
+        before, compared = cached(task.cache, (LandmarkLearner, self.before), lambda: _metric_before(task, self.before))
         compared = compared[known.rows]
 
         kernel = self._kernel(compared, task.seed)

@@ -10,9 +10,9 @@ import numpy as np
 
 from simsearch.learners.mixing import class_count, default_rank, join_maps, whitener
 from simsearch.learners.preparation import all_cosine
-from simsearch.numeric.adam import descend
 from simsearch.numeric.algebra import principal, spread
 from simsearch.numeric.arrays import Array, is_sparse
+from simsearch.numeric.optimizers import descend
 from simsearch.protocols import Supervision, Task
 from simsearch.registry.settings import setting
 from simsearch.similarities.maps import Affine, Map, Unit, apply, chain
@@ -52,13 +52,13 @@ def neighbor_gradient(points: Array, alike: Array) -> Array:
     logits -= np.einsum("ij,ij->i", points, points)
     np.fill_diagonal(logits, -np.inf)
     logits -= logits.max(axis=1, keepdims=True)
-    chances = np.exp(logits.clip(_LEAST_LOGIT, 0, out=logits), out=logits)
-    np.fill_diagonal(chances, 0)
-    pulls = chances * alike
+    probabilities = np.exp(logits.clip(_LEAST_LOGIT, 0, out=logits), out=logits)
+    np.fill_diagonal(probabilities, 0)
+    pulls = probabilities * alike
     mass = pulls.sum(axis=1, keepdims=True)
     pulls *= 1 / np.maximum(mass, 1e-30)
-    chances *= (mass > 0) / chances.sum(axis=1, keepdims=True)
-    pulls -= chances
+    probabilities *= (mass > 0) / probabilities.sum(axis=1, keepdims=True)
+    pulls -= probabilities
     return np.asarray(2 / len(points) * (pulls.sum(axis=0)[:, None] * points - pulls @ points - pulls.T @ points))
 
 

@@ -25,8 +25,8 @@ from simsearch.learners.targets import (
     target_of,
     targets_of,
 )
-from simsearch.numeric.adam import cosine_rates
-from simsearch.numeric.arrays import Array, Features, is_sparse, unit
+from simsearch.numeric.arrays import Array, Features, cached, is_sparse, unit
+from simsearch.numeric.optimizers import cosine_rates
 from simsearch.numeric.perceptron import Perceptron, finish, forward
 from simsearch.protocols import Task
 from simsearch.registry.settings import setting
@@ -58,7 +58,7 @@ _SKETCH_SHARE = 0.7  # of a text's plain part, where the classes are few
 
 @dataclass(frozen=True)
 class Network:
-    """A small neural network's chances, or its vector from pairs. It suits many rows, and is quick to search."""
+    """A small neural network's output, from labels or pairs. It suits many rows, and is quick to search."""
 
     width: int | None = setting(None, "units of the first layer; by default 128, or 256 for large data", least=2)
     epochs: int | None = setting(None, "passes over the rows; by default 30 to 60, or 8 on text", least=1)
@@ -92,9 +92,7 @@ class Network:
     def fit(self, task: Task) -> dict[str, Any]:
         target = target_of(task) if labels_suffice(task) else "pairs"
         state: dict[str, Any] = {"target": target, "sphere": target == "pairs" and all_cosine(task)}
-        if Network not in task.cache:
-            task.cache[Network] = network_inputs.fit(task)
-        prepared, features = task.cache[Network]
+        prepared, features = cached(task.cache, Network, lambda: network_inputs.fit(task))
         inputs = network_inputs.prepare(features, prepared)
         network = self._train(task, inputs, target, state["sphere"])
         if target == "classes":
@@ -207,7 +205,7 @@ def _label_batches(task: Task, rows: Array, size: int, target: Target, rng: np.r
 
 
 def _pair_batches(task: Task, sphere: bool, rng: np.random.Generator) -> Iterator[Batch]:
-    """The neighbors loss, which hears labels and pairs alike."""
+    """The neighbors loss, which uses labels and pairs alike."""
     gradient = sphere_gradient if sphere else neighbor_gradient
     while True:
         rows, alike = task.supervision.batch(_PAIR_BATCH, rng)

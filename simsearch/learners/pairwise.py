@@ -12,10 +12,10 @@ import numpy as np
 
 from simsearch.learners.preparation import all_cosine
 from simsearch.learners.supervision import ROWS_PER_PAIR
-from simsearch.numeric.adam import descend
 from simsearch.numeric.algebra import principal, psd_root, spread
 from simsearch.numeric.arrays import Array, is_sparse
-from simsearch.numeric.odds import sigmoid
+from simsearch.numeric.optimizers import descend
+from simsearch.numeric.statistics import sigmoid
 from simsearch.protocols import Matrix, Task
 from simsearch.registry.settings import setting
 from simsearch.similarities.maps import Affine, chain

@@ -8,7 +8,7 @@ import numpy as np
 
 from simsearch.learners.labels import Labels
 from simsearch.numeric.arrays import Array, Features, dense, objects
-from simsearch.numeric.pairs import Pairs as Pairs
+from simsearch.numeric.pairs import Pairs
 
 QUANTITY_RANGES = 8  # few enough that rows of one range are alike beyond their noise
 ROWS_PER_PAIR = 5  # beside labels, a given pair counts as this many labelled rows

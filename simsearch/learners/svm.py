@@ -1,4 +1,4 @@
-"""A linear support vector machine as the map: an item's vector is its chances, beside a sketch of its n-grams."""
+"""A linear SVM as the map: an item's vector is its class probabilities and a sketch of its n-grams."""
 
 import threading
 import warnings
@@ -26,7 +26,7 @@ from simsearch.registry.settings import setting
 
 # From margins to logits. Sharper, and an item of a class added later would be taken for one of the old classes.
 _SHARPNESS = 4.3
-# "None of these" has the logit 0 beside this many classes. More take its place, with their many small chances.
+# "None of these" has the logit 0 beside this many classes. More take its place, with their many small shares.
 # Any higher, and an unsure text of an old class would be taken for one of a class added later.
 _CLASSES_AT_EVEN_ODDS = 4
 _PLAIN_FOR_FEW_CLASSES = 1.3

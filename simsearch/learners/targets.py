@@ -6,7 +6,7 @@ import numpy as np
 
 from simsearch.errors import SimsearchError
 from simsearch.numeric.arrays import Array
-from simsearch.numeric.odds import sigmoid, softmax
+from simsearch.numeric.statistics import sigmoid, softmax
 from simsearch.protocols import Task
 
 Target = Literal["classes", "tags", "quantity", "pairs"]
@@ -60,7 +60,7 @@ def require_labels(task: Task, learner: str) -> None:
 
 
 def predictions(outputs: Array, target: Target) -> Array:
-    """The chance of each class or tag, from its logit. Other outputs stay as they are."""
+    """The probability of each class or tag, from its logit. Other outputs stay as they are."""
     if target == "classes":
         return softmax(outputs)
     if target == "tags":
@@ -69,7 +69,7 @@ def predictions(outputs: Array, target: Target) -> Array:
 
 
 def as_vectors(outputs: Array, target: Target) -> Array:
-    """Chances become their square roots, between which the Euclidean distance is Hellinger's."""
+    """Probabilities become their square roots, between which the Euclidean distance is Hellinger's."""
     if target in ("classes", "tags"):
         return np.sqrt(predictions(outputs, target))
     return outputs

@@ -105,6 +105,6 @@ def _group(part: EncodedColumns, span: slice) -> FeatureGroup:
         sections = (1,) * part.width
     elif part.unit:
         kind = "cosine"
-    if callable(own_sections := getattr(part.encoder, "sections", None)):
-        sections = tuple(own_sections(part.state))
+    if hasattr(part.encoder, "sections"):
+        sections = tuple(part.encoder.sections(part.state))
     return FeatureGroup(part.columns, span, kind, part.sparse, sections)

@@ -1,8 +1,6 @@
 """What a collection's labels mean to matching."""
 
 from simsearch.answers.classes import Classes
-from simsearch.storage.judgements import between_items as between_items
-from simsearch.storage.judgements import with_stored_queries as with_stored_queries
 from simsearch.storage.state import State
 
 # Labels name single things, rather than classes, only if there are many of them and each has few rows.

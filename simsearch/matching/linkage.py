@@ -10,13 +10,14 @@ from simsearch.matching.profiles import Profile, Profiler
 from simsearch.matching.shortlists import Shortlists
 from simsearch.numeric.arrays import Array
 from simsearch.numeric.pairs import Pairs, ordered_keys, unordered_keys
-from simsearch.search.pipeline import FanOut, Request, find_hits, search_around
+from simsearch.search.pipeline import FanOut, find_hits, search_around
+from simsearch.search.request import Request
 from simsearch.search.session import Session
 from simsearch.storage.judgements import between_items, on_queries
 from simsearch.storage.state import State
 from simsearch.tables import Table
 from simsearch.tables.pairs import IdPairs
-from simsearch.training.split_hash import row_draws
+from simsearch.training.split_hash import row_hashes
 
 BLOCK_QUERIES = 5000  # with their candidates, so many fit in memory at once
 _CANDIDATES = 20  # the ranker seldom puts a true match lower
@@ -70,7 +71,7 @@ class Linkage:
             Profile(profiler, Table.concatenate([table, state.table(positions)])),
             places[: candidates.size].reshape(candidates.shape),
             candidates,
-            row_draws(table, state.ranker.schema.features, 0),
+            row_hashes(table, state.ranker.schema.features, 0),
             state.ids(positions),
         )
         return shortlists, places[candidates.size :]

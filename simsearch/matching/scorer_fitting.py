@@ -16,9 +16,10 @@ from simsearch.matching.profiling import PROFILED_ROWS, fit_profiler, join_kinds
 from simsearch.matching.scorer import Scorer, probability_of
 from simsearch.matching.shortlists import Claims, Shortlists
 from simsearch.numeric import parallel
-from simsearch.numeric.arrays import Array, mix, not_none, sample, standard_error
+from simsearch.numeric.arrays import Array, mix, not_none, sample
 from simsearch.numeric.folds import k_fold, shuffled_keys
 from simsearch.numeric.pairs import Pairs, with_each
+from simsearch.numeric.statistics import standard_error
 from simsearch.search.pipeline import FanOut
 from simsearch.storage.judgements import between_items, stored_queries, with_stored_queries
 from simsearch.storage.state import State

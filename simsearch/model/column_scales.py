@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from simsearch.encoders import Encoding, fit_encoding
-from simsearch.encoders.gaps import given_cells
 from simsearch.model.retrieval import Retrieval
 from simsearch.model.trained import Trained
 from simsearch.numeric.arrays import sample
 from simsearch.similarities.maps import Affine, Rescale, standardizer
 from simsearch.similarities.served import Blend, Projection
 from simsearch.tables import Table
+from simsearch.tables.blanks import given_cells
 
 _SCALED_CELLS = 4_000_000  # means and variances are steady long before that
 _FEWEST_SCALED_ROWS = 2000

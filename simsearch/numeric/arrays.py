@@ -1,7 +1,7 @@
 """The array types that the layers exchange, and the few operations that all of them need."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Hashable, Iterable, Iterator, MutableMapping, Sequence
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,15 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 Features: TypeAlias = Any
 """One row per item: a 2-D array, a SciPy CSR array, or a 1-D object array of texts or token sets."""
+_Value = TypeVar("_Value")
+
+
+def cached(cache: MutableMapping[Any, Any], key: Hashable, make: Callable[[], _Value]) -> _Value:
+    """The value under a key in the `cache` of something immutable, made at its first use."""
+    if key not in cache:
+        cache[key] = make()
+    value: _Value = cache[key]
+    return value
 
 
 def objects(values: Iterable[Any]) -> Array:
@@ -71,8 +80,3 @@ def mix(values: Array) -> Array:
     values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     mixed: Array = values ^ (values >> np.uint64(31))
     return mixed
-
-
-def standard_error(values: Array) -> float:
-    """Of a mean of values up to 1. A pseudo-count keeps a few equal values from looking certain."""
-    return float(np.sqrt((float(values.var()) * len(values) + 0.25) / len(values) ** 2))

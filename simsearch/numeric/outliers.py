@@ -37,7 +37,7 @@ class Limits:
         return clipped
 
 
-def wild_cells(values: Array) -> dict[int, Array]:
+def outlier_masks(values: Array) -> dict[int, Array]:
     """For each column of (rows, columns) values that has outliers, a mask of them. NaN is an empty cell."""
     if len(values) <= _FEWEST_INLIERS:
         return {}
@@ -71,10 +71,10 @@ def _outliers_in(column: Array) -> Array:
     return np.zeros(len(column), bool)
 
 
-def tame_means(values: Array) -> Array:
+def robust_means(values: Array) -> Array:
     """Each column's mean, without its empty cells and outliers. It is 0 where there are no others."""
     counted = ~np.isnan(values)
-    for column, outlying in wild_cells(values).items():
+    for column, outlying in outlier_masks(values).items():
         counted[outlying, column] = False
     return np.asarray(values.sum(axis=0, where=counted, dtype=np.float64) / counted.sum(axis=0).clip(min=1))
 
@@ -87,7 +87,7 @@ def robust_moments(values: Array, among: Array | None = None) -> tuple[Array, Ar
         return means, deviations, None
     inliers = {
         column: values[~outlying, column].astype(np.float64)
-        for column, outlying in wild_cells(values).items()
+        for column, outlying in outlier_masks(values).items()
         if among is None or among[column]
     }
     if not inliers:

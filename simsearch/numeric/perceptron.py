@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from simsearch.numeric.adam import Adam
 from simsearch.numeric.arrays import Array, Features, is_sparse
+from simsearch.numeric.optimizers import Adam
 
 _DROPOUT_POOL = 1 << 16  # masks are slices of one pool: sampling each anew would take a fifth of the time
 _NOT_DENORMAL = 1e-15  # added to every gradient, or a dead unit's running means would decay into very slow floats

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import linalg
 
-from simsearch.numeric.adam import Adam
 from simsearch.numeric.arrays import Array, sample
+from simsearch.numeric.optimizers import Adam
 from simsearch.similarities.vectors import LEAST_EXPONENT, squared_distances
 
 _BATCH = 300  # each step inverts a matrix of this side

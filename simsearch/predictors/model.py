@@ -10,7 +10,7 @@ import numpy as np
 
 from simsearch.collection.results import Result, json_keys
 from simsearch.encoders import View
-from simsearch.encoders.unknown import unknown_to, warn_of_unknown
+from simsearch.encoders.gaps import unknown_to, warn_of_unknown
 from simsearch.errors import DamagedFileError, SimsearchError, listed, warn
 from simsearch.numeric.arrays import Array
 from simsearch.predictors import folder

@@ -12,7 +12,7 @@ from simsearch.collection.serving import live_ranker
 from simsearch.encoders import Encoding, View, fit_view
 from simsearch.errors import SimsearchError, option, unknown, warn
 from simsearch.model.ranker import Ranker
-from simsearch.numeric.outliers import MOST_ISOLATED_SHARE, wild_cells
+from simsearch.numeric.outliers import MOST_ISOLATED_SHARE, outlier_masks
 from simsearch.predictors.methods import METHODS, Method, NearestMethod
 from simsearch.predictors.rows import LabelledRows
 from simsearch.predictors.tasks import LABEL_KINDS, LabelKind, Regress
@@ -24,7 +24,7 @@ from simsearch.similarities.vectors import Cosine, Euclidean, Manhattan, Rbf
 from simsearch.tables import Dataset, Schema, read_dataset, read_queries
 from simsearch.tables.sheet import Sheet
 from simsearch.tables.sources import open_sheet
-from simsearch.training.outliers import warn_of_wild_cells
+from simsearch.training.data_checks import warn_of_outliers
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +92,7 @@ class FitRequest:
             table = dataset.table.take(rows.features)
             view = fit_view(table, schema, self.similarity)
         if self.similarity is None or getattr(self.similarity, "standardize", False):
-            warn_of_wild_cells(table, schema)
+            warn_of_outliers(table, schema)
             if isinstance(view, Encoding) and not view.unit:
                 rows = replace(rows, scalable=view.standardized)
         return EncodedData(schema, view, self._similarities(view), replace(rows, features=view.encode(table)))
@@ -110,7 +110,7 @@ class FitRequest:
 
 def _without_outlying_labels(rows: LabelledRows, dataset: Dataset, many_are_real: bool) -> LabelledRows:
     """A few would dominate a squared loss. Many may be codes for "unknown" or a second kind of row: the user says."""
-    outliers = wild_cells(rows.truth[:, None]).get(0)
+    outliers = outlier_masks(rows.truth[:, None]).get(0)
     if outliers is None:
         return rows
     row = int(outliers.argmax())

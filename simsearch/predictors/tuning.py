@@ -8,8 +8,8 @@ import numpy as np
 
 from simsearch import progress
 from simsearch.numeric import parallel
-from simsearch.numeric.adam import hill_climb
-from simsearch.numeric.arrays import Array, Features
+from simsearch.numeric.arrays import Array, Features, cached
+from simsearch.numeric.optimizers import hill_climb
 from simsearch.predictors.methods import Method, NearestMethod, Stage, SvmMethod, UnsuitableError
 from simsearch.predictors.rows import LabelledRows
 from simsearch.predictors.scaling import Scaling, fit_scaling, scalings
@@ -82,9 +82,7 @@ class _Cached(Wrapping):
 
     def pairwise(self, queries: Features, items: Features) -> Array:
         key = hashlib.sha256(dumps((queries, items))).digest()
-        if key not in self.cache:
-            self.cache[key] = pairwise(self.similarity, queries, items)
-        return self.cache[key]
+        return cached(self.cache, key, lambda: pairwise(self.similarity, queries, items))
 
 
 @dataclass(frozen=True, eq=False)

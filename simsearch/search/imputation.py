@@ -13,15 +13,16 @@ import numpy as np
 
 from simsearch.answers.labels import as_values
 from simsearch.encoders.costly import features_column
-from simsearch.encoders.gaps import given_cells, has_gaps
-from simsearch.encoders.unknown import warn_of_unknown
+from simsearch.encoders.gaps import warn_of_unknown
 from simsearch.index.ranking import Found
-from simsearch.numeric.arrays import Array, blocks, factorize, not_none
-from simsearch.search.pipeline import Request, search_by
+from simsearch.numeric.arrays import Array, blocks, cached, factorize, not_none
+from simsearch.search.pipeline import search_by
+from simsearch.search.request import Request
 from simsearch.search.routing import Mode, column_state, route
 from simsearch.search.unknown import unknown_categories
 from simsearch.storage.state import State
 from simsearch.tables import Schema, Table
+from simsearch.tables.blanks import given_cells, has_gaps
 
 _DONORS = 5000  # items sampled to donate their cells
 _COMPLETIONS = 20
@@ -63,7 +64,7 @@ class Completions:
         if not unknown and not has_gaps(queries, schema):
             return None
         warn_of_unknown(queries, unknown)
-        donors = _donors(state)
+        donors = cached(state.cache, "donors", lambda: _donors(state))
         given = given_cells(queries, schema.features)
         missing = ~given & ~donors.informative_gaps
         for name in unknown.keys() - donors.often_new:
@@ -113,17 +114,13 @@ def pooled(found: Found, count: int) -> Found:
 
 
 def _donors(state: State) -> _Donors:
-    if "donors" not in state.cache:
-        schema = state.ranker.schema
-        positions = np.random.default_rng(0).permutation(state.sample(_DONORS))  # ties must not follow a sorted file
-        table = state.table(positions)
-        informative_gaps = _informative_gaps(~given_cells(table, schema.features), state.labels(positions), schema)
-        categories = schema.features_of("category")
-        often_new = frozenset(name for name in categories if _unseen_mass(table.column(name)) >= _COMMON_SHARE)
-        items = column_state(state.trained, state.ids(positions), table)
-        state.cache["donors"] = _Donors(items, informative_gaps, often_new)
-    donors: _Donors = state.cache["donors"]
-    return donors
+    schema = state.ranker.schema
+    positions = np.random.default_rng(0).permutation(state.sample(_DONORS))  # ties must not follow a sorted file
+    table = state.table(positions)
+    informative_gaps = _informative_gaps(~given_cells(table, schema.features), state.labels(positions), schema)
+    categories = schema.features_of("category")
+    often_new = frozenset(name for name in categories if _unseen_mass(table.column(name)) >= _COMMON_SHARE)
+    return _Donors(column_state(state.trained, state.ids(positions), table), informative_gaps, often_new)
 
 
 def _informative_gaps(empty: Array, labels: Array, schema: Schema) -> Array:

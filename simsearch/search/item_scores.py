@@ -1,13 +1,14 @@
-"""Scores against a few chosen items, as a search would give them."""
+"""Scores against a few chosen items, as a search would give them, and "more like these" by those scores."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from simsearch.encoders.gaps import given_cells
+from simsearch.errors import SimsearchError
+from simsearch.index import ranking
 from simsearch.numeric.arrays import Array, blocks
-from simsearch.search.pipeline import find_hits, search_by
+from simsearch.search.pipeline import FanOut, find_hits, search_by
 from simsearch.search.request import Request
 from simsearch.search.routing import Mode, modes_of, route
 from simsearch.search.sources import MaskedSource
@@ -15,8 +16,14 @@ from simsearch.storage.parts import Part
 from simsearch.storage.shard import Batch, unindexed
 from simsearch.storage.state import State
 from simsearch.tables import Table
+from simsearch.tables.blanks import given_cells
 
 _BLOCK_ITEMS = 4096
+
+MOST_EXAMPLES = 1000
+
+_UNLIKE_WEIGHT = 0.5  # as in Rocchio's rule, what is wanted counts for more than what is not
+_POOL = 1000  # candidates, shared among the liked items
 
 
 def compared_columns(state: State, query: Table) -> tuple[str, ...]:
@@ -73,3 +80,33 @@ def _by_place(scores: Array, places: Array) -> Array:
 def _mode_of(state: State, query: Table) -> int:
     modes = modes_of(state.ranker, query)
     return Mode.MODEL if modes is None else int(modes[0])
+
+
+def weigh_examples(liked: Array, unliked: Array) -> tuple[Array, Array]:
+    """(their positions, the liked ones first; what each one's score counts for)."""
+    liked = np.unique(liked)
+    unliked = np.unique(unliked)
+    count = len(liked) + len(unliked)
+    if count > MOST_EXAMPLES:
+        raise SimsearchError(f"That is {count:,} items to go by, and the limit is {MOST_EXAMPLES:,}. Give fewer.")
+    weights = np.full(count, 1 / len(liked))
+    weights[len(liked) :] = -_UNLIKE_WEIGHT / max(len(unliked), 1)
+    return np.concatenate([liked, unliked]), weights
+
+
+def recommend_items(
+    state: State, examples: Array, weights: Array, request: Request, fan_out: FanOut | None
+) -> tuple[Array, Array]:
+    """(scores, positions), of shape (1, hits). The candidates are the liked items' neighbours, or all if exact."""
+    liked = examples[weights > 0]
+    depth = max(_POOL // len(liked), 2 * request.k) + len(examples)
+    if request.exact:
+        liked = liked[:1]
+        depth = state.live
+    neighbors = find_hits(state, state.table(liked), request._replace(k=depth), fan_out)[1]
+    pool = np.setdiff1d(neighbors, examples)
+    if not len(pool):
+        return np.zeros((1, 0)), np.zeros((1, 0), np.int64)
+    scores = np.concatenate([weights @ block for block in scores_with(state, state.table(examples), pool)])
+    best, places = ranking.top(scores[None], request.k)
+    return best, pool[places]

@@ -20,8 +20,6 @@ from simsearch.storage.shard import Shard
 from simsearch.storage.state import State
 from simsearch.tables import Table
 
-__all__ = ["FanOut", "Request", "find_hits", "search_around", "search_by", "search_each_around", "search_shard"]
-
 _FEWEST_FOR_THREADS = 64  # waking more threads costs more than fewer queries do
 _MOST_IN_BLOCK = 4096  # queries; mapping a block pushes the index out of the cache, so blocks are large
 

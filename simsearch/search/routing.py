@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simsearch import progress
-from simsearch.encoders.gaps import given_cells, has_gaps, is_unseen
+from simsearch.encoders.gaps import is_unseen
 from simsearch.index.kinds import Flat
 from simsearch.index.vector_index import TUNED_K
 from simsearch.model.ranker import Ranker
@@ -26,6 +26,7 @@ from simsearch.storage.parts import Part
 from simsearch.storage.shard import Indexing, Shard
 from simsearch.storage.state import State, Version
 from simsearch.tables import Table
+from simsearch.tables.blanks import given_cells, has_gaps
 
 _WHOLE_SHARE = 2 / 3  # of a typical item's cells: a query that gives as many is a whole row with a few gaps
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from simsearch.encoders import Cells, View
-from simsearch.encoders.gaps import given_cells, given_features
+from simsearch.encoders.gaps import given_features
 from simsearch.index import proxy
 from simsearch.index.exact import none_closer, scan_with
 from simsearch.index.nearest import Embedded, to_scores
@@ -17,6 +17,7 @@ from simsearch.similarities.calls import pairwise
 from simsearch.storage.shard import Shard
 from simsearch.storage.state import State
 from simsearch.tables import Table
+from simsearch.tables.blanks import given_cells
 
 _MOST_PRECHECKED_ROWS = 5000
 _RERANKED_QUERIES = 64  # their candidates' features are gathered together

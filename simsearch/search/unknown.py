@@ -1,8 +1,8 @@
 """Categories in a query that neither the model nor any item has."""
 
 from simsearch.encoders.basic import codes_among
-from simsearch.encoders.unknown import unknown_to, warn_of_unknown
-from simsearch.numeric.arrays import Array, factorize
+from simsearch.encoders.gaps import unknown_to, warn_of_unknown
+from simsearch.numeric.arrays import Array, cached, factorize
 from simsearch.storage.shard import Shard
 from simsearch.storage.state import State
 from simsearch.tables import Table
@@ -23,8 +23,4 @@ def warn_of_unknown_categories(state: State, queries: Table) -> None:
 
 
 def _values(shard: Shard, column: str) -> Array:
-    cache = shard.rows.cache
-    if ("values", column) not in cache:
-        cache["values", column] = factorize(shard.rows.value.column(column))[0]
-    values: Array = cache["values", column]
-    return values
+    return cached(shard.rows.cache, ("values", column), lambda: factorize(shard.rows.value.column(column))[0])

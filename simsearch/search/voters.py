@@ -13,7 +13,7 @@ from simsearch.answers.kind import DEFAULT_K
 from simsearch.answers.neighbors import Imputed, Neighborhoods, local_linear_weights
 from simsearch.answers.novelty import inlier_scores
 from simsearch.encoders import Encoding
-from simsearch.encoders.unknown import vocabulary_shares
+from simsearch.encoders.gaps import vocabulary_shares
 from simsearch.errors import SimsearchError, option
 from simsearch.filters import filtered
 from simsearch.filters.binding import LABELLED, parse_where
@@ -23,7 +23,8 @@ from simsearch.index.ranking import Found
 from simsearch.model.ranker import Ranker
 from simsearch.numeric.arrays import Array, objects
 from simsearch.search.imputation import Completions, pooled
-from simsearch.search.pipeline import Request, find_hits
+from simsearch.search.pipeline import find_hits
+from simsearch.search.request import Request
 from simsearch.search.session import Session
 from simsearch.storage.state import State
 from simsearch.tables import Table, read_named_queries

@@ -15,9 +15,8 @@ from simsearch import progress
 from simsearch.collection import Collection
 from simsearch.collection.serving import is_usable
 from simsearch.errors import SimsearchError, StaleError, StorageError
-from simsearch.service.bodies import Refusal
+from simsearch.service.bodies import Limits, Refusal
 from simsearch.service.guards import Gate, Guard
-from simsearch.service.limits import Limits
 from simsearch.service.routes import answers, feedback, items, matching, model, page, search
 from simsearch.service.routing import Routes
 

@@ -1,11 +1,12 @@
-"""How a request's body is read. Each group of routes has its own models."""
+"""How a request's body is read, and the limits on its time and memory. Each group of routes has its own models."""
 
+from dataclasses import dataclass
 from typing import Annotated, Any, Generic, Self, TypeVar
 
 from fastapi import HTTPException, Request
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, WithJsonSchema, model_validator
 
-from simsearch.service.limits import Limits
+from simsearch.errors import SimsearchError
 
 # Collection checks rows and ids, and has better words for what is wrong with them.
 Row = Annotated[Any, WithJsonSchema({"type": ["object", "string", "array"], "description": "A row, text or vector."})]
@@ -17,6 +18,46 @@ Where = Annotated[
 _LONGEST_KEY_SHOWN = 80
 _Body = TypeVar("_Body", bound="Body")
 _Line = TypeVar("_Line")
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_body: int = 8 * 2**20
+    max_batch: int = 1000
+    max_k: int = 1000
+    max_hits: int = 50_000
+    max_reply: int = 64 * 2**20
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if type(value) is not int or value < 1:
+                raise SimsearchError(f"{name} must be a whole number of at least 1, and cannot be {value!r}.")
+
+    def __str__(self) -> str:
+        return (
+            f"At most {self.max_body:,} bytes in a body, {self.max_batch:,} entries in a batch, a k of {self.max_k:,}, "
+            f"and {self.max_hits:,} hits or {self.max_reply:,} bytes in a reply."
+        )
+
+    def check(self, count: int, k: int | None = None) -> None:
+        if count > self.max_batch:
+            raise HTTPException(413, f"The batch has {count:,} entries; the limit is {self.max_batch:,}. Split it.")
+        if k is None:
+            return
+        if k > self.max_k:
+            raise HTTPException(400, f"k is {k:,}; the limit is {self.max_k:,}. Ask for fewer.")
+        if count * k > self.max_hits:
+            raise HTTPException(
+                413, f"That makes {count * k:,} hits; the limit is {self.max_hits:,}. Split the batch, or lower k."
+            )
+
+    def check_reply(self, size: int) -> None:
+        if size > self.max_reply:
+            raise HTTPException(
+                413,
+                f"The reply would pass the limit of {self.max_reply:,} bytes. "
+                'Ask for less at once, or search with "fields": false.',
+            )
 
 
 class Body(BaseModel):

@@ -10,7 +10,7 @@ from simsearch.collection import Collection
 from simsearch.collection.results import Result
 from simsearch.collection.serving import live_model
 from simsearch.errors import collecting_warnings
-from simsearch.service.limits import Limits
+from simsearch.service.bodies import Limits
 from simsearch.tables.paths import refusing_paths
 
 Lines = Iterable[dict[str, Any]]

@@ -11,9 +11,8 @@ from fastapi.routing import APIRoute
 from simsearch.collection import Collection
 from simsearch.collection.results import Result
 from simsearch.service import bodies, replies
-from simsearch.service.bodies import Body
+from simsearch.service.bodies import Body, Limits
 from simsearch.service.guards import Guard
-from simsearch.service.limits import Limits
 from simsearch.service.replies import Lines
 
 _Body = TypeVar("_Body", bound=Body)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from simsearch.answers.tags import tags_in
+from simsearch.answers.labels import tags_in
 from simsearch.numeric.arrays import Array, factorize, objects
 from simsearch.tables.values.ids import id_array
 

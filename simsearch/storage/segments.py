@@ -4,9 +4,9 @@ The rows come in segments, so that building takes little memory and a query's sc
 text are stored with the shard. Anything else, and anything in a shard that has none stored, is worked out on first use.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,13 +18,12 @@ from simsearch.index.postings import Postings
 from simsearch.model.ranker import Ranker, check_size
 from simsearch.model.retrieval import ScaledPart
 from simsearch.numeric import parallel
-from simsearch.numeric.arrays import Array, Features, blocks, factorize
+from simsearch.numeric.arrays import Array, Features, blocks, cached, factorize
 from simsearch.storage.parts import Part
 from simsearch.tables import Table
 
 SEGMENT_ROWS = 65_536
 
-_Value = TypeVar("_Value")
 StoredPostings = tuple[Mapping[str, Postings], ...]
 """For each segment, by "features:COLUMN" or "words:COLUMN"."""
 
@@ -52,16 +51,16 @@ class Segment:
 
     @property
     def table(self) -> Table:
-        return self._cached("table", lambda: self.shard_rows.value.take(self.rows))
+        return cached(self.cache, "table", lambda: self.shard_rows.value.take(self.rows))
 
     def features(self, part: EncodedColumns) -> Array:
         """Of a dense part."""
-        return self._cached(("features", part.columns), lambda: np.asarray(part.encode(self.table)))
+        return cached(self.cache, ("features", part.columns), lambda: np.asarray(part.encode(self.table)))
 
     def postings(self, scaled: ScaledPart) -> Postings:
         """Of the features before scaling, so that they serve any weights."""
         key = f"features:{scaled.part.columns[0]}"
-        return self.stored.get(key) or self._cached(key, lambda: self._invert(scaled))
+        return self.stored.get(key) or cached(self.cache, key, lambda: self._invert(scaled))
 
     def _invert(self, scaled: ScaledPart) -> Postings:
         from scipy import sparse
@@ -77,17 +76,17 @@ class Segment:
             lists = self.postings(scaled).lists
             return np.asarray((lists * lists).T @ scaled.squares)
 
-        return self._cached(("lengths", scaled.part.columns, weighting), measure)
+        return cached(self.cache, ("lengths", scaled.part.columns, weighting), measure)
 
     def differs(self, column: str, values: Array) -> Array:
         """Whether each row's category is another than each value, of shape (values, rows)."""
-        distinct, codes = self._cached(("categories", column), lambda: factorize(self.table.column(column)))
+        distinct, codes = cached(self.cache, ("categories", column), lambda: factorize(self.table.column(column)))
         return np.asarray(codes_among(distinct, values)[:, None] != codes)
 
     def words(self, column: str, bm25: Bm25) -> Postings:
         key = f"words:{column}"
-        return self.stored.get(key) or self._cached(
-            key, lambda: Postings.of(bm25.encode_items(self.table.column(column)))
+        return self.stored.get(key) or cached(
+            self.cache, key, lambda: Postings.of(bm25.encode_items(self.table.column(column)))
         )
 
     def passages(self, part: EncodedColumns) -> Passages | None:
@@ -99,13 +98,7 @@ class Segment:
             counts = np.array([len(cells[row]) for row in rows])
             return Passages(np.array(rows), counts.cumsum() - counts, np.concatenate([cells[row] for row in rows]))
 
-        return self._cached(("passages", part.columns), gather) if part.costly else None
-
-    def _cached(self, key: object, make: Callable[[], _Value]) -> _Value:
-        if key not in self.cache:
-            self.cache[key] = make()
-        value: _Value = self.cache[key]
-        return value
+        return cached(self.cache, ("passages", part.columns), gather) if part.costly else None
 
 
 def index_columns(table: Table, ranker: Ranker) -> StoredPostings | None:

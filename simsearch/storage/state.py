@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from simsearch import serialization
-from simsearch.answers.tags import tags_in
+from simsearch.answers.labels import tags_in
 from simsearch.errors import SimsearchError, listed
 from simsearch.model.column_scales import with_column_scales
 from simsearch.model.ranker import Ranker
@@ -23,7 +23,6 @@ from simsearch.storage.parts import Part
 from simsearch.storage.shard import Batch, Indexing, Shard, skipping, unindexed
 from simsearch.storage.upgrade import upgraded_model
 from simsearch.tables import Table, records
-from simsearch.tables.pairs import IdPairs
 from simsearch.tables.values.cells import shown
 from simsearch.tables.values.ids import padded_if_small
 from simsearch.tables.values.respelling import known_spelling, respellings
@@ -66,9 +65,6 @@ class Change:
     next_id: int
     unfitted: int = 0
     """How many of the added rows are new, or have new features."""
-
-
-Feedback = IdPairs
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from simsearch.tables.output import records
 from simsearch.tables.pairs import read_pairs
 from simsearch.tables.queries import query_names, read_named_queries, read_queries
 from simsearch.tables.schema.roles import groups_of, quantities, times_of
-from simsearch.tables.table import Dataset, PairList, Schema, Table
+from simsearch.tables.table import Dataset, Schema, Table
 from simsearch.tables.values.cells import ColumnType
 from simsearch.tables.values.dates import parse_date
 from simsearch.tables.values.numerals import parse_number
@@ -14,7 +14,6 @@ from simsearch.tables.values.numerals import parse_number
 __all__ = [
     "ColumnType",
     "Dataset",
-    "PairList",
     "Schema",
     "Table",
     "groups_of",

@@ -1,4 +1,4 @@
-"""Separates the edited cells of a later table from those that only repeat how a stored item prints."""
+"""Which cells of a later table were edited, and which only repeat a stored item's."""
 
 import re
 from collections.abc import Callable
@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from simsearch.numeric.arrays import Array
+from simsearch.numeric.arrays import Array, Features, is_sparse
 from simsearch.tables.given import decoded
 from simsearch.tables.output import column_values
 from simsearch.tables.schema.alignment import Alignment
 from simsearch.tables.schema.ambiguity import marks_by_shape
 from simsearch.tables.table import Schema, Table
-from simsearch.tables.values.cells import Cells
+from simsearch.tables.values.cells import RawColumn
+from simsearch.tables.values.floats import stacked
 from simsearch.tables.values.respelling import printed, respellings
 
 _POINT_NUMERAL = re.compile(r"-?[1-9]\d{0,2}\.\d{3}|-?\d{1,9}\.\d{0,5}[1-9]")
@@ -68,7 +69,7 @@ def only_edited(aligned: Alignment, stored: Stored, label: str | None) -> Alignm
                 values[row] = None
             elif is_csv and isinstance(value, str) and not isinstance(before.get(row), str):
                 values[row] = _as_printed(value, types, has_points)
-        columns[name] = Cells(values)
+        columns[name] = RawColumn(values)
         absent[name] = absent.get(name, False) | unedited
     by_schema = aligned.columns | {name: columns[source] for name, source in aligned.sources.items()}
     return replace(aligned, sheet=replace(sheet, columns=columns, absent=absent), columns=by_schema)
@@ -90,3 +91,23 @@ def _as_printed(text: str, types: set[type], has_points: bool) -> object:
     if has_points and types & {int, float} and _POINT_NUMERAL.fullmatch(text):
         return float(text)
     return decoded(text) if types & {list, dict} else text
+
+
+def differing_rows(first: Table, second: Table, column: str) -> Array:
+    """A mask of the rows whose cells in that column are not the same, as typed or as given."""
+    differ: Array = first.given_column(column) != second.given_column(column)
+    if column in first.others:
+        return differ | _differ(first.others[column], second.others[column])
+    if column in first.number_names:
+        return differ | _differ(first.matrix((column,)), second.matrix((column,)))
+    return differ
+
+
+def _differ(first: Features, second: Features) -> Array:
+    if is_sparse(first):
+        return np.asarray(np.diff((first != second).indptr) > 0)
+    if first.dtype == object:
+        return np.asarray(first != second)
+    first, second = np.split(stacked([first, second]), 2)  # in one precision, as they would be stored
+    differ = (first != second) & ~(np.isnan(first) & np.isnan(second))
+    return np.asarray(differ.reshape(len(differ), -1).any(axis=1))

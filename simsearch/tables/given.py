@@ -13,7 +13,7 @@ import numpy as np
 
 from simsearch.numeric.arrays import Array, objects
 from simsearch.tables.output import AS_FLOATS, shown_values
-from simsearch.tables.values.cells import Cells, ColumnType, is_long, is_missing, text_of
+from simsearch.tables.values.cells import ColumnType, RawColumn, is_long, is_missing, text_of
 from simsearch.tables.values.lists import as_sequence
 from simsearch.tables.values.numerals import LOOKS_LIKE_CODE, loses_digits
 
@@ -37,7 +37,7 @@ def is_code(value: object, verbatim: bool) -> bool:
     return verbatim and re.search(_PADDED_FRACTION, text) is not None
 
 
-def given_cells(cells: Cells, typed: Array, kind: ColumnType, *, written: bool, verbatim: bool) -> Array | None:
+def given_cells(cells: RawColumn, typed: Array, kind: ColumnType, *, written: bool, verbatim: bool) -> Array | None:
     """What `Table.given` holds for a column other than a vector, or None if no cell needs it.
 
     `written` cells come from a source with no types, where the text 3.5 is the only way to give the number 3.5.
@@ -81,7 +81,7 @@ def decoded(cell: Any) -> Any:
     return cell
 
 
-def _is_lossless(cells: Cells, typed: Array, written: bool, verbatim: bool) -> bool:
+def _is_lossless(cells: RawColumn, typed: Array, written: bool, verbatim: bool) -> bool:
     """Whether a column that was converted whole needs no look at single cells."""
     if not cells.is_text:
         return cells.is_native_exact() and _is_all_read(cells, typed)
@@ -92,7 +92,7 @@ def _is_lossless(cells: Cells, typed: Array, written: bool, verbatim: bool) -> b
     return not cells.any_match(_LOSSY_VERBATIM_NUMERAL if verbatim else _LOSSY_NUMERAL)
 
 
-def _is_all_read(cells: Cells, typed: Array) -> bool:
+def _is_all_read(cells: RawColumn, typed: Array) -> bool:
     empty = np.isnan(typed)
     return not empty.any() or bool(np.isnan(cells.native()[empty]).all())
 

@@ -17,7 +17,7 @@ from simsearch.tables.schema.roles import id_texts
 from simsearch.tables.sheet import Sheet, match, printable
 from simsearch.tables.sources import open_sheet
 from simsearch.tables.table import Table
-from simsearch.tables.values.cells import CellError, Cells, shown, text_of
+from simsearch.tables.values.cells import CellError, RawColumn, shown, text_of
 from simsearch.tables.values.numerals import parse_number
 from simsearch.tables.values.respelling import respellings
 
@@ -146,7 +146,7 @@ def _from_tuples(rows: Any) -> Sheet:
             raise SimsearchError(
                 f"Pair {number} is {shown(row)}. Give every pair as (a, b), or every pair as (a, b, label)."
             )
-    columns = map(Cells, zip(*rows, strict=True))
+    columns = map(RawColumn, zip(*rows, strict=True))
     return Sheet(dict(zip(_POSITIONAL, columns, strict=False)), len(rows))
 
 

@@ -17,7 +17,7 @@ from simsearch.tables.schema.digits import string_reader
 from simsearch.tables.sheet import Sheet, finite_matrix, match
 from simsearch.tables.sources import open_sheet
 from simsearch.tables.table import Schema, Table
-from simsearch.tables.values.cells import MAX_CELL, Cells, shown, text_of
+from simsearch.tables.values.cells import MAX_CELL, RawColumn, shown, text_of
 from simsearch.tables.values.numerals import LARGEST
 
 _ENDS_IN_SUFFIX = re.compile(r"\.\w+$")  # other texts need no reader loaded
@@ -187,7 +187,7 @@ def _names_in_dicts(rows: Sequence[dict[str, Any]], schema: Schema) -> list[str]
     column = _id_column(schema, {key for row in rows for key in row}.difference(schema.features))
     if column is None:
         return None
-    return _names(Sheet({column: Cells([row.get(column) for row in rows])}, len(rows)), column)
+    return _names(Sheet({column: RawColumn([row.get(column) for row in rows])}, len(rows)), column)
 
 
 def _names(sheet: Sheet, column: str) -> list[str]:

@@ -12,7 +12,7 @@ import numpy as np
 from simsearch.errors import SimsearchError, listed, unknown
 from simsearch.numeric.arrays import Array
 from simsearch.progress import note
-from simsearch.tables.values.cells import ArrayCells, CellError, Cells, ColumnType, float_for, shown
+from simsearch.tables.values.cells import ArrayCells, CellError, ColumnType, RawColumn, float_for, shown
 from simsearch.tables.values.numerals import LARGEST
 
 MAX_COLUMNS = 50_000
@@ -22,7 +22,7 @@ _MAX_GAPS_PER_CELL = 100
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
-    columns: Mapping[str, Cells]
+    columns: Mapping[str, RawColumn]
     rows: int
     path: str | None = None
     """The file that it came from."""
@@ -61,14 +61,14 @@ class Sheet:
         return lambda row: f"{path}, {locate(row)}"
 
     @contextmanager
-    def reading(self, name: str) -> Iterator[Cells]:
+    def reading(self, name: str) -> Iterator[RawColumn]:
         try:
             yield self.columns[name]
         except CellError as error:
             raise SimsearchError(f"{self.place(error.row)}, column {shown(name)}: {error.problem}") from None
 
     def apply(self, name: str, function: Callable[[Any], Any]) -> Array:
-        """`Cells.apply` on a column, with the place in any error."""
+        """`RawColumn.apply` on a column, with the place in any error."""
         with self.reading(name) as cells:
             return cells.apply(function)
 
@@ -154,7 +154,7 @@ def from_dicts(rows: Sequence[Mapping[Any, Any]], where: str = "the data") -> Sh
     columns = {}
     absent = {}
     for name, key in zip(names, keys, strict=True):
-        columns[name] = Cells([row.get(key) for row in rows])
+        columns[name] = RawColumn([row.get(key) for row in rows])
         if gaps and (lacking := np.array([key not in row for row in rows])).any():
             absent[name] = lacking
     return Sheet(columns, len(rows), absent=absent)
@@ -169,7 +169,7 @@ def from_array(array: Array, path: str | None = None) -> Sheet:
         )
     check_width(array.shape[1], where)
     if array.dtype.kind in "OUST":
-        columns = {str(index): Cells(column.tolist()) for index, column in enumerate(array.T)}
+        columns = {str(index): RawColumn(column.tolist()) for index, column in enumerate(array.T)}
         return Sheet(columns, len(array), path, form="array")
     matrix = finite_matrix(array, path)
     as_given = array if array.dtype.kind in "iu" else matrix  # a float would round long integers

@@ -13,7 +13,7 @@ from simsearch.tables.formats.image import is_picture
 from simsearch.tables.formats.memory import from_memory
 from simsearch.tables.sheet import Sheet
 from simsearch.tables.table import Schema
-from simsearch.tables.values.cells import Cells
+from simsearch.tables.values.cells import RawColumn
 
 
 def open_sheet(data: Any, *, header: bool = True, schema: Schema | None = None) -> Sheet:
@@ -92,6 +92,6 @@ def _as_content(sheet: Sheet, schema: Schema) -> Sheet:
         columns[schema.label_column] = columns.pop("label")
     columns |= dict.fromkeys(targets, sheet.columns[content])
     others = [name for name in schema.features if name not in columns]
-    columns |= dict.fromkeys(others, Cells([None] * sheet.rows))
+    columns |= dict.fromkeys(others, RawColumn([None] * sheet.rows))
     absent = dict.fromkeys(others, np.ones(sheet.rows, bool))
     return dataclasses.replace(sheet, columns=columns, absent=absent, types={}, label=None)

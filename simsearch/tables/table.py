@@ -165,17 +165,3 @@ class Dataset:
     """For later rows: each stored column that they have, with a mask of the rows that have it."""
     labelled: Array = field(default_factory=lambda: np.zeros(0, bool))
     """For later rows with labels: a mask of those that give theirs, though it may be empty."""
-
-
-@dataclass(frozen=True, eq=False)
-class PairList:
-    """Pairs of ids as the user gave them."""
-
-    first: Array
-    second: Array
-    similar: Array
-    """Booleans; all true when `labelled` is false."""
-    labelled: bool
-    place: Callable[[int], str]
-    grades: Array | None = None
-    """How relevant each is, where the file said. Above 0 is similar."""

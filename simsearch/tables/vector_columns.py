@@ -4,7 +4,7 @@ import numpy as np
 
 from simsearch.numeric.arrays import Array, Features, objects
 from simsearch.tables.given import as_json, decoded, marked
-from simsearch.tables.values.cells import CellError, Cells, fit_float64, is_missing
+from simsearch.tables.values.cells import CellError, RawColumn, fit_float64, is_missing
 from simsearch.tables.values.floats import is_short, narrowed, row_blocks
 from simsearch.tables.values.lists import TRUNCATED, vector_items
 from simsearch.tables.values.numerals import LARGEST
@@ -12,7 +12,7 @@ from simsearch.tables.values.numerals import LARGEST
 TOO_LARGE = "is not a finite number within ±3.4e38. Replace it, or leave the cell empty."
 
 
-def dense_vectors(cells: Cells, width: int | None, lenient: bool, advice: str) -> tuple[Array, bool]:
+def dense_vectors(cells: RawColumn, width: int | None, lenient: bool, advice: str) -> tuple[Array, bool]:
     """(the matrix, whether the cells had to be parsed one by one).
 
     An empty cell is a row of NaN. If `lenient`, so is a cell that is no vector of this width.
@@ -26,7 +26,7 @@ def dense_vectors(cells: Cells, width: int | None, lenient: bool, advice: str) -
     return _parsed_vectors(cells, width, lenient, advice), True
 
 
-def _parsed_vectors(cells: Cells, width: int | None, lenient: bool, advice: str) -> Array:
+def _parsed_vectors(cells: RawColumn, width: int | None, lenient: bool, advice: str) -> Array:
     values, codes = cells.coded
     vectors = {}
     for position, value in enumerate(values):
@@ -97,7 +97,7 @@ def narrowest(matrix: Array) -> tuple[Array, Array | None]:
     return narrowed(matrix), marked(all_digits)
 
 
-def given_vectors(cells: Cells, matrix: Array, marks: Array | None, written: bool) -> Array | None:
+def given_vectors(cells: RawColumn, matrix: Array, marks: Array | None, written: bool) -> Array | None:
     """The `marks` of `narrowest`, with the cells added that are something other than a list of their numbers."""
     values, codes = cells.coded
     invalid = np.zeros(len(values), bool)
@@ -117,7 +117,7 @@ def _round_trips(value: object, invalid: bool, written: bool) -> bool:
     return not invalid and (fit_float64(value) if isinstance(value, list) else written)
 
 
-def sparse_vectors(cells: Cells, width: int | None) -> Features:
+def sparse_vectors(cells: RawColumn, width: int | None) -> Features:
     """A CSR array, from a sparse matrix, from vectors, or from dicts of position and value as `records` gives them."""
     from scipy import sparse
 
@@ -137,7 +137,7 @@ def sparse_vectors(cells: Cells, width: int | None) -> Features:
     return matrix
 
 
-def _from_entries(cells: Cells, width: int) -> Features:
+def _from_entries(cells: RawColumn, width: int) -> Features:
     from scipy import sparse
 
     values, codes = cells.coded

@@ -9,17 +9,18 @@ import numpy as np
 from simsearch.encoders import fit_encoding
 from simsearch.errors import SimsearchError
 from simsearch.learners.labels import Labels
-from simsearch.learners.supervision import Pairs, Supervision
+from simsearch.learners.supervision import Supervision
 from simsearch.learners.task import Task
 from simsearch.numeric.arrays import Array
+from simsearch.numeric.pairs import Pairs
 from simsearch.protocols import Matrix
 from simsearch.tables import Schema, Table
 from simsearch.testing import samples
 from simsearch.testing.similarity import SimilaritySubject
 from simsearch.testing.subjects import Failed, expect
 from simsearch.training.auto import listed_candidates
-from simsearch.training.grid_search import ladders_of, scalings_of
-from simsearch.training.recipe import Recipe, method
+from simsearch.training.grid_search import grids_of, scalings_of
+from simsearch.training.recipe import Recipe
 
 _TRAINING_ROWS = 90
 _UNSEEN_ROWS = 30
@@ -78,7 +79,7 @@ class LearnerSubject(SimilaritySubject):
             learned = self.plugin.fit(task)
             if isinstance(learned, Matrix):
                 return np.asarray(learned.A), (self.rows.shape[1],) * 2
-            if method(self.plugin, "embed") is None or method(self.plugin, "projection") is not None:
+            if not hasattr(self.plugin, "embed") or hasattr(self.plugin, "projection"):
                 raise
             vectors = np.asarray(self.plugin.embed(task.features, learned))
             return vectors, (len(self.rows), *(vectors.shape[1:2] or (1,)))
@@ -102,8 +103,8 @@ class LearnerSubject(SimilaritySubject):
         task = self._task(self.known)
         unknown = set(scalings_of(self.plugin)) - {"standard", "raw", "tamed"}
         expect(not unknown, 'scalings may hold only "standard", "raw" and "tamed".')
-        ladders_of(self.plugin, task)
-        if method(self.plugin, "candidates") is None:
+        grids_of(self.plugin, task)
+        if not hasattr(self.plugin, "candidates"):
             return
         for candidate in listed_candidates(self.plugin, task):
             if candidate == self.plugin:

@@ -19,7 +19,7 @@ from simsearch.registry.settings import configure, setting, settings_of
 from simsearch.training.folds import FoldSize, make_folds
 from simsearch.training.grid_search import best_of_learner
 from simsearch.training.race import Race
-from simsearch.training.recipe import Recipe, method
+from simsearch.training.recipe import Recipe
 from simsearch.training.trials import Trials
 
 _FOLD_SIZES = {"low": FoldSize(3000, 700), "normal": FoldSize(8000, 1500), "high": FoldSize(24_000, 6000)}
@@ -37,13 +37,13 @@ class Auto:
 
     def fit(self, task: Task) -> Similarity:
         """Choose and train in one. A build calls `choose` itself, to train the winner twice."""
-        draws = np.random.default_rng(task.seed).random(len(task.known))
-        return self.choose(task, draws).train(task)
+        hashes = np.random.default_rng(task.seed).random(len(task.known))
+        return self.choose(task, hashes).train(task)
 
-    def choose(self, task: Task, draws: Array, scaling: str | None = None, by_time: bool = False) -> Recipe:
+    def choose(self, task: Task, hashes: Array, scaling: str | None = None, by_time: bool = False) -> Recipe:
         task = replace(task, effort=self.effort)
         size = _FOLD_SIZES[self.effort]
-        trials = Trials(make_folds(task, draws, size, by_time))
+        trials = Trials(make_folds(task, hashes, size, by_time))
         plain = Recipe(Unlearned(self.similarity))
         if not trials.conclusive(plain):
             progress.note(
@@ -51,7 +51,7 @@ class Auto:
             )
             return plain
         doubled = replace(size, queries=2 * size.queries)
-        race = Race(task, trials, self.rank, more_folds=lambda: make_folds(task, draws, doubled, by_time))
+        race = Race(task, trials, self.rank, more_folds=lambda: make_folds(task, hashes, doubled, by_time))
         for offer in registry().offers:
             if offer.kind == "learner":
                 self._enter(offer, race, scaling)
@@ -74,7 +74,7 @@ class Auto:
 
     def _candidates(self, offer: Offer, task: Task) -> list[Any]:
         cls = registry().load(offer.kind, offer.name, offer.distribution)
-        if method(cls, "candidates") is None:
+        if not hasattr(cls, "candidates"):
             return []
         # What the user told `auto` reaches each learner that has a setting of that name.
         asked = {name: getattr(self, name) for name in ("rank", "landmarks") if name in settings_of(cls)}

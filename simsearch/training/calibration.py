@@ -15,13 +15,13 @@ from simsearch.answers.kind import DEFAULT_K
 from simsearch.answers.neighbors import HeldOut, Neighborhoods
 from simsearch.answers.novelty import NoveltyDetector
 from simsearch.encoders import Encoding
-from simsearch.encoders.unknown import vocabulary_shares
+from simsearch.encoders.gaps import vocabulary_shares
 from simsearch.index import ranking
 from simsearch.index.nearest import nearest, paired
-from simsearch.learners.supervision import Pairs
 from simsearch.model.ranker import Ranker
 from simsearch.numeric import parallel
 from simsearch.numeric.arrays import Array, Features, sample
+from simsearch.numeric.pairs import Pairs
 from simsearch.protocols import Similarity
 from simsearch.similarities.landmarks import is_costly
 from simsearch.tables import Table
@@ -44,7 +44,7 @@ def calibrate(
         calibration = default_calibration(split, served)
     else:
         score_map = _score_map(split, shadow, served)
-        rows = HeldOut(rescaled(validation.neighbors, score_map), split.truth, split.judged_groups)
+        rows = HeldOut(rescaled(validation.neighbors, score_map), split.truth, split.outcome_groups)
         rule = split.kind.calibrated(_cross_validated(rows, split, served, train_shadow), learned)
         queries = split.table.take(split.holdout.queries)
         rule = replace(rule, detector=replace(rule.detector, max_norm=_max_norm(served, queries)))
@@ -86,9 +86,9 @@ def _cross_validated(rows: HeldOut, split: Split, served: Ranker, train_shadow: 
 
     def validate(fold: Split) -> HeldOut:
         shadow = train_shadow(fold)
-        neighbors = fold.judge(shadow).neighbors
+        neighbors = fold.evaluate(shadow).neighbors
         assert neighbors is not None
-        return HeldOut(rescaled(neighbors, _score_map(fold, shadow, served)), fold.truth, fold.judged_groups)
+        return HeldOut(rescaled(neighbors, _score_map(fold, shadow, served)), fold.truth, fold.outcome_groups)
 
     neighbors, truths, groups = zip(rows, *parallel.run(validate, split.other_folds()), strict=True)
     joined_groups = None if rows.groups is None else np.concatenate(groups)

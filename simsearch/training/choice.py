@@ -10,7 +10,7 @@ from simsearch.registry.lookup import name_of
 from simsearch.registry.settings import settings_of
 from simsearch.training.auto import Auto
 from simsearch.training.folds import FoldSize, make_folds
-from simsearch.training.grid_search import ladders_of, middles, scalings_of
+from simsearch.training.grid_search import grids_of, middles, scalings_of
 from simsearch.training.plan import Plan
 from simsearch.training.recipe import Recipe
 from simsearch.training.trials import Trials
@@ -18,15 +18,15 @@ from simsearch.training.trials import Trials
 _TUNING_FOLDS = FoldSize(rows=4000, queries=800)
 
 
-def choose_recipe(plan: Plan, task: Task, draws: Array) -> Recipe:
-    recipe = _choose(plan, task, draws)
-    deaf = all(getattr(member.learner, "labels_only", False) for member in recipe.members)
-    if deaf and task.known.labelled and len(task.known.given):
+def choose_recipe(plan: Plan, task: Task, hashes: Array) -> Recipe:
+    recipe = _choose(plan, task, hashes)
+    labels_only = all(getattr(member.learner, "labels_only", False) for member in recipe.members)
+    if labels_only and task.known.labelled and len(task.known.given):
         progress.note(f"The search learns from the labels alone, since {recipe.name} does not read pairs.")
     return recipe
 
 
-def _choose(plan: Plan, task: Task, draws: Array) -> Recipe:
+def _choose(plan: Plan, task: Task, hashes: Array) -> Recipe:
     learner = plan.learner
     if isinstance(learner, Unlearned):
         return Recipe(learner)
@@ -39,13 +39,13 @@ def _choose(plan: Plan, task: Task, draws: Array) -> Recipe:
     by_time = plan.options.time is not None
     if isinstance(learner, Auto):
         with progress.step("Choosing by cross-validation"):
-            return learner.choose(task, draws, plan.general.scaling, by_time)
+            return learner.choose(task, hashes, plan.general.scaling, by_time)
     recipe = Recipe(learner, plan.general.scaling or scalings_of(learner)[0])
-    if not (ladders := ladders_of(learner, task)):
+    if not (grids := grids_of(learner, task)):
         return recipe
     with progress.step("Choosing by cross-validation"):
-        trials = Trials(make_folds(task, draws, _TUNING_FOLDS, by_time))
-        return trials.climb(recipe.with_settings(**middles(ladders)), ladders)
+        trials = Trials(make_folds(task, hashes, _TUNING_FOLDS, by_time))
+        return trials.climb(recipe.with_settings(**middles(grids)), grids)
 
 
 def chosen_settings(recipe: Recipe) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from simsearch.learners.supervision import Supervision
 from simsearch.model.ranker import Ranker
 from simsearch.model.trained import HeldOutFigures, Trained
 from simsearch.numeric.arrays import Array
-from simsearch.numeric.uncertainty import margin
+from simsearch.numeric.statistics import margin
 from simsearch.tables import Table
 from simsearch.training import fingerprints
 from simsearch.training.holdout import Outcome, measure_for
@@ -26,7 +26,7 @@ Contender = tuple[Trained, Ranker]
 """A model, and its shadow."""
 
 
-class Change(TypedDict):
+class MeasureChange(TypedDict):
     """One measure under the old model and the new. The margin is that of their difference, at 95%."""
 
     metric: str
@@ -37,9 +37,9 @@ class Change(TypedDict):
 
 
 @dataclass(frozen=True)
-class Comparison:
+class ModelComparison:
     outcome: Literal["better", "level", "worse", "too few", "no holdout"]
-    figures: tuple[Change, ...] = ()
+    figures: tuple[MeasureChange, ...] = ()
     """The labels are judged first. Where there are pairs too, a second figure judges those."""
 
     @property
@@ -51,7 +51,7 @@ class Comparison:
 
 def compare_with_plain(split: Split, plain: Outcome, learned: Outcome) -> HeldOutFigures:
     measure = measure_for(split.known)
-    groups = split.judged_groups
+    groups = split.outcome_groups
     gains = learned.values - plain.values
     gain_margin = 0.0 if learned is plain else margin(measure, gains, groups)
     return {
@@ -66,31 +66,31 @@ def compare_with_plain(split: Split, plain: Outcome, learned: Outcome) -> HeldOu
     }
 
 
-def compare_models(table: Table, known: Supervision, old: Contender, new: Contender) -> Comparison:
-    """Judge the two shadows on the rows and pairs that the new one held out, and that the old one never saw."""
+def compare_models(table: Table, known: Supervision, old: Contender, new: Contender) -> ModelComparison:
+    """Evaluate the two shadows on the rows and pairs that the new one held out, and that the old one never saw."""
     if not resolve(new[0].options).general.holdout:
-        return Comparison("no holdout")
+        return ModelComparison("no holdout")
     split = Split.as_trained(table, known, new[0])
     splits = [split]
     if split.holdout.on_labels and len(known.given):
         splits.append(replace(split, known=replace(Supervision.none(len(table)), given=known.given, items=known.items)))
     figures = tuple(change for each in splits if (change := _change(each, old, new)) is not None)
     if not figures:
-        return Comparison("too few")
+        return ModelComparison("too few")
     if any(_gain(change) < -change["margin"] for change in figures):
-        return Comparison("worse", figures)
+        return ModelComparison("worse", figures)
     if any(_gain(change) > _CLEAR_MARGINS * change["margin"] for change in figures):
-        return Comparison("better", figures)
-    return Comparison("level", figures)
+        return ModelComparison("better", figures)
+    return ModelComparison("level", figures)
 
 
-def _gain(change: Change) -> float:
+def _gain(change: MeasureChange) -> float:
     """A model that orders pairs worse than a coin does has learned nothing from them, however far it has come."""
     at_random = 0.5 if change["metric"] == "auc" else -math.inf
     return max(change["new"], at_random) - max(change["old"], at_random)
 
 
-def _change(split: Split, old: Contender, new: Contender) -> Change | None:
+def _change(split: Split, old: Contender, new: Contender) -> MeasureChange | None:
     measure = measure_for(split.known)
     if measure == "auc":  # each pair is ranked against all the others, so the seen ones must go first
         unseen = _unseen_pairs(split, old[0])
@@ -99,11 +99,12 @@ def _change(split: Split, old: Contender, new: Contender) -> Change | None:
         return None
     fair = slice(None) if measure == "auc" else _unseen_queries(split, old[0])
     before, after = (
-        split.holdout.judge(shadow.similarity, shadow.view.encode(split.table)).values[fair] for _, shadow in (old, new)
+        split.holdout.evaluate(shadow.similarity, shadow.view.encode(split.table)).values[fair]
+        for _, shadow in (old, new)
     )
     if len(after) < _MIN_JUDGED:
         return None
-    groups = split.judged_groups
+    groups = split.outcome_groups
     return {
         "metric": measure,
         "old": float(before.mean()),

@@ -9,14 +9,13 @@ import numpy as np
 
 from simsearch.answers import measures
 from simsearch.answers.classes import Classes
-from simsearch.answers.kind import Answers, LabelKind
-from simsearch.answers.kind import Figures as Figures
+from simsearch.answers.kind import Answers, Figures, LabelKind
 from simsearch.answers.labels import exact_matches, label_key
 from simsearch.answers.neighbors import Neighborhoods
 from simsearch.learners.labels import Labels
 from simsearch.model.ranker import Ranker
 from simsearch.numeric.arrays import Array, factorize
-from simsearch.numeric.uncertainty import gain_margins
+from simsearch.numeric.statistics import gain_margins
 from simsearch.tables import Table
 
 

@@ -3,12 +3,12 @@
 import numpy as np
 
 from simsearch.answers.labels import distinct_tags
-from simsearch.learners.supervision import Pairs
 from simsearch.model.experience import Experience, label_fingerprints
 from simsearch.numeric.arrays import Array, factorize, not_none, objects
+from simsearch.numeric.pairs import Pairs
 from simsearch.tables import Table
 from simsearch.training.split import Split
-from simsearch.training.split_hash import row_draws
+from simsearch.training.split_hash import row_hashes
 
 
 def experience_of(split: Split, columns: tuple[str, ...], items: int, learned: bool) -> Experience:
@@ -40,7 +40,7 @@ def of_pairs(split: Split, pairs: Pairs) -> Array:
 def of_labelled(table: Table, columns: tuple[str, ...], labels: Array) -> Array:
     """Of each row that has a label, together with that label."""
     distinct, codes = factorize(labels)
-    fingerprints = _from_hashes(row_draws(table, columns, 0)) ^ label_fingerprints(distinct)[codes]
+    fingerprints = _from_hashes(row_hashes(table, columns, 0)) ^ label_fingerprints(distinct)[codes]
     return np.asarray(fingerprints[not_none(labels)])
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from simsearch.learners.task import Task
 from simsearch.numeric.arrays import Array, Features
 from simsearch.numeric.folds import FoldMasks, k_fold
-from simsearch.training.holdout import Holdout, judged_rows, on_labels
+from simsearch.training.holdout import Holdout, on_labels, possible_queries
 
 _FOLDS = 4
 _TIME_SLICES = 6  # the latest three are tested, so that every fold learns from half of the rows or more
@@ -25,8 +25,8 @@ class Fold:
     holdout: Holdout
     inputs: Features
     """Of all the rows that the holdout numbers."""
-    draws: Array
-    """Their split hashes."""
+    hashes: Array
+    """Those rows' split hashes."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class FoldSize:
 def make_folds(task: Task, hashes: Array, size: FoldSize, by_time: bool = False) -> list[Fold]:
     """Those on which something can be learned and measured: perhaps none."""
     rows = _sampled_rows(task, hashes, size.rows)
-    testable = np.isin(rows, judged_rows(task.known))
+    testable = np.isin(rows, possible_queries(task.known))
     cut = _masks_by_time if by_time else _masks_by_hash
     masks = cut(hashes[rows], testable, size.queries)
     folds = [_fold(task, hashes, rows[train | test], test[train | test]) for train, test in masks]

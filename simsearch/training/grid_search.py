@@ -1,4 +1,4 @@
-"""Settling one learner's settings and scaling, along the ladders that it offers."""
+"""Settling one learner's settings and scaling, on the grids that its method `ladders` offers."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,25 +6,25 @@ from typing import Any
 
 from simsearch.learners.task import Task
 from simsearch.registry.blame import blaming
-from simsearch.training.recipe import Recipe, method
-from simsearch.training.trials import Ladders, Trials
+from simsearch.training.recipe import Recipe
+from simsearch.training.trials import Grids, Trials
 
 _HOPELESS = 4.0  # standard errors behind another learner's best, on the first fold
 _NO_BETTER = 0.5  # standard errors behind at which a change of one setting is given up
 _RUNNERS_UP = 1  # of one learner, which may be averaged with its best
 
 
-def ladders_of(learner: Any, task: Task) -> Ladders:
-    if (ladders := method(learner, "ladders")) is None:
+def grids_of(learner: Any, task: Task) -> Grids:
+    if not hasattr(learner, "ladders"):
         return {}
     with blaming(learner):
-        found = {name: tuple(values) for name, values in ladders(task).items()}
-        replace(learner, **middles(found))  # so that a misspelt setting or an empty ladder is blamed on it
+        found = {name: tuple(values) for name, values in learner.ladders(task).items()}
+        replace(learner, **middles(found))  # so that a misspelt setting or an empty grid is blamed on it
     return found
 
 
-def middles(ladders: Ladders) -> dict[str, Any]:
-    return {name: ladder[len(ladder) // 2] for name, ladder in ladders.items()}
+def middles(grids: Grids) -> dict[str, Any]:
+    return {name: grid[len(grid) // 2] for name, grid in grids.items()}
 
 
 def scalings_of(learner: Any) -> Sequence[str]:
@@ -36,20 +36,20 @@ def best_of_learner(
 ) -> list[Recipe]:
     """The best of one learner's candidates and a runner-up, tuned. None of them, if they are far behind `leader`.
 
-    The first candidate settles the scaling and the ladders, and the others start from what it found.
+    The first candidate settles the scaling and the grids, and the others start from what it found.
     """
     first, *others = candidates
     scalings = [scaling] if scaling else scalings_of(first)
     if not task.can_be_scaled:
         scalings = scalings[:1]
-    ladders = ladders_of(first, task)
-    starts = [Recipe(first, each).with_settings(**middles(ladders)) for each in scalings]
-    tuned = trials.climb(trials.race(starts, _NO_BETTER)[0], ladders, _NO_BETTER)
+    grids = grids_of(first, task)
+    starts = [Recipe(first, each).with_settings(**middles(grids)) for each in scalings]
+    tuned = trials.climb(trials.race(starts, _NO_BETTER)[0], grids, _NO_BETTER)
 
-    found = {name: getattr(tuned.learner, name) for name in ladders}
-    entries = [(tuned, ladders)]
+    found = {name: getattr(tuned.learner, name) for name in grids}
+    entries = [(tuned, grids)]
     for other in others:
-        own = ladders_of(other, task)
+        own = grids_of(other, task)
         start = middles(own) | {name: value for name, value in found.items() if value in own.get(name, ())}
         entries.append((Recipe(other, tuned.scaling).with_settings(**start), own))
     recipes = [recipe for recipe, _ in entries]

@@ -9,8 +9,9 @@ import numpy as np
 from simsearch.answers.measures import reciprocal_ranks
 from simsearch.index import ranking
 from simsearch.index.nearest import Embedded, nearest, paired
-from simsearch.learners.supervision import Pairs, Supervision
+from simsearch.learners.supervision import Supervision
 from simsearch.numeric.arrays import Array, Features, sample
+from simsearch.numeric.pairs import Pairs
 from simsearch.protocols import Similarity
 
 Measure = Literal["p@10", "f1", "r2", "hit@1", "auc"]
@@ -40,7 +41,7 @@ def measure_for(known: Supervision) -> Measure:
     return "f1" if known.labels.several else "p@10"
 
 
-def judged_rows(known: Supervision) -> Array:
+def possible_queries(known: Supervision) -> Array:
     """The rows that can serve as held-out queries."""
     return known.labels.rows if on_labels(known) else np.unique(known.given.first)
 
@@ -115,7 +116,7 @@ class Holdout:
             return len(np.unique(self.pairs.similar)) == 2
         return len(self.queries) > 0 and len(self.gallery) > 0
 
-    def judge(self, similarity: Similarity, features: Features, depth: int = _VOTERS_RANGE[1]) -> Outcome:
+    def evaluate(self, similarity: Similarity, features: Features, depth: int = _VOTERS_RANGE[1]) -> Outcome:
         measure = measure_for(self.known)
         if measure == "auc":
             pairs = self.pairs

@@ -12,7 +12,7 @@ from simsearch.index.nearest import nearest
 from simsearch.model.experience import Copies
 from simsearch.model.ranker import Ranker
 from simsearch.numeric.arrays import Array
-from simsearch.training.leaks import comparable, error, error_between_neighbors
+from simsearch.training.data_checks import comparable, error, error_between_neighbors
 from simsearch.training.split import Split, Validation
 
 _MIN_HELD_OUT = 30

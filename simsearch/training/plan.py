@@ -24,9 +24,7 @@ class BuildSettings:
     """Settings of every build."""
 
     recall: float = setting(0.95, "the recall@10 that the index must reach; 1 searches exactly", above=0, most=1)
-    scaling: Literal["standard", "raw", "none", "tamed"] | None = setting(
-        None, "how numbers are scaled before learning"
-    )
+    scaling: Literal["standard", "raw", "tamed"] | None = setting(None, "how numbers are scaled before learning")
     balanced: bool = setting(False, "weigh every class alike when pairs are drawn")
     holdout: bool = setting(True, "compare with plain on held-out rows, and calibrate on them")
     near_copies: bool = setting(True, "keep near copies of a row on one side of every split")
@@ -117,9 +115,7 @@ def _configured(options: Options) -> dict[str, Any]:
 
 
 def _full_key(key: str, classes: Mapping[str, type]) -> str:
-    """A plugin that has a setting such as `language` goes on receiving it, though word search has one too."""
-    if key == "index.recall":
-        return "recall"
+    """A setting such as `language` goes to the plugin that has one, before word search."""
     owners = [prefix for prefix, cls in classes.items() if key.replace("-", "_") in settings_of(cls)]
     return f"{owners[0]}.{key}" if len(owners) == 1 else key
 

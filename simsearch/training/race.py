@@ -9,7 +9,7 @@ from simsearch.registry.blame import blaming
 from simsearch.serialization import dumps
 from simsearch.training.folds import Fold
 from simsearch.training.holdout import measure_for
-from simsearch.training.recipe import Recipe, can_average, method
+from simsearch.training.recipe import Recipe, can_average
 from simsearch.training.trials import Lead, Trials
 
 _TOO_WEAK_TO_AVERAGE = 4.0  # standard errors behind the leader
@@ -105,7 +105,7 @@ class Race:
 
     def _cost(self, recipe: Recipe) -> float:
         """A learner's own estimate, or else one multiply-add for each stored float32."""
-        if (estimate := method(recipe.learner, "cost")) is not None:
+        if hasattr(recipe.learner, "cost"):
             with blaming(recipe.learner):
-                return max(0.0, float(estimate(self.task)))
+                return max(0.0, float(recipe.learner.cost(self.task)))
         return len(dumps(self.trials.trained(recipe))) / 4

@@ -23,12 +23,6 @@ _ROUNDING = 1e-4  # of the largest eigenvalue: a negative one smaller than this 
 _WIDTH_OF_AVERAGES = 1.5  # times the widest member; members mostly agree, so the rest is redundant
 
 
-def method(learner: object, name: str) -> Any:
-    """A learner's optional method, or None. An older plugin may have a setting of that name."""
-    found = getattr(learner, name, None)
-    return found if callable(found) else None
-
-
 @dataclass(frozen=True)
 class Recipe:
     """Everything that decides a similarity, but the rows."""
@@ -68,7 +62,7 @@ class Recipe:
 
     def _train_alone(self, task: Task) -> Similarity:
         learner = self.learner
-        embeds = method(learner, "embed") is not None
+        embeds = hasattr(learner, "embed")
         task = task.prepared(self.scaling, embeds and getattr(learner, "reads_sparse", False))
         with blaming(learner):
             learned = learner.fit(task)
@@ -93,9 +87,9 @@ def can_average(similarity: Similarity) -> bool:
 
 def _from_state(learner: object, state: dict[str, Any], task: Task) -> Projection:
     prepare = task.scale
-    if (projection := method(learner, "projection")) is not None:
+    if hasattr(learner, "projection"):
         with blaming(learner):
-            matrix = projection(state)
+            matrix = learner.projection(state)
         if matrix is not None:
             matrix = checked(learner, matrix, (task.features.shape[1], *np.shape(matrix)[-1:]))
             prepare = chain(prepare, Affine(matrix))

@@ -17,8 +17,8 @@ from simsearch.model.trained import Options, Trained
 from simsearch.numeric.arrays import Array, Features
 from simsearch.numeric.folds import k_fold
 from simsearch.tables import Schema, Table
-from simsearch.training.holdout import Holdout, Outcome, judged_rows, measure_for
-from simsearch.training.split_hash import Draws
+from simsearch.training.holdout import Holdout, Outcome, measure_for, possible_queries
+from simsearch.training.split_hash import SplitHashes
 
 _HELD_OUT_SHARE = 0.2
 
@@ -39,7 +39,7 @@ class Split:
     labels: Labels
     """As they were given. In `known`, a quantity is cut into ranges, and tags that all rows have are left out."""
     kind: type[LabelKind]
-    hashes: Draws
+    hashes: SplitHashes
     limit: float = 0.0
     """Rows whose place in the hashes' order is below this are held out."""
     test: Array | None = None
@@ -57,7 +57,7 @@ class Split:
             known = known.as_quantities()
         elif kind.multilabel:
             known = replace(known, labels=labels.without_common_tags())
-        return cls(table, known, labels, kind, Draws.of(table, schema, columns, options.seed))
+        return cls(table, known, labels, kind, SplitHashes.of(table, schema, columns, options.seed))
 
     @classmethod
     def as_trained(cls, table: Table, known: Supervision, trained: Trained) -> "Split":
@@ -70,11 +70,11 @@ class Split:
     def keeping_together(self, copies: Copies) -> "Split":
         """With nothing held out yet."""
         keys = copies.regrouped(self.hashes.keys)
-        return replace(self, hashes=Draws(keys, keys, grouped=True), limit=0.0)
+        return replace(self, hashes=SplitHashes(keys, keys, grouped=True), limit=0.0)
 
     def holding_out(self, most: int) -> "Split":
         """With about a fifth of the rows held out, if both sides are then usable."""
-        order = np.sort(self.hashes.order[judged_rows(self.known)])
+        order = np.sort(self.hashes.order[possible_queries(self.known)])
         count = min(round(_HELD_OUT_SHARE * len(order)), most)
         if not count:
             return self
@@ -111,7 +111,7 @@ class Split:
         return np.asarray(self.labels.values[self.labels.codes[self.holdout.queries]])
 
     @property
-    def judged_groups(self) -> Array | None:
+    def outcome_groups(self) -> Array | None:
         """The group of each value of an outcome."""
         if measure_for(self.known) == "auc":
             return self.hashes.groups(self.holdout.pairs.first)
@@ -123,12 +123,12 @@ class Split:
         codes = self.known.labels.codes
         return np.isin(codes[self.holdout.queries], codes[self.holdout.gallery])
 
-    def judge(self, ranker: Ranker, depth: int = MAX_K, features: Features | None = None) -> Validation:
+    def evaluate(self, ranker: Ranker, depth: int = MAX_K, features: Features | None = None) -> Validation:
         """`features` spares encoding the table, where the caller has done that."""
         if features is None:
             features = ranker.view.encode(self.table)
         holdout = self.holdout
-        outcome = holdout.judge(ranker.similarity, features, depth)
+        outcome = holdout.evaluate(ranker.similarity, features, depth)
         if not holdout.on_labels:
             return Validation(outcome, None)
         assert outcome.hits is not None

@@ -25,7 +25,7 @@ _UNDATED = 0.9  # rows with no time come after all of those
 
 
 @dataclass(frozen=True, eq=False)
-class Draws:
+class SplitHashes:
     """For each row, numbers in [0, 1)."""
 
     keys: Array
@@ -36,12 +36,12 @@ class Draws:
     timed: bool = False
 
     @classmethod
-    def of(cls, table: Table, schema: Schema, columns: tuple[str, ...], seed: int) -> "Draws":
+    def of(cls, table: Table, schema: Schema, columns: tuple[str, ...], seed: int) -> "SplitHashes":
         keys = _content_hashes(table, columns, seed)
         group = schema.group_column
         grouped = group is not None and group in schema.types
         if group is not None and grouped:
-            keys = np.where(blank_rows(table, (group,)), keys, row_draws(table, (group,), seed))
+            keys = np.where(blank_rows(table, (group,)), keys, row_hashes(table, (group,), seed))
         times = times_of(table, schema)
         if times is None:
             return cls(keys, keys, grouped)
@@ -66,10 +66,10 @@ class Draws:
 def varying_columns(table: Table, columns: tuple[str, ...]) -> tuple[str, ...]:
     """Only these enter the hash, so that a constant column changes nothing at all."""
     some = table.take(slice(None, None, max(1, len(table) // _SAMPLE_ROWS)))
-    return tuple(name for name in columns if np.ptp(row_draws(some, (name,), 0)))
+    return tuple(name for name in columns if np.ptp(row_hashes(some, (name,), 0)))
 
 
-def row_draws(table: Table, columns: tuple[str, ...], seed: int) -> Array:
+def row_hashes(table: Table, columns: tuple[str, ...], seed: int) -> Array:
     """A number in [0, 1) for each row, from its cells alone."""
     numbers = table.matrix(tuple(name for name in columns if name not in table.others))
     others = [table.column(name) for name in columns if name in table.others]
@@ -82,7 +82,7 @@ def row_draws(table: Table, columns: tuple[str, ...], seed: int) -> Array:
 
 def _content_hashes(table: Table, columns: tuple[str, ...], seed: int) -> Array:
     """Copies of a row share a hash. But in a table of repeats, queries will be repeats too, so each has its own."""
-    hashes = row_draws(table, columns, seed)
+    hashes = row_hashes(table, columns, seed)
     _, originals, sizes = np.unique(hashes, return_inverse=True, return_counts=True)
     if len(sizes) > min(_FEW_DISTINCT, len(hashes) // _MANY_COPIES):
         return hashes

@@ -1,6 +1,6 @@
-"""Training, from top to bottom: split, choose, train, judge, calibrate.
+"""Training, from top to bottom: split, choose, train, evaluate, calibrate.
 
-A recipe is trained at least twice. The shadow never sees the held-out rows, so it can be judged and calibrated on them.
+A recipe is trained at least twice. The shadow never sees the held-out rows, so it can be tested and calibrated on them.
 The served ranker learns from all rows.
 """
 
@@ -24,13 +24,13 @@ from simsearch.numeric.arrays import Array
 from simsearch.registry.lookup import name_of
 from simsearch.similarities.landmarks import is_costly
 from simsearch.tables import Schema, Table
-from simsearch.training import leaks, near_copies
+from simsearch.training import near_copies
 from simsearch.training.calibration import calibrate, default_calibration
 from simsearch.training.choice import choose_recipe, chosen_settings
 from simsearch.training.comparison import compare_with_plain
+from simsearch.training.data_checks import warn_of_target_leakage, with_extremes_clipped
 from simsearch.training.fingerprints import experience_of
 from simsearch.training.label_kind import with_task
-from simsearch.training.outliers import with_extremes_clipped
 from simsearch.training.plan import Plan
 from simsearch.training.recipe import Recipe
 from simsearch.training.split import Split
@@ -56,7 +56,7 @@ def train(
     table = with_extremes_clipped(table)
     split_columns = split_columns or varying_columns(table, schema.features)
     split = _split(table, schema, known, plan, split_columns)
-    leaks.warn_of_target_leakage(split, schema)
+    warn_of_target_leakage(split, schema)
 
     def train_plain(fold: Split) -> Ranker:
         return plan.plain(table.take(fold.holdout.training), schema, view)
@@ -64,12 +64,12 @@ def train(
     copies = None
     if split.limit:
         plain = train_plain(split)
-        plain_validation = split.judge(plain)
+        plain_validation = split.evaluate(plain)
         if plan.general.near_copies and near_copies.inflate_figures(split, plain, plain_validation):
             split, copies = _with_copies_together(split, plain, plan)
         if copies is not None:
             plain = train_plain(split)
-            plain_validation = split.judge(plain)
+            plain_validation = split.evaluate(plain)
 
     recipe, shadow, served = _choose_and_train(split, schema, plan, view)
     learned = not isinstance(recipe.learner, Unlearned)
@@ -93,7 +93,7 @@ def train(
 
     is_plain = recipe.learner == Unlearned()
     with progress.step("Comparing with plain on held-out rows", quiet=is_plain):
-        validation = plain_validation if is_plain else split.judge(shadow)
+        validation = plain_validation if is_plain else split.evaluate(shadow)
         heldout = compare_with_plain(split, plain_validation.outcome, validation.outcome)
         calibration = calibrate(split, validation, shadow, served, train_shadow, learned)
         plain_calibration = calibration

@@ -10,13 +10,14 @@ import numpy as np
 from simsearch import progress
 from simsearch.numeric import parallel
 from simsearch.numeric.arrays import Array
-from simsearch.numeric.uncertainty import error_of
+from simsearch.numeric.optimizers import hill_climb
+from simsearch.numeric.statistics import error_of
 from simsearch.protocols import Similarity
 from simsearch.training.folds import Fold
 from simsearch.training.holdout import Outcome, measure_for
 from simsearch.training.recipe import Recipe
 
-Ladders = Mapping[str, Sequence[Any]]
+Grids = Mapping[str, Sequence[Any]]
 
 _BEHIND = 2.0  # standard errors at which a recipe is dropped
 _ENOUGH_TO_HURRY = 500  # queries; on fewer, a narrower limit would choose by noise, and folds are cheap anyway
@@ -37,7 +38,7 @@ class Lead:
 
 
 class Trials:
-    """Trains and judges each recipe at most once on each fold."""
+    """Trains and evaluates each recipe at most once on each fold."""
 
     def __init__(self, folds: Sequence[Fold]) -> None:
         self.folds = folds
@@ -86,20 +87,12 @@ class Trials:
             running = [recipe for recipe in running if not self.lead(running[0], recipe, folds).exceeds(limit)]
         return running
 
-    def climb(self, recipe: Recipe, ladders: Ladders, behind: float = _BEHIND) -> Recipe:
-        """Move each setting in turn along its ladder, a rung at a time, for as long as that helps."""
-        for name, ladder in ladders.items():
-            tried: set[int] = set()
-            while True:
-                rung = list(ladder).index(getattr(recipe.learner, name))
-                tried.add(rung)
-                near = [other for other in (rung - 1, rung + 1) if 0 <= other < len(ladder) and other not in tried]
-                tried.update(near)
-                rivals = [recipe.with_settings(**{name: ladder[other]}) for other in near]
-                best = self.race([recipe, *rivals], behind)[0]
-                if best is recipe:
-                    break
-                recipe = best
+    def climb(self, recipe: Recipe, grids: Grids, behind: float = _BEHIND) -> Recipe:
+        """Coordinate search: move each setting along its grid, for as long as that helps."""
+        for name, values in grids.items():
+            start = list(values).index(getattr(recipe.learner, name))
+            recipes = [recipe.with_settings(**{name: value}) for value in values]
+            recipe = hill_climb(recipes, start, lambda *rivals: self.race(rivals, behind)[0])
         return recipe
 
     def conclusive(self, recipe: Recipe) -> bool:
@@ -131,7 +124,7 @@ class Trials:
         key = (repr(recipe), number)
         if key not in self._outcomes:
             fold = self.folds[number]
-            self._outcomes[key] = fold.holdout.judge(self.trained(recipe, number), fold.inputs)
+            self._outcomes[key] = fold.holdout.evaluate(self.trained(recipe, number), fold.inputs)
             progress.logger.debug("Fold %d: %.4f %s", number, self._outcomes[key].merits.mean(), recipe)
         return self._outcomes[key]
 
@@ -139,8 +132,8 @@ class Trials:
         return np.concatenate([outcome.merits for outcome in self.outcomes(recipe, folds)])
 
     def _error(self, values: Array, recipe: Recipe, folds: int | None = None) -> float:
-        """The standard error of a mean over the queries. Those that share a draw count as one."""
+        """The standard error of a mean over the queries. Those that share a split hash count as one."""
         outcomes = zip(self.folds, self.outcomes(recipe, folds), strict=False)
-        draws = np.concatenate([fold.draws[outcome.rows] for fold, outcome in outcomes])
+        hashes = np.concatenate([fold.hashes[outcome.rows] for fold, outcome in outcomes])
         measure = measure_for(self.folds[0].holdout.known)
-        return max(error_of(measure, values, None), error_of(measure, values, draws))
+        return max(error_of(measure, values, None), error_of(measure, values, hashes))

@@ -12,9 +12,10 @@ from simsearch import Collection, SimsearchWarning
 from simsearch.encoders import fit_encoding
 from simsearch.learners.labels import Labels
 from simsearch.learners.plain import Unlearned
-from simsearch.learners.supervision import Pairs, Supervision
+from simsearch.learners.supervision import Supervision
 from simsearch.learners.task import Task
 from simsearch.numeric.arrays import objects
+from simsearch.numeric.pairs import Pairs
 from simsearch.tables import read_dataset
 from simsearch.training.folds import FoldSize, make_folds
 from simsearch.training.holdout import Holdout
@@ -117,13 +118,13 @@ def test_the_measures_of_quantities_and_tags_agree_with_scikit_learn():
     near = 50 + cdist(scaled[:50], scaled[50:]).argsort(axis=1)[:, :10]
 
     task = task_of(rows, rows[:, 0].tolist())
-    outcome = Holdout(task.known.as_quantities(), held).judge(Unlearned().fit(task), rows)
+    outcome = Holdout(task.known.as_quantities(), held).evaluate(Unlearned().fit(task), rows)
     unexplained = (1 - r2_score(rows[:50, 0], rows[near, 0].mean(axis=1))) * rows[:50, 0].var() / rows[:, 0].var()
     assert outcome.mean == pytest.approx(1 - unexplained)
 
     tags = np.column_stack([rows > 0, (rows <= 0).all(axis=1)])
     task = task_of(rows, [tuple(np.flatnonzero(own).tolist()) for own in tags])
-    outcome = Holdout(task.known, held).judge(Unlearned().fit(task), rows)
+    outcome = Holdout(task.known, held).evaluate(Unlearned().fit(task), rows)
     assert outcome.mean == pytest.approx(f1_score(tags[:50], tags[near].mean(axis=1) >= 0.5, average="samples"))
 
 

@@ -10,8 +10,8 @@ from scipy.special import logsumexp
 
 from simsearch import Collection, SimsearchError
 from simsearch.numeric import trees
-from simsearch.numeric.odds import softmax
 from simsearch.numeric.perceptron import Perceptron, forward
+from simsearch.numeric.statistics import softmax
 
 ONCE = {"holdout": False}
 

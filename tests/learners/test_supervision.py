@@ -2,11 +2,12 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from simsearch.learners.labels import Labels
-from simsearch.learners.supervision import Pairs, Supervision
+from simsearch.learners.supervision import Supervision
 from simsearch.numeric.arrays import objects
+from simsearch.numeric.pairs import Pairs
 from simsearch.tables import read_dataset
 from simsearch.training.holdout import placements
-from simsearch.training.split_hash import row_draws
+from simsearch.training.split_hash import row_hashes
 
 
 def labelled(labels, **options):
@@ -57,7 +58,7 @@ def test_made_up_different_pairs_are_near_misses_and_never_matches():
 
 def test_repeated_rows_fall_on_one_side_of_any_split():
     rows = [{"x": i % 50 / 7, "word": f"w{i % 50 % 3}"} for i in range(200)]
-    draws = row_draws(read_dataset(rows).table, ("x", "word"), seed=3)
+    draws = row_hashes(read_dataset(rows).table, ("x", "word"), seed=3)
     assert np.array_equal(draws[:50], draws[150:]) and len(set(draws)) == 50
 
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from simsearch.numeric.adam import hill_climb
+from simsearch.numeric.optimizers import hill_climb
 
 
 def test_it_stops_at_a_local_maximum_and_offers_no_neighbour_twice():

@@ -7,7 +7,8 @@ import pytest
 
 from simsearch import Collection, SimsearchError
 from simsearch.index import postings
-from simsearch.search.pipeline import Request, find_hits
+from simsearch.search.pipeline import find_hits
+from simsearch.search.request import Request
 from simsearch.storage import segments, shard
 from simsearch.tables import read_queries
 

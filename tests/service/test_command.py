@@ -7,7 +7,7 @@ import sys
 import httpx
 import pytest
 
-from simsearch.service.limits import Limits
+from simsearch.service.bodies import Limits
 
 
 def test_serve_answers_takes_its_token_from_the_environment_and_stops_cleanly(items):

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from simsearch.numeric.arrays import dense
-from simsearch.numeric.outliers import tame_means, wild_cells
+from simsearch.numeric.outliers import outlier_masks, robust_means
 from simsearch.similarities.maps import Affine, Columns, chain, standardizer
 
 SENTINELS = {
@@ -41,13 +41,13 @@ def test_ordinary_columns_have_no_outliers():
         np.full(5000, 7),
         np.full(5000, np.nan),
     ]
-    assert wild_cells(np.column_stack(columns)) == {}
+    assert outlier_masks(np.column_stack(columns)) == {}
 
 
 def test_a_code_among_flags_and_empty_cells_is_left_out_of_the_mean():
     cells = np.tile([0, 1, 0, np.nan], 50)
     cells[0] = 99
-    assert_allclose(tame_means(cells[:, None]), [50 / 149])
+    assert_allclose(robust_means(cells[:, None]), [50 / 149])
 
 
 def test_limits_survive_the_fusing_of_steps():

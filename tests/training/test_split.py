@@ -8,8 +8,9 @@ import pytest
 
 from simsearch import Collection, SimsearchWarning
 from simsearch.learners.labels import Labels
-from simsearch.learners.supervision import Pairs, Supervision
+from simsearch.learners.supervision import Supervision
 from simsearch.model.trained import Options
+from simsearch.numeric.pairs import Pairs
 from simsearch.tables import read_dataset
 from simsearch.training.split import Split
 

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from simsearch.encoders.gaps import given_cells, given_features, is_unseen
+from simsearch.encoders.gaps import given_features, is_unseen
 from simsearch.encoders.text.words import Terms
 from simsearch.model.ranker import Ranker, check_size
 from simsearch.model.retrieval import ScaledPart
 from simsearch.numeric.arrays import Array, Features
 from simsearch.search.columns.source import ColumnSource, Combine, QueryPart
 from simsearch.tables import Table
+from simsearch.tables.blanks import given_cells
 
 
 def column_source(

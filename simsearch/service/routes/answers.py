@@ -6,8 +6,7 @@ from pydantic import BaseModel, Field
 
 from simsearch.collection.results import Result
 from simsearch.collection.serving import remembered
-from simsearch.service.bodies import Body, Question, Results, Where
-from simsearch.service.limits import Limits
+from simsearch.service.bodies import Body, Limits, Question, Results, Where
 from simsearch.service.questions import add_question
 from simsearch.service.replies import Lines
 from simsearch.service.routing import Routes

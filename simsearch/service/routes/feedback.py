@@ -5,8 +5,7 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from simsearch.collection.serving import judged_with, name_of_query
-from simsearch.service.bodies import Body, Id, Row
-from simsearch.service.limits import Limits
+from simsearch.service.bodies import Body, Id, Limits, Row
 from simsearch.service.replies import Lines
 from simsearch.service.routing import Routes
 

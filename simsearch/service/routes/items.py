@@ -7,8 +7,7 @@ from pydantic import BaseModel, Field
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from simsearch.collection.results import Result
-from simsearch.service.bodies import Body, Id, Results, Row, Where
-from simsearch.service.limits import Limits
+from simsearch.service.bodies import Body, Id, Limits, Results, Row, Where
 from simsearch.service.replies import Lines
 from simsearch.service.routing import Routes, json_response
 

@@ -6,8 +6,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from simsearch.collection.results import Result
-from simsearch.service.bodies import Body, Id, Results, Row
-from simsearch.service.limits import Limits
+from simsearch.service.bodies import Body, Id, Limits, Results, Row
 from simsearch.service.routing import Routes
 
 

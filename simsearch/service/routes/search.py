@@ -4,8 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from simsearch.service.bodies import Body, Id, Question, Results, Where
-from simsearch.service.limits import Limits
+from simsearch.service.bodies import Body, Id, Limits, Question, Results, Where
 from simsearch.service.questions import add_question
 from simsearch.service.replies import Lines
 from simsearch.service.routing import Routes

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from simsearch.errors import SimsearchError
 from simsearch.numeric.arrays import Array
 from simsearch.tables.sheet import Sheet, column_names
-from simsearch.tables.values.cells import Cells, ColumnType, float_for, shown
+from simsearch.tables.values.cells import ColumnType, RawColumn, float_for, shown
 from simsearch.tables.values.numerals import EXACT, LEADING_ZERO
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
@@ -26,7 +26,7 @@ _BATCH_CELLS = 1 << 16  # so that a batch is still in the processor's cache when
 _MIN_BATCH_ROWS = 256  # each array has a fixed cost, which a wide table would pay too often
 
 
-class ArrowCells(Cells):
+class ArrowCells(RawColumn):
     """A column that is loaded in batches each time it is needed, so a large file is never in memory twice."""
 
     def __init__(self, batches: Callable[[], Iterable[pa.Array]], arrow_type: pa.DataType, rows: int) -> None:
@@ -207,18 +207,18 @@ def from_frame(frame: Any) -> Sheet:
     return Sheet(dict(zip(names, columns, strict=True)), len(frame))
 
 
-def _from_series(series: Any) -> Cells:
+def _from_series(series: Any) -> RawColumn:
     dtype = series.cat.categories.dtype if series.dtype == "category" else series.dtype
     # Arrow would hold a period as a count since 1970, and an interval as its two ends.
     if series.dtype != object and not str(dtype).startswith(("Sparse", "period", "interval", "complex")):
         with contextlib.suppress(pa.ArrowException):
             return ArrowCells.of(pa.array(series, from_pandas=True))
-    return Cells(series.tolist())
+    return RawColumn(series.tolist())
 
 
-def _from_polars(series: Any) -> Cells:
+def _from_polars(series: Any) -> RawColumn:
     if str(series.dtype) in ("Object", "Int128", "UInt128"):  # Arrow has no such types
-        return Cells(series.to_list())
+        return RawColumn(series.to_list())
     return ArrowCells.of(series.to_arrow())
 
 

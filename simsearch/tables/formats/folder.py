@@ -14,7 +14,7 @@ from simsearch.tables.formats.image import PICTURE_SUFFIXES
 from simsearch.tables.formats.parquet import Parquet
 from simsearch.tables.formats.parquet_parts import find_parts
 from simsearch.tables.sheet import Sheet, printable
-from simsearch.tables.values.cells import MAX_CELL, Cells, ColumnType
+from simsearch.tables.values.cells import MAX_CELL, ColumnType, RawColumn
 
 _PAGE_SUFFIXES = (".md", ".markdown", ".rst")
 TEXT_SUFFIXES = (".txt", ".text", *_PAGE_SUFFIXES)
@@ -135,10 +135,10 @@ def _document(file: Path, encoding: str | None) -> str:
 
 
 def _sheet(path: Path, names: list[str], column: str, kind: ColumnType, content: list[str]) -> Sheet:
-    columns = {"id": Cells(names), column: Cells(content)}
+    columns = {"id": RawColumn(names), column: RawColumn(content)}
     labels = [name.rpartition("/")[0] or None for name in names]
     if any(labels):
-        columns["label"] = Cells(labels)
+        columns["label"] = RawColumn(labels)
     # Documents are mostly filed by something other than their subject, and learning that hurts the ranking.
     label = "label" if any(labels) and kind == "picture" else None
     return Sheet(columns, len(names), str(path), names.__getitem__, types={column: kind}, label=label)

@@ -11,7 +11,7 @@ from simsearch.tables.formats.csv_rows import Row
 from simsearch.tables.formats.footer import EVERY_ROW, TAIL_ROWS, count_footer
 from simsearch.tables.formats.header import Layout, extent, find_header
 from simsearch.tables.sheet import Sheet, check_width, column_names, line_locator
-from simsearch.tables.values.cells import Cells, is_missing, text_of
+from simsearch.tables.values.cells import RawColumn, is_missing, text_of
 from simsearch.tables.values.numerals import number_parses
 
 HEAD_ROWS = 200
@@ -32,7 +32,7 @@ def read_grid(rows: Iterable[Row], path: str, layout: Layout, delimiter: str | N
     body = [row for row in head if row[0] >= body_start]
     checked = grid.checked(itertools.chain(body, rows))
 
-    as_cells: Callable[[Any], Cells]
+    as_cells: Callable[[Any], RawColumn]
     if delimiter and len(head) == HEAD_ROWS:
         from simsearch.tables.formats.arrow import ArrowCells, text_columns
 
@@ -42,7 +42,7 @@ def read_grid(rows: Iterable[Row], path: str, layout: Layout, delimiter: str | N
         by_line = {line: [None if cell == "" else cell for cell in cells] for line, cells in checked}
         lines = list(by_line)
         columns = [[cells[index] for cells in by_line.values()] for index in range(len(first_cells))]
-        as_cells = Cells
+        as_cells = RawColumn
     if layout.footer_rows is None and (footer := _footer_rows(grid, lines, columns)):
         lines = lines[:-footer]
         columns = [column[:-footer] for column in columns]

@@ -12,7 +12,7 @@ from simsearch.progress import note
 from simsearch.registry.lookup import PICTURE_ADVICE, registry
 from simsearch.tables.paths import paths_allowed
 from simsearch.tables.sheet import Sheet
-from simsearch.tables.values.cells import Cells, map_distinct, plain, shown
+from simsearch.tables.values.cells import RawColumn, map_distinct, plain, shown
 
 PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif")
 
@@ -30,7 +30,7 @@ class Image:
     signatures = (b"\xff\xd8\xff", b"\x89PNG\r\n")
 
     def read(self, path: Path) -> Sheet:
-        columns = {"id": Cells([path.name]), "image": Cells([str(path.absolute())])}
+        columns = {"id": RawColumn([path.name]), "image": RawColumn([str(path.absolute())])}
         return Sheet(columns, 1, str(path), types={"image": "picture"})
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from simsearch.errors import SimsearchError
 from simsearch.tables.formats.foreign import suffix_of, table_text
 from simsearch.tables.sheet import Sheet, from_dicts, line_locator
-from simsearch.tables.values.cells import MAX_DEPTH, Cells, fit_float64, shown
+from simsearch.tables.values.cells import MAX_DEPTH, RawColumn, fit_float64, shown
 
 LARGE_TEXT = 1 << 23  # characters: a smaller file is not worth importing Arrow for
 _NOT_SEPARATOR = re.compile(r"[^\s,\ufeff]")
@@ -73,7 +73,7 @@ def _packed(value: object) -> object:
     return value
 
 
-def _joined(cells: Cells) -> Cells:
+def _joined(cells: RawColumn) -> RawColumn:
     """A column of packed lists as one Arrow array, and any other as it is."""
     arrays = [value for value in cells.values if value is not None]
     if set(map(type, arrays)) != {np.ndarray}:

@@ -6,7 +6,7 @@ from pathlib import Path
 from simsearch.protocols.decoding import UnclearFileError, WayOut
 from simsearch.tables.formats.foreign import table_text
 from simsearch.tables.sheet import Sheet, line_locator
-from simsearch.tables.values.cells import Cells
+from simsearch.tables.values.cells import RawColumn
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Lines:
                 WayOut("delimiter", "tab", "read it as a table"),
                 WayOut("delimiter", "none", "read each line as one text"),
             )
-        return Sheet({"text": Cells(texts)}, len(texts), str(path), line_locator(lines), form="texts")
+        return Sheet({"text": RawColumn(texts)}, len(texts), str(path), line_locator(lines), form="texts")
 
     def examples(self) -> dict[str, bytes]:
         return {"notes.txt": b"a red apple\na green pear\n"}

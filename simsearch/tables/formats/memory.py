@@ -9,7 +9,7 @@ from simsearch.errors import SimsearchError
 from simsearch.numeric.arrays import Array
 from simsearch.tables.formats.image import is_picture
 from simsearch.tables.sheet import Sheet, from_array, from_dicts
-from simsearch.tables.values.cells import Cells, SparseCells, is_long, plain, shown
+from simsearch.tables.values.cells import RawColumn, SparseCells, is_long, plain, shown
 from simsearch.tables.values.numerals import EXACT
 
 _FORMS = "a path, a 2-D array or sparse matrix, a pandas, Polars or Arrow table, a list of dicts or a list of strings"
@@ -59,9 +59,9 @@ def _from_rows(rows: list[Any]) -> Sheet:
     if all(isinstance(row, Mapping) for row in rows):
         return from_dicts(rows)
     if all(map(is_picture, rows)) and not all(isinstance(row, str) for row in rows):
-        return Sheet({"image": Cells(rows)}, len(rows), types={"image": "picture"})
+        return Sheet({"image": RawColumn(rows)}, len(rows), types={"image": "picture"})
     if all(map(_is_text_or_empty, rows)):
-        return Sheet({"text": Cells(rows)}, len(rows), form="texts")
+        return Sheet({"text": RawColumn(rows)}, len(rows), form="texts")
     _check_vectors(rows)
     try:
         array = np.array(rows)

@@ -9,7 +9,7 @@ import numpy as np
 
 from simsearch.errors import SimsearchError
 from simsearch.tables.sheet import Sheet, from_array
-from simsearch.tables.values.cells import Cells
+from simsearch.tables.values.cells import RawColumn
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Npy:
                 problem = "holds pickled objects, which are not safe to load"
             raise SimsearchError(f"{path} {problem}. Save a 2-D array of numbers with numpy.save.") from None
         if array.ndim == 1 and array.dtype.kind == "U":
-            return Sheet({"text": Cells(array.tolist())}, len(array), str(path), form="texts")
+            return Sheet({"text": RawColumn(array.tolist())}, len(array), str(path), form="texts")
         return from_array(array, str(path))
 
     def examples(self) -> dict[str, bytes]:

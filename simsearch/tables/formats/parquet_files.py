@@ -18,7 +18,7 @@ from simsearch.errors import SimsearchError, listed
 from simsearch.tables.formats.arrow import ArrowCells, refuse_periods
 from simsearch.tables.formats.parquet_parts import find_parts
 from simsearch.tables.sheet import Sheet, column_names
-from simsearch.tables.values.cells import Cells, WrittenCells
+from simsearch.tables.values.cells import RawColumn, WrittenCells
 
 _BATCH_ROWS = 1 << 20
 _LIST_BATCH_ROWS = 1 << 13  # a row may hold thousands of numbers
@@ -28,7 +28,7 @@ _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
 @dataclass(frozen=True)
-class Part:
+class ParquetPart:
     """One file."""
 
     path: Path
@@ -69,7 +69,7 @@ class Part:
 @dataclass(frozen=True)
 class ParquetFiles:
     path: Path
-    parts: tuple[Part, ...]
+    parts: tuple[ParquetPart, ...]
     """In order of name."""
     schema: Any
     names: list[str]
@@ -90,7 +90,7 @@ class ParquetFiles:
         schema = _common_schema(files, schemas)
         held = sorted(_folder_values(path, files[0]).keys() - set(schema.names))
         folders = ({name: _folder_values(path, file).get(name) for name in held} for file in files)
-        parts = tuple(map(Part, files, footers, folders))
+        parts = tuple(map(ParquetPart, files, footers, folders))
         schema = pa.schema([*schema, *(pa.field(name, pa.string(), metadata=_FROM_FOLDERS) for name in held)])
         return cls(path, parts, schema, column_names(schema.names, str(path)))
 
@@ -111,7 +111,7 @@ class ParquetFiles:
                 yield batch.column(0)
 
 
-def cells_of(field: Any, batches: Callable[[], Iterable[Any]], rows: int) -> Cells:
+def cells_of(field: Any, batches: Callable[[], Iterable[Any]], rows: int) -> RawColumn:
     """A folder's name has no type, so its values are read as a CSV file's are."""
     if field.metadata == _FROM_FOLDERS:
         return WrittenCells([value for batch in batches() for value in batch.to_pylist()])

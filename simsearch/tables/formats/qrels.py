@@ -11,7 +11,7 @@ from simsearch.tables.formats.header import NoHeaderError
 from simsearch.tables.formats.lines import filled_lines
 from simsearch.tables.formats.opening import read_file
 from simsearch.tables.sheet import Sheet, line_locator
-from simsearch.tables.values.cells import Cells
+from simsearch.tables.values.cells import RawColumn
 
 _JUDGEMENT = re.compile(r"\s*([^\s,;]+)[ \t]+(?:Q?0|[\d.]+)[ \t]+(\S+)[ \t]+(-?\d+(?:\.\d+)?)[ \t]*(?:\n|$)")
 
@@ -46,5 +46,5 @@ def _judgements(text: str, path: Path) -> Sheet:
                 "Write it as: QUERY 0 DOCUMENT GRADE."
             )
         rows.append(found.groups())
-    columns = dict(zip(("id_a", "id_b", "grade"), map(Cells, zip(*rows, strict=True)), strict=True))
+    columns = dict(zip(("id_a", "id_b", "grade"), map(RawColumn, zip(*rows, strict=True)), strict=True))
     return Sheet(columns, len(rows), str(path), line_locator(lines))

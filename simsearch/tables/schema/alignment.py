@@ -14,7 +14,7 @@ from simsearch.tables.schema.ambiguity import Precedents
 from simsearch.tables.schema.conversion import Converter
 from simsearch.tables.sheet import Sheet, match, printable
 from simsearch.tables.table import Schema, Table
-from simsearch.tables.values.cells import ArrayCells, Cells, shown
+from simsearch.tables.values.cells import ArrayCells, RawColumn, shown
 
 VECTOR = "vector"
 """The column that the numbers of a row become when they are read as one vector."""
@@ -31,7 +31,7 @@ class Alignment:
 
     sheet: Sheet
     schema: Schema
-    columns: dict[str, Cells]
+    columns: dict[str, RawColumn]
     """By the schema's names, the columns that the sheet has."""
     sources: dict[str, str]
     """The sheet's names for those that were found by name."""
@@ -107,7 +107,7 @@ class Alignment:
 
     def _converter(self, names: Collection[str], **options: Any) -> Converter:
         sheet = self.sheet
-        columns = {name: self.columns.get(name) or Cells([None] * sheet.rows) for name in names}
+        columns = {name: self.columns.get(name) or RawColumn([None] * sheet.rows) for name in names}
         is_in_order = list(columns.values())[: len(sheet.columns)] == list(sheet.columns.values())
         aligned = dataclasses.replace(sheet, columns=columns, matrix=sheet.matrix if is_in_order else None)
         schema = self.schema
@@ -180,7 +180,7 @@ def _renamed_array(
     return numbers
 
 
-def _by_position(sheet: Sheet, schema: Schema, sources: list[str]) -> dict[str, Cells]:
+def _by_position(sheet: Sheet, schema: Schema, sources: list[str]) -> dict[str, RawColumn]:
     """The sources are the features in order, or all the stored columns."""
     features = schema.features
     if sources and sheet.columns[sources[0]].kind == "sparse":
@@ -194,7 +194,7 @@ def _by_position(sheet: Sheet, schema: Schema, sources: list[str]) -> dict[str, 
     return {name: sheet.columns[source] for name, source in zip(names, sources, strict=True)}
 
 
-def _sparse_columns(cells: Cells, schema: Schema, where: str) -> dict[str, Cells]:
+def _sparse_columns(cells: RawColumn, schema: Schema, where: str) -> dict[str, RawColumn]:
     """A sparse matrix as the features. If those are dense, so is it."""
     features = schema.features
     as_vector = check_positional(schema, cells.values.shape[-1], where)
@@ -214,7 +214,7 @@ def _require(sheet: Sheet, lacking: list[str]) -> None:
         )
 
 
-def gather(sheet: Sheet, names: list[str]) -> Cells:
+def gather(sheet: Sheet, names: list[str]) -> RawColumn:
     """Number columns as one vector column."""
     return ArrayCells(Converter(sheet).table(dict.fromkeys(names, "number"), tuple(names)).numbers)
 

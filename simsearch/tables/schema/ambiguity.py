@@ -11,7 +11,7 @@ import numpy as np
 
 from simsearch.numeric.arrays import Array
 from simsearch.tables.sheet import Sheet
-from simsearch.tables.values.cells import Cells, is_missing, text_of
+from simsearch.tables.values.cells import RawColumn, is_missing, text_of
 from simsearch.tables.values.numerals import COMMA, POINT, number_parses, unit_of
 
 INVALID_SHARE = 0.05
@@ -25,7 +25,7 @@ Precedents = Callable[[str], Mapping[str, str]]
 class Parses:
     """The possible values of a column's cells, and the evidence for choosing among them."""
 
-    cells: Cells
+    cells: RawColumn
     parses: Sequence[Mapping[str, Any]]
     """For each distinct value, its parse under every spelling that accepts it."""
     known: str | None

@@ -21,7 +21,7 @@ from simsearch.tables.schema.digits import DIGITS, string_reader, written_value
 from simsearch.tables.sheet import Sheet, printable
 from simsearch.tables.table import Table
 from simsearch.tables.values import lists
-from simsearch.tables.values.cells import CellError, Cells, ColumnType, WrittenCells, shown, text_of
+from simsearch.tables.values.cells import CellError, ColumnType, RawColumn, WrittenCells, shown, text_of
 from simsearch.tables.values.dates import DAY_FIRST, MONTH_FIRST, date_parses, has_short_year, seem_year_first
 from simsearch.tables.values.floats import narrowed
 from simsearch.tables.values.numerals import COMMA, LARGEST, POINT, number_parses
@@ -141,7 +141,7 @@ class Converter:
                 self._store_given(name, kind, typed)
             return typed
 
-    def _is_written(self, cells: Cells) -> bool:
+    def _is_written(self, cells: RawColumn) -> bool:
         return self.sheet.delimiter is not None or isinstance(cells, WrittenCells)
 
     def _store_given(self, name: str, kind: ColumnType, typed: Array) -> None:
@@ -150,7 +150,7 @@ class Converter:
         if written and kind == "tokens" and self.spellings.get(name) in (None, lists.ANY_SEPARATOR):
             return  # inference gives neither spelling, so these are stated to be lists, and come back as lists
         if written and self.spellings.get(name) == DIGITS:
-            cells = Cells(cells.apply(written_value).tolist())
+            cells = RawColumn(cells.apply(written_value).tolist())
         given = given_cells(cells, typed, kind, written=written, verbatim=name in self.verbatim)
         if given is not None:
             self.given[name] = given
@@ -161,7 +161,7 @@ class Converter:
         other_type = option("--type", {name: "category"})
         return f"Correct it or leave the cell empty, or read the column another way with {other_type}."
 
-    def _numbers(self, cells: Cells, name: str) -> Array:
+    def _numbers(self, cells: RawColumn, name: str) -> Array:
         mark = self.sheet.decimal or self.spellings.get(name)
         points_are_ambiguous = COMMA in (mark, self.spellings.get(name)) or (not mark and self.sheet.delimiter == ";")
         invalid = np.zeros(self.sheet.rows, bool)
@@ -178,7 +178,7 @@ class Converter:
         self._check_invalid(cells, name, invalid | large, f"is not a number. {self._advice(name)}")
         return numbers
 
-    def _parsed_numbers(self, cells: Cells, name: str) -> tuple[Array, Array]:
+    def _parsed_numbers(self, cells: RawColumn, name: str) -> tuple[Array, Array]:
         column = Parses(cells, list(map(_number, cells.coded[0])), self.spellings.get(name))
         marks = {}
         if column.ambiguous:
@@ -188,7 +188,7 @@ class Converter:
         self._disambiguate(column, name, marks, problem)
         return column.resolved(marks, np.float64("nan"))
 
-    def _dates(self, cells: Cells, name: str) -> Array:
+    def _dates(self, cells: RawColumn, name: str) -> Array:
         if cells.kind == "date":
             return np.asarray(cells.native())
         values, codes = cells.coded
@@ -224,7 +224,7 @@ class Converter:
             raise cells.fault(second, f"is spelled another way than {other}. Write them alike.")
         raise cells.fault(unresolved[0], problem)
 
-    def _check_invalid(self, cells: Cells, name: str, invalid: Array, problem: str) -> None:
+    def _check_invalid(self, cells: RawColumn, name: str, invalid: Array, problem: str) -> None:
         """Raise for the rows whose cells do not fit, unless the column may have such."""
         count = int(np.count_nonzero(invalid))
         if not count:
@@ -237,7 +237,7 @@ class Converter:
         more = f", and {count - 1:,} more" if count > 1 else ""
         self.invalid[name] = f"{printable(name)} ({cell} on {self.sheet.locate(row)}{more})"
 
-    def _tokens(self, cells: Cells, name: str) -> Array:
+    def _tokens(self, cells: RawColumn, name: str) -> Array:
         """Text is split at spaces only if the column has never shown a separator, or a token that holds a space."""
         values, codes = cells.coded
         sequences = [lists.as_sequence(value, self.all_list_forms) for value in values]
@@ -245,7 +245,7 @@ class Converter:
             self.spellings[name] = lists.ANY_SEPARATOR
         return objects(map(lists.tokens_of, values, sequences, repeat(self.spellings.get(name))))[codes]
 
-    def _vectors(self, cells: Cells, name: str) -> Array:
+    def _vectors(self, cells: RawColumn, name: str) -> Array:
         lenient = name in self.lenient
         matrix, is_parsed = vector_columns.dense_vectors(cells, self.widths.get(name), lenient, self._advice(name))
         self.widths[name] = matrix.shape[1]

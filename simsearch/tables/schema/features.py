@@ -11,7 +11,7 @@ from simsearch.progress import note
 from simsearch.tables.schema.digits import DIGIT_CODE_NAMES
 from simsearch.tables.schema.inference import SAMPLE_CELLS, is_fraction, is_named, name_words
 from simsearch.tables.sheet import Sheet, match, printable
-from simsearch.tables.values.cells import Cells, shown, text_of
+from simsearch.tables.values.cells import RawColumn, shown, text_of
 from simsearch.tables.values.numerals import ROUNDED_BY_SPREADSHEET, parse_number
 
 _ID_WORDS = re.compile("id|key|index|idx|uuid|guid|unnamed|[eopsu]id|rownames?")
@@ -95,7 +95,7 @@ def _without(names: list[str], dropped: list[str], reason: str) -> list[str]:
     return [name for name in names if name not in gone]
 
 
-def _filled(cells: Cells, rows: int) -> int:
+def _filled(cells: RawColumn, rows: int) -> int:
     if cells.kind in ("number", "date"):
         return rows - int(np.count_nonzero(np.isnan(cells.native())))
     if cells.kind:
@@ -103,7 +103,7 @@ def _filled(cells: Cells, rows: int) -> int:
     return int(np.count_nonzero(cells.apply(lambda value: value not in (None, "", [], {}))))
 
 
-def _is_id(cells: Cells, name: str, filled: int, matching: bool) -> bool:
+def _is_id(cells: RawColumn, name: str, filled: int, matching: bool) -> bool:
     """Whether its name or its form says id, and its values are distinct and not measurements."""
     if cells.kind not in (None, "number"):
         return False
@@ -134,12 +134,12 @@ def _looks_like_ids(texts: list[str], is_named_clearly: bool) -> bool:
     return is_dense or has_fixed_width or numbers == sorted(numbers)
 
 
-def _sample(cells: Cells) -> list[str]:
+def _sample(cells: RawColumn) -> list[str]:
     """The first filled cells, as text."""
     return list(filter(None, map(text_of, cells.head(SAMPLE_CELLS))))
 
 
-def _holds_rounded_codes(cells: Cells, name: str) -> bool:
+def _holds_rounded_codes(cells: RawColumn, name: str) -> bool:
     """Such codes have lost their last digits, so not even equal ones agree. Large quantities vary more in length."""
     if (cells.kind and not cells.is_text) or not cells.any_match(ROUNDED_BY_SPREADSHEET):
         return False
@@ -151,7 +151,7 @@ def _holds_rounded_codes(cells: Cells, name: str) -> bool:
     return is_named_as_code or (len(lengths) >= _NEARLY_ALL * len(texts) and len(set(lengths)) == 1)
 
 
-def _is_distinct(cells: Cells, filled: int) -> bool:
+def _is_distinct(cells: RawColumn, filled: int) -> bool:
     if cells.kind == "number":
         numbers = cells.native()
         numbers = numbers[~np.isnan(numbers)]
@@ -167,12 +167,12 @@ def _counts_rows(texts: list[str]) -> bool:
     return len(numbers) >= _MIN_COUNTED_ROWS and bool((numbers[1:] == numbers[:-1] + 1).all())
 
 
-def _holds_urls_or_paths(cells: Cells, filled: int) -> bool:
+def _holds_urls_or_paths(cells: RawColumn, filled: int) -> bool:
     """Whether the cells are addresses or paths, and most are different: a few that recur are categories."""
     return _nearly_all_match(cells, _URL_OR_PATH) and 2 * len(set(map(text_of, cells.coded[0]))) > filled
 
 
-def _nearly_all_match(cells: Cells, pattern: re.Pattern[str]) -> bool:
+def _nearly_all_match(cells: RawColumn, pattern: re.Pattern[str]) -> bool:
     values = [] if cells.kind else [value for value in cells.coded[0][:SAMPLE_CELLS] if value not in (None, "")]
     misses = (value for value in values if not isinstance(value, str) or not pattern.fullmatch(value.strip()))
     allowed = int((1 - _NEARLY_ALL) * len(values))

@@ -12,7 +12,7 @@ from simsearch.numeric.arrays import Array
 from simsearch.progress import note
 from simsearch.tables.schema.ambiguity import INVALID_SHARE
 from simsearch.tables.values import lists
-from simsearch.tables.values.cells import Cells, ColumnType, is_long, is_missing, shown, text_of
+from simsearch.tables.values.cells import ColumnType, RawColumn, is_long, is_missing, shown, text_of
 from simsearch.tables.values.dates import date_parses
 from simsearch.tables.values.numerals import loses_digits, number_parses
 
@@ -39,7 +39,7 @@ _LONGEST_TINY_CATEGORY = 16
 _MAX_TINY_CATEGORY_WORDS = 2
 
 
-def infer(cells: Cells, name: str, quiet: bool = False) -> ColumnType:
+def infer(cells: RawColumn, name: str, quiet: bool = False) -> ColumnType:
     if cells.kind:
         return cells.kind
     values, codes = cells.coded
@@ -137,7 +137,7 @@ def _list_type(values: list[Any]) -> ColumnType | None:
     return "vector" if len(lengths) == 1 else "tokens"
 
 
-def separated_spelling(cells: Cells, name: str) -> str | None:
+def separated_spelling(cells: RawColumn, name: str) -> str | None:
     """How the column's text is split into tokens, if its cells are lists with no brackets."""
     if cells.kind or is_named(name, _TEXT_NAMES):
         return None
@@ -149,7 +149,7 @@ def separated_spelling(cells: Cells, name: str) -> str | None:
     return lists.separated_spelling(list(map(text_of, filled)))
 
 
-def _word_type(cells: Cells, counts: Array, name: str) -> ColumnType:
+def _word_type(cells: RawColumn, counts: Array, name: str) -> ColumnType:
     values = cells.coded[0]
     if lists.are_separated_vectors([text_of(value) for value in values[:_VECTOR_SAMPLE] if not is_missing(value)]):
         return "vector"
@@ -182,7 +182,7 @@ def is_named(name: str, pattern: re.Pattern[str]) -> bool:
     return any(map(pattern.fullmatch, name_words(name)[-1:]))
 
 
-def holds_codes(cells: Cells, name: str) -> bool:
+def holds_codes(cells: RawColumn, name: str) -> bool:
     """Whether a column of numbers is named like one of codes, or has both 3.1 and 3.10 as versions do."""
     if is_named(name, _CODE_NAMES):
         return True
@@ -193,13 +193,13 @@ def holds_codes(cells: Cells, name: str) -> bool:
     return has_both and all(map(_VERSION.fullmatch, texts))
 
 
-def has_fixed_decimals(cells: Cells) -> bool:
+def has_fixed_decimals(cells: RawColumn) -> bool:
     """Whether its numerals are padded to one length, as in 19.90 and 4.25, so that a last zero means nothing."""
     lengths = {len(found[1]) for found in map(_DECIMALS.search, _texts(cells, SAMPLE_CELLS)) if found}
     return len(lengths) == 1 and lengths != {1}
 
 
-def _texts(cells: Cells, count: int) -> set[str]:
+def _texts(cells: RawColumn, count: int) -> set[str]:
     """The filled ones among the first cells, if they are text."""
     if cells.kind and not cells.is_text:
         return set()

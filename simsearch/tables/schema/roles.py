@@ -18,7 +18,7 @@ from simsearch.tables.schema.inference import SAMPLE_CELLS, separated_spelling
 from simsearch.tables.sheet import Sheet, match
 from simsearch.tables.table import Schema, Table
 from simsearch.tables.values import lists
-from simsearch.tables.values.cells import Cells, shown, text_of
+from simsearch.tables.values.cells import RawColumn, shown, text_of
 from simsearch.tables.values.ids import id_array
 from simsearch.tables.values.numerals import number_parses
 
@@ -55,7 +55,7 @@ def _source(sheet: Sheet, given: Any, role: str) -> tuple[Sheet, str]:
     _refuse_if_reordered(sheet, given, role)
     if getattr(given, "shape", ())[1:] == (1,):  # a frame or an array of one column
         values = [row[0] for row in values]
-    return Sheet({role: Cells(values)}, sheet.rows), role
+    return Sheet({role: RawColumn(values)}, sheet.rows), role
 
 
 def _refuse_if_reordered(sheet: Sheet, given: Any, role: str) -> None:
@@ -135,7 +135,7 @@ def label_spelling(sheet: Sheet, given: Any, task: str | None, stated_type: str 
     return spelling
 
 
-def _inferred_spelling(cells: Cells, texts: list[str]) -> str | None:
+def _inferred_spelling(cells: RawColumn, texts: list[str]) -> str | None:
     bracketed = [text for text in texts if _is_list_of_labels(text)]
     if 2 * len(bracketed) > len(texts) and any(map(lists.is_clearly_a_list, bracketed)):
         return lists.BRACKETS
@@ -213,7 +213,7 @@ def _label(cell: object, spelling: str | None, as_text: bool) -> object:
 
 def quantities(labels: Array) -> Array:
     """Stored labels as float64, with NaN for a row that has none."""
-    return read_floats(Sheet({"label": Cells(labels.tolist())}, len(labels)), "label")
+    return read_floats(Sheet({"label": RawColumn(labels.tolist())}, len(labels)), "label")
 
 
 def groups_of(table: Table, schema: Schema) -> Array | None:

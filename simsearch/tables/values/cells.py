@@ -34,7 +34,7 @@ class CellError(Exception):
     problem: str
 
 
-class Cells:
+class RawColumn:
     """A column of Python values. Subclasses hold it in other forms.
 
     Clean numbers, dates and vectors come whole from `native`. The rest is read from `coded`, by distinct value.
@@ -128,11 +128,11 @@ def _are_embeddings(values: Sequence[Array | None]) -> bool:
     return all(value is not None and value.shape == first.shape and value.dtype == first.dtype for value in values)
 
 
-class WrittenCells(Cells):
+class WrittenCells(RawColumn):
     """Text from a source that has no types, such as a folder named year=2024. It is read as a CSV file's cells are."""
 
 
-class ArrayCells(Cells):
+class ArrayCells(RawColumn):
     """A column of a numeric array, or all its columns as one vector."""
 
     def __init__(self, values: Array) -> None:
@@ -155,7 +155,7 @@ class ArrayCells(Cells):
         return self.values.tolist(), np.arange(len(self.values))
 
 
-class SparseCells(Cells):
+class SparseCells(RawColumn):
     """A SciPy sparse matrix, as one column."""
 
     kind = "sparse"

@@ -1,12 +1,19 @@
-"""Standard errors and confidence intervals of means over held-out rows."""
+"""Log odds, and the standard errors and confidence intervals of means over held-out rows."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
-from simsearch.numeric.arrays import Array, standard_error
+from simsearch.numeric.arrays import Array
 
 Z_95 = 1.96
+
+_LEAST_LOGIT = -30.0  # denormal floats are very slow
+
+
+def standard_error(values: Array) -> float:
+    """Of a mean of values up to 1. A pseudo-count keeps a few equal values from looking certain."""
+    return float(np.sqrt((float(values.var()) * len(values) + 0.25) / len(values) ** 2))
 
 
 def clustered_error(values: Array, groups: Array | None) -> float:
@@ -35,3 +42,20 @@ def error_of(measure: str, values: Array, groups: Array | None) -> float:
     if measure == "auc":
         return 2 * error  # each pair counts on one side only (DeLong)
     return error
+
+
+def logit(shares: Array, softening: float) -> Array:
+    """`softening` is added to both sides of a share, so that 0 and 1 stay finite."""
+    return np.asarray(np.log((shares + softening) / (1 - shares + softening)))
+
+
+def sigmoid(log_odds: Array) -> Array:
+    return np.asarray((1 + np.tanh(log_odds / 2)) / 2)  # this form cannot overflow
+
+
+def softmax(logits: Array) -> Array:
+    """Along each row."""
+    probabilities = logits - logits.max(axis=1, keepdims=True)
+    np.exp(np.maximum(probabilities, _LEAST_LOGIT, out=probabilities), out=probabilities)
+    probabilities /= probabilities.sum(axis=1, keepdims=True)
+    return np.asarray(probabilities)
