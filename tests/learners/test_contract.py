@@ -113,7 +113,7 @@ def test_a_broken_learner_fails_its_check_and_auto_goes_on_without_it(members, r
 
 
 def test_arrays_without_embed_get_advice(register, planted):
-    register(variant(embed=None))
+    register(dataclasses.dataclass(frozen=True)(type("Arrays", (), {"fit": Centres.fit})))
     rows, labels = planted(60)
     with pytest.raises(SimsearchError, match=r"'mine'.*give it an embed method"):
         Collection.build(rows, label=labels, learner="mine")

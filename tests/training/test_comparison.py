@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from simsearch import Collection
-from simsearch.training.comparison import Comparison
+from simsearch.training.comparison import ModelComparison
 
 QUICK = {"learner": "neighbors", "settings": {"steps": 30}}
 
@@ -61,8 +61,8 @@ def figure(metric, old, new, margin):
 
 
 def test_pairs_that_stay_worse_than_a_coin_are_no_gain():
-    assert not Comparison("level", (figure("p@10", 0.8, 0.79, 0.04), figure("auc", 0.1, 0.3, 0.05))).no_worse
-    assert Comparison("level", (figure("p@10", 0.8, 0.79, 0.04), figure("auc", 0.6, 0.63, 0.05))).no_worse
+    assert not ModelComparison("level", (figure("p@10", 0.8, 0.79, 0.04), figure("auc", 0.1, 0.3, 0.05))).no_worse
+    assert ModelComparison("level", (figure("p@10", 0.8, 0.79, 0.04), figure("auc", 0.6, 0.63, 0.05))).no_worse
 
 
 @pytest.mark.slow
