@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from simsearch.answers import kind
-from simsearch.answers.kind import DEFAULT_K, MAX_K, Figures, LabelAnswers, LabelKind, score_gap, softmax_weights
+from simsearch.answers.kind import DEFAULT_K, Figures, LabelAnswers, LabelKind, score_gap, softmax_weights
 from simsearch.answers.labels import exact_matches, label_key
 from simsearch.answers.logistic import fit_logistic
 from simsearch.answers.neighbors import HeldOut, Neighborhoods
@@ -27,8 +27,6 @@ _CLOSEST_RUNNER_UP = 0.99  # how far a loser's probability may go from an even s
 _SMOOTHING = np.array([0.02, 0.03, 0.002, 0.02])  # added to both sides of each share, to keep its log odds finite
 
 _PRIOR = np.array([0.0, 0.25, 0.25, 0.0, 0.5])  # under which confidence is about the share of the vote
-_VOTING_SHARE = 1 / 8  # of a class's items
-_UNVOTED_GRID = (0.02, 0.05, 0.15, 0.5)
 
 _MAX_CELLS = 4_000_000  # of the (queries, k, k) array that is held at once
 _TOP_CLASSES = 5
@@ -45,7 +43,7 @@ class Classes(LabelKind):
     """Of the logistic regression from `_features` to the probability of being right. By default, about the share."""
     sharp_temperature: float | None = None
     """A low one, at which a clearly nearest item stands out."""
-    unvoted: float = 0.02
+    unvoted: float = 0.05
     """Additive smoothing: the share of a vote that is spread over all classes, so that none is impossible."""
     floor: float = 0.0
     """The least confidence. Only models of stored format 2 have one above 0."""
@@ -145,29 +143,26 @@ class Classes(LabelKind):
         gap = score_gap(neighbors.scores)
         return cls(temperature=kind.MILD * gap, sharp_temperature=kind.SHARP * gap, weights=_PRIOR.copy())
 
-    def _fitted(self, rows: HeldOut, learned: bool) -> Self:
+    def _fitted(self, rows: HeldOut) -> Self:
         neighbors, labels, groups = rows
         gap = score_gap(neighbors.scores)
-        rule = replace(self, k=_wide_k(neighbors.sizes)) if learned else self
         truth = factorize([*neighbors.labels, *labels])[1][len(neighbors.labels) :]
         answerable = neighbors.sizes[truth] > 0
         if not answerable.any():
-            return rule
+            return self
         if answerable.mean() < MIN_ANSWERABLE:
             # Most rows took their whole class with them. The served model has every class, so they say nothing of it.
             neighbors = neighbors.take(answerable)
             truth = truth[answerable]
             groups = None if groups is None else groups[answerable]
 
-        rule = rule._grid_search(gap, lambda candidate: candidate._merits(neighbors, truth), groups)
-        shares, winners = rule._vote(neighbors)
+        rule = self._grid_search(gap, lambda candidate: candidate._merits(neighbors, truth), groups)
+        _, winners = rule._vote(neighbors)
         right = winners == truth
         weights = fit_logistic(rule._features(neighbors, winners), right, _PRIOR)
         if groups is not None:
             weights = _shrunk_to_base_rate(weights, right, neighbors.sizes[winners] / neighbors.sizes.sum(), groups)
-        is_true = neighbors.codes[:, : rule.k] == truth[:, None]
-        unvoted = _best_unvoted(shares[~right], is_true[~right], max(int(np.count_nonzero(neighbors.sizes)), 2))
-        return replace(rule, weights=weights, unvoted=unvoted)
+        return replace(rule, weights=weights)
 
     def _merits(self, neighbors: Neighborhoods, truth: Array) -> Array:
         """Being right, less the Brier score of the shares. Accuracy alone is so coarse that noise would choose."""
@@ -250,12 +245,6 @@ def _winning_places(shares: Array) -> Array:
     return np.asarray(shares.round(12).argmax(axis=1))
 
 
-def _wide_k(sizes: Array) -> int:
-    """A learned map pulls each class together, so more voters cost nothing on clean labels, and help on noisy ones."""
-    median_size = np.quantile(sizes[sizes > 0], 0.5, method="lower")
-    return int(np.clip(median_size * _VOTING_SHARE, DEFAULT_K, MAX_K))
-
-
 def _shrunk_to_base_rate(weights: Array, right: Array, base_rates: Array, groups: Array) -> Array:
     """James-Stein shrinkage. A few groups can be right by accident, so only a significant gain moves the confidence."""
     constant = np.zeros(len(weights))
@@ -265,18 +254,6 @@ def _shrunk_to_base_rate(weights: Array, right: Array, base_rates: Array, groups
     if gains.mean() <= margin:
         return constant
     return np.asarray(constant + (1 - (margin / gains.mean()) ** 2) * (weights - constant))
-
-
-def _best_unvoted(shares: Array, is_true: Array, classes: int) -> float:
-    """By maximum likelihood on the wrong answers: how often the true class was among the other voters."""
-    true_shares = (shares * is_true).max(axis=1)
-    losing_shares = 1 - shares.max(axis=1)
-
-    def log_likelihood(unvoted: float) -> float:
-        probabilities = (true_shares + unvoted / classes) / (losing_shares + unvoted * (classes - 1) / classes)
-        return float(np.log(probabilities).sum())
-
-    return max(_UNVOTED_GRID, key=log_likelihood)
 
 
 def _recalls(labels: Array, truth: Array) -> tuple[Array, Array, Array]:

@@ -14,6 +14,8 @@ from simsearch.numeric.statistics import sigmoid
 class Format1Classes(Classes):
     """It has no sharp temperature, and makes no allowance for small classes."""
 
+    unvoted: float = 0.02
+
     def _max_voters(self, class_sizes: Array) -> Array:
         return np.asarray(2 * class_sizes.clip(min=1) - 1)
 

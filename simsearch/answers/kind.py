@@ -97,13 +97,12 @@ class LabelKind(ABC):
         """The default rule, which takes nothing from the neighbours but the scale of their scores and values."""
 
     @classmethod
-    def calibrated(cls, rows: HeldOut, learned: bool) -> Self:
-        """`learned` says whether the similarity was trained on labels."""
+    def calibrated(cls, rows: HeldOut) -> Self:
         detector = NoveltyDetector(np.sort(inlier_scores(rows.neighbors.scores)), caution=_CAUTION)
-        return replace(cls.uncalibrated(rows.neighbors), detector=detector)._fitted(rows, learned)
+        return replace(cls.uncalibrated(rows.neighbors), detector=detector)._fitted(rows)
 
     @abstractmethod
-    def _fitted(self, rows: HeldOut, learned: bool) -> Self: ...
+    def _fitted(self, rows: HeldOut) -> Self: ...
 
     @abstractmethod
     def decide(self, neighbors: Neighborhoods, k: int | None = None) -> Answers:

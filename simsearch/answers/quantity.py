@@ -83,7 +83,7 @@ class Quantity(LabelKind):
         values = as_values(neighbors.labels[neighbors.sizes > 0])
         return cls(temperature=MILD * score_gap(neighbors.scores), never_negative=bool(values.min() >= 0))
 
-    def _fitted(self, rows: HeldOut, learned: bool) -> Self:
+    def _fitted(self, rows: HeldOut) -> Self:
         neighbors = rows.neighbors
         truth = as_values(rows.truth)
 

@@ -112,7 +112,7 @@ class Tags(LabelKind):
     def uncalibrated(cls, neighbors: Neighborhoods) -> Self:
         return cls(temperature=MEDIUM * score_gap(neighbors.scores))
 
-    def _fitted(self, rows: HeldOut, learned: bool) -> Self:
+    def _fitted(self, rows: HeldOut) -> Self:
         candidates, features = self._features(rows.neighbors)
         true_tags = [tags_in(label) for label in rows.truth]
         present = [tag in true_tags[query] for query, tag in zip(*candidates, strict=True)]

@@ -72,7 +72,7 @@ def find_label_errors(split: Split, trained: Trained) -> LabelErrors:
     given = split.labels.values[split.labels.codes[rows]]
     some = sample(len(rows), _MAX_CALIBRATION_ROWS, np.random.default_rng(0))
     held_out = HeldOut(neighbors.take(some), given[some], split.hashes.groups(rows[some]))
-    answers = split.kind.calibrated(held_out, trained.learned).decide(neighbors)
+    answers = split.kind.calibrated(held_out).decide(neighbors)
     is_error, scores = answers.label_errors(given, neighbors.scores[:, :_COMPARED].mean(axis=1) - own_scores)
     errors = np.flatnonzero(is_error)
     order = errors[np.argsort(-scores[errors], kind="stable")]

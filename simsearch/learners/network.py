@@ -51,7 +51,6 @@ _BATCHES_PER_EPOCH = 25
 _PAIR_BATCH = 256
 _PAIR_OUTPUTS = 32
 _MOST_PAIR_STEPS = 3000
-_SMOOTH_VARIANT: dict[str, Any] = {"noise": 0.3, "decay": 0.2, "epochs": 20}  # for noisy labels
 _TEXT_VARIANT: dict[str, Any] = {"noise": 0.5, "dropout": 0.3, "decay": 0.0, "plain": 1.3}
 _SKETCH_SHARE = 0.7  # of a text's plain part, where the classes are few
 
@@ -77,10 +76,7 @@ class Network:
         sized = replace(self, width=self._width(task))  # by all rows, though a trial has fewer
         if is_sparse(task.inputs):
             return [replace(sized, **_TEXT_VARIANT)] if labels_suffice(task) and task.effort != "low" else []
-        # A trial has only a sample of many rows, and so would overrate the smooth variant.
-        if task.effort == "low" or not supervision.labelled or len(task.labels) > _MANY_ROWS:
-            return [sized]
-        return [sized, replace(sized, **_SMOOTH_VARIANT)]
+        return [sized]
 
     def cost(self, task: Task) -> float:
         width = self._width(task)

@@ -45,7 +45,7 @@ def calibrate(
     else:
         score_map = _score_map(split, shadow, served)
         rows = HeldOut(rescaled(validation.neighbors, score_map), split.truth, split.outcome_groups)
-        rule = split.kind.calibrated(_cross_validated(rows, split, served, train_shadow), learned)
+        rule = split.kind.calibrated(_cross_validated(rows, split, served, train_shadow))
         queries = split.table.take(split.holdout.queries)
         rule = replace(rule, detector=replace(rule.detector, max_norm=_max_norm(served, queries)))
         vocabulary = None
