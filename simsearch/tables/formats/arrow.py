@@ -167,7 +167,8 @@ def _cast(column: Column, arrow_type: pa.DataType) -> Array | None:
 def _numpy_type(arrow_type: pa.DataType) -> np.dtype[Any]:
     if pa.types.is_timestamp(arrow_type):
         return np.dtype(f"datetime64[{arrow_type.unit}]")
-    return np.result_type(arrow_type.to_pandas_dtype())  # this imports pandas only for timestamps
+    kind = "f" if pa.types.is_floating(arrow_type) else str(arrow_type)[0]  # "int" or "uint"
+    return np.dtype(f"{kind}{arrow_type.byte_width}")  # older Arrow's own method needs pandas
 
 
 def to_numpy(column: Column) -> Array:
