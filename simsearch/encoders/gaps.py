@@ -10,7 +10,7 @@ from simsearch.encoders.views import EncodedColumns, Encoding, View
 from simsearch.errors import listed, warn
 from simsearch.numeric.arrays import Array
 from simsearch.tables import Table
-from simsearch.tables.blanks import blank_rows, given_cells
+from simsearch.tables.blanks import blank_rows, filled_cells
 from simsearch.tables.values.cells import shown
 
 _MAX_NAMED = 5
@@ -23,7 +23,7 @@ def is_unseen(table: Table, part: EncodedColumns) -> Array:
 
 def given_features(table: Table, part: EncodedColumns) -> Array:
     """Of shape (rows, features) for plain numbers. Any other encoder's features stand or fall together: (rows, 1)."""
-    given = given_cells(table, part.columns)
+    given = filled_cells(table, part.columns)
     if isinstance(part.encoder, Numbers):
         return given
     return np.asarray(given.any(axis=1, keepdims=True))

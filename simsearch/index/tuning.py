@@ -45,7 +45,7 @@ def _lower_bound(recalls: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class RecallCheck:
-    """RecallCheck queries for some vectors. Each leaves the row that it was made from, `own`, out of its answer."""
+    """Validation queries for some vectors. Each leaves the row that it was made from, `own`, out of its answer."""
 
     vectors: Array
     metric: Metric

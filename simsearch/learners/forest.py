@@ -100,7 +100,7 @@ def _outputs(task: Task) -> int:
 
 
 @dataclass(frozen=True, eq=False)
-class _Booster:
+class _Ensemble:
     trees: list[dict[str, Any]]
     """LightGBM's nested nodes."""
     sums: Array
@@ -109,20 +109,20 @@ class _Booster:
     """How much the splits on each feature lowered the loss."""
 
 
-def _boost(task: Task, leaves: int, rate: float, rounds: int | None) -> _Booster:
+def _boost(task: Task, leaves: int, rate: float, rounds: int | None) -> _Ensemble:
     rows = np.flatnonzero(task.labels >= 0)
     features = task.features[rows]
     shared = _PARAMETERS | {"num_leaves": leaves, "learning_rate": rate, "seed": task.seed % 2**31}
-    trees: list[dict[str, Any]] = []
+    all_trees: list[dict[str, Any]] = []
     sums = []
     gains = np.zeros(features.shape[1])
     for objective, values, outputs in _problems(task, rows):
         booster = _train(features, values, shared | objective, rounds, _OVERRUN[target_of(task)])
         grown = [tree["tree_structure"] for tree in booster.dump_model()["tree_info"]]
-        trees += grown
+        all_trees += grown
         sums.append(np.tile(outputs, (len(grown) // len(outputs), 1)))
         gains += booster.feature_importance("gain")
-    return _Booster(trees, np.concatenate(sums, dtype=np.float32), gains)
+    return _Ensemble(all_trees, np.concatenate(sums, dtype=np.float32), gains)
 
 
 def _problems(task: Task, rows: Array) -> list[tuple[dict[str, Any], Array, Array]]:

@@ -8,22 +8,14 @@ from collections import defaultdict
 from collections.abc import Callable
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from simsearch.numeric.arrays import Array
-from simsearch.numeric.pairs import Pairs, distinct_pairs
+from simsearch.numeric.pairs import Pairs, components, distinct_pairs
 
 _JUDGED_SAME = 1e30  # as a sum of probabilities, it outweighs any but that of a pair judged different
 _JUDGED_DIFFERENT = -np.inf
 _SAMPLED_PAIRS = 25  # between two clusters, to estimate their mean probability
 _MOST_PASSES = 20  # a cluster that is still growing at least doubles in each
-
-
-def components(count: int, edges: Pairs) -> Array:
-    """For each of `count` rows, the number of its connected component."""
-    graph = sparse.coo_array((np.ones(len(edges), bool), (edges.first, edges.second)), (count, count))
-    return np.asarray(connected_components(graph, directed=False)[1])
 
 
 def find_clusters(

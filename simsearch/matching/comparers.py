@@ -19,6 +19,7 @@ from simsearch.matching import cell_grams
 from simsearch.numeric.arrays import Array, Features, blocks, factorize, is_sparse, objects
 from simsearch.protocols import Similarity
 from simsearch.tables import Table
+from simsearch.tables.blanks import filled_cells
 
 _MOST_EDITED = 200  # characters; the cost of an edit distance is the product of two lengths
 _BLOCK_NUMBERS = 2**22
@@ -220,15 +221,7 @@ class PluginComparer:
 
 
 def _all_filled(table: Table, columns: tuple[str, ...]) -> Array:
-    return np.asarray(np.all([_is_filled(table.column(column)) for column in columns], axis=0))
-
-
-def _is_filled(cells: Features) -> Array:
-    if is_sparse(cells):
-        return np.ones(cells.shape[0], bool)
-    if cells.dtype == object:
-        return np.asarray(cells.astype(bool))
-    return np.asarray(~np.isnan(cells).reshape(len(cells), -1).all(axis=1))
+    return np.asarray(filled_cells(table, columns).all(axis=1))
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from simsearch.matching.clusters import components
 from simsearch.matching.profiles import Profile, Profiler
 from simsearch.matching.shortlists import Shortlists
 from simsearch.numeric.arrays import Array
-from simsearch.numeric.pairs import Pairs, ordered_keys, unordered_keys
+from simsearch.numeric.pairs import Pairs, components, ordered_keys, unordered_keys
 from simsearch.search.pipeline import FanOut, find_hits, search_around
 from simsearch.search.request import Request
 from simsearch.search.session import Session

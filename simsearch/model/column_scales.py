@@ -11,7 +11,7 @@ from simsearch.numeric.arrays import sample
 from simsearch.similarities.maps import Affine, Rescale, standardizer
 from simsearch.similarities.served import Blend, Projection
 from simsearch.tables import Table
-from simsearch.tables.blanks import given_cells
+from simsearch.tables.blanks import filled_cells
 
 _SCALED_CELLS = 4_000_000  # means and variances are steady long before that
 _FEWEST_SCALED_ROWS = 2000
@@ -28,7 +28,7 @@ def fit_columns(trained: Trained, items: Table) -> Retrieval:
     most = max(_SCALED_CELLS // len(features), _FEWEST_SCALED_ROWS)
     items = items.take(sample(len(items), most, np.random.default_rng(0)))
     encoding = ranker.view if isinstance(ranker.view, Encoding) else fit_encoding(items, ranker.schema)
-    typical_cells = float(np.median(given_cells(items, features).sum(axis=1)))
+    typical_cells = float(np.median(filled_cells(items, features).sum(axis=1)))
     return Retrieval(encoding, _plain_scale(trained, encoding, items), typical_cells, plain=not trained.learned)
 
 

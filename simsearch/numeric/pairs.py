@@ -57,3 +57,12 @@ def distinct_pairs(first: Array, second: Array) -> tuple[Array, Array]:
     keys = np.sort(unordered_keys(first, second)[first != second])
     keys = keys[np.diff(keys, prepend=-1) > 0]
     return keys >> 32, keys & 0xFFFFFFFF
+
+
+def components(count: int, edges: Pairs) -> Array:
+    """For each of `count` rows, the number of its connected component."""
+    from scipy import sparse
+    from scipy.sparse.csgraph import connected_components
+
+    graph = sparse.coo_array((np.ones(len(edges), bool), (edges.first, edges.second)), (count, count))
+    return np.asarray(connected_components(graph, directed=False)[1])

@@ -22,7 +22,7 @@ from simsearch.search.routing import Mode, column_state, route
 from simsearch.search.unknown import unknown_categories
 from simsearch.storage.state import State
 from simsearch.tables import Schema, Table
-from simsearch.tables.blanks import given_cells, has_gaps
+from simsearch.tables.blanks import filled_cells, has_gaps
 
 _DONORS = 5000  # items sampled to donate their cells
 _COMPLETIONS = 20
@@ -65,7 +65,7 @@ class Completions:
             return None
         warn_of_unknown(queries, unknown)
         donors = cached(state.cache, "donors", lambda: _donors(state))
-        given = given_cells(queries, schema.features)
+        given = filled_cells(queries, schema.features)
         missing = ~given & ~donors.informative_gaps
         for name in unknown.keys() - donors.often_new:
             missing[:, schema.features.index(name)] |= unknown[name]
@@ -117,7 +117,7 @@ def _donors(state: State) -> _Donors:
     schema = state.ranker.schema
     positions = np.random.default_rng(0).permutation(state.sample(_DONORS))  # ties must not follow a sorted file
     table = state.table(positions)
-    informative_gaps = _informative_gaps(~given_cells(table, schema.features), state.labels(positions), schema)
+    informative_gaps = _informative_gaps(~filled_cells(table, schema.features), state.labels(positions), schema)
     categories = schema.features_of("category")
     often_new = frozenset(name for name in categories if _unseen_mass(table.column(name)) >= _COMMON_SHARE)
     return _Donors(column_state(state.trained, state.ids(positions), table), informative_gaps, often_new)

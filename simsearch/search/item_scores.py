@@ -16,7 +16,7 @@ from simsearch.storage.parts import Part
 from simsearch.storage.shard import Batch, unindexed
 from simsearch.storage.state import State
 from simsearch.tables import Table
-from simsearch.tables.blanks import given_cells
+from simsearch.tables.blanks import filled_cells
 
 _BLOCK_ITEMS = 4096
 
@@ -31,7 +31,7 @@ def compared_columns(state: State, query: Table) -> tuple[str, ...]:
     features = state.ranker.schema.features
     if _mode_of(state, query) == Mode.MODEL:
         return features
-    return tuple(name for name, given in zip(features, given_cells(query, features)[0], strict=True) if given)
+    return tuple(name for name, given in zip(features, filled_cells(query, features)[0], strict=True) if given)
 
 
 def scorer_like(state: State, query: Table, positions: Array) -> Callable[[Table], Array]:

@@ -26,7 +26,7 @@ from simsearch.storage.parts import Part
 from simsearch.storage.shard import Indexing, Shard
 from simsearch.storage.state import State, Version
 from simsearch.tables import Table
-from simsearch.tables.blanks import given_cells, has_gaps
+from simsearch.tables.blanks import filled_cells, has_gaps
 
 _WHOLE_SHARE = 2 / 3  # of a typical item's cells: a query that gives as many is a whole row with a few gaps
 
@@ -57,7 +57,7 @@ def modes_of(ranker: Ranker, queries: Table) -> Array | None:
     has_new_category = _has_new_category(ranker, queries)
     if not ranker.fuses and has_new_category is None and not has_gaps(queries, schema):
         return None
-    given = given_cells(queries, schema.features)
+    given = filled_cells(queries, schema.features)
     is_whole = given.all(axis=1)
     retrieval = ranker.retrieval
     if retrieval is None:

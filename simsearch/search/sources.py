@@ -17,7 +17,7 @@ from simsearch.similarities.calls import pairwise
 from simsearch.storage.shard import Shard
 from simsearch.storage.state import State
 from simsearch.tables import Table
-from simsearch.tables.blanks import given_cells
+from simsearch.tables.blanks import filled_cells
 
 _MOST_PRECHECKED_ROWS = 5000
 _RERANKED_QUERIES = 64  # their candidates' features are gathered together
@@ -119,7 +119,7 @@ class MaskedSource(Source):
     """A row for each query, whose empty cells say which columns."""
 
     def candidates(self, shard: Shard, ranker: Ranker, k: int, among: Selection | None, exact: bool) -> Candidates:
-        masks = given_cells(self.given, ranker.schema.features)
+        masks = filled_cells(self.given, ranker.schema.features)
         patterns = np.unique(masks, axis=0, return_inverse=True)[1].ravel()
         groups = [np.flatnonzero(patterns == pattern) for pattern in range(patterns.max() + 1)]
         found = merge_candidates([self._scan(shard, ranker, k, among, group) for group in groups], axis=0)
@@ -140,7 +140,7 @@ class MaskedSource(Source):
 def _masked(view: View, table: Table, given: Table) -> Features:
     """The table's features, less those of the columns that one row leaves empty."""
     if isinstance(view, Cells):
-        filled = given_cells(given, view.columns)[0]
+        filled = filled_cells(given, view.columns)[0]
         columns = tuple(name for name, is_given in zip(view.columns, filled, strict=True) if is_given)
         return replace(view, columns=columns).encode(table)
     mask = np.concatenate([np.resize(given_features(given, part), part.width) for part in view.parts])

@@ -28,7 +28,7 @@ def has_gaps(table: Table, schema: Schema) -> bool:
     return not all(_filled(table.others[name]).all() for name in schema.features if name in table.others)
 
 
-def given_cells(table: Table, columns: tuple[str, ...]) -> Array:
+def filled_cells(table: Table, columns: tuple[str, ...]) -> Array:
     """Of shape (rows, columns): whether each cell has a value."""
     if not any(name in table.others for name in columns):
         return np.asarray(~np.isnan(table.matrix(columns)))

@@ -12,6 +12,7 @@ from simsearch.index.nearest import nearest
 from simsearch.model.experience import Copies
 from simsearch.model.ranker import Ranker
 from simsearch.numeric.arrays import Array
+from simsearch.numeric.pairs import Pairs, components
 from simsearch.training.data_checks import comparable, error, error_between_neighbors
 from simsearch.training.split import Split, Validation
 
@@ -35,18 +36,14 @@ def inflate_figures(split: Split, plain: Ranker, validation: Validation) -> bool
 
 def find(split: Split, plain: Ranker) -> Copies:
     """The connected components of the labelled rows, where each is joined to its near copies."""
-    from scipy import sparse
-    from scipy.sparse.csgraph import connected_components
-
     rows = split.labels.rows
     features = plain.view.encode(split.table.take(rows))
     scores, hits, _ = nearest(plain.similarity, features, features, MAX_K + 1)
     scores, hits = ranking.without((scores, hits), np.arange(len(rows)))
     first, places = np.nonzero(np.arange(hits.shape[1]) < _copy_counts(split, plain, scores)[:, None])
-    graph = sparse.coo_array((np.ones(len(first), bool), (first, hits[first, places])), (len(rows), len(rows)))
-    components = connected_components(graph, directed=False)[1]
+    groups = components(len(rows), Pairs(first, hits[first, places], np.ones(len(first), bool)))
     # A group takes the split hash of its oldest row, which rows that are added later do not change.
-    oldest = np.unique(components, return_index=True)[1][components]
+    oldest = np.unique(groups, return_index=True)[1][groups]
     hashes, distinct = np.unique(split.hashes.keys[rows], return_index=True)
     return Copies(hashes, split.hashes.keys[rows[oldest[distinct]]])
 

@@ -9,7 +9,7 @@ from simsearch.model.retrieval import ScaledPart
 from simsearch.numeric.arrays import Array, Features
 from simsearch.search.columns.source import ColumnSource, Combine, QueryPart
 from simsearch.tables import Table
-from simsearch.tables.blanks import given_cells
+from simsearch.tables.blanks import filled_cells
 
 
 def column_source(
@@ -64,7 +64,7 @@ def query_words(ranker: Ranker, queries: Table) -> tuple[dict[str, Terms], Array
     if ranker.retrieval is None or not ranker.retrieval.words:
         return {}, None
     columns = ranker.retrieval.words
-    given = given_cells(queries, tuple(columns))
+    given = filled_cells(queries, tuple(columns))
     words = {
         name: bm25.encode_queries(queries.column(name))
         for place, (name, bm25) in enumerate(columns.items())
