@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from simsearch.collection.audit import Audit as Audit
     from simsearch.collection.classify import Classification as Classification
     from simsearch.collection.dedupe import Clusters as Clusters
+    from simsearch.collection.dedupe import Merged as Merged
     from simsearch.collection.dedupe import dedupe_table
     from simsearch.collection.export import ItemBatch as ItemBatch
     from simsearch.collection.feedback import Judgements as Judgements
@@ -46,6 +47,7 @@ _HOMES = {
     "Prediction": "collection.predict",
     "Clusters": "collection.dedupe",
     "Judgements": "collection.feedback",
+    "Merged": "collection.dedupe",
     "Matches": "collection.match",
     "Page": "collection.select",
     "Suggestions": "collection.feedback",

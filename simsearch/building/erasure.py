@@ -14,7 +14,6 @@ from simsearch.encoders import Encoding, View
 from simsearch.encoders.fitting import COSTLY_FIT_ROWS, fit_encoding
 from simsearch.encoders.views import values_for
 from simsearch.matching.comparers import PluginComparer
-from simsearch.matching.shortlists import Claims
 from simsearch.model.ranker import Ranker
 from simsearch.model.retrieval import JudgedQueries
 from simsearch.model.trained import Trained
@@ -143,7 +142,7 @@ def _quotes_the_removed(version: Version, state: State, feedback: Sequence[IdPai
     """Whether it names an id that no item has, or has a landmark whose text is no longer that of any row."""
     tables = [pairs.queries for pairs in feedback if pairs.queries is not None]
     for value in _within((version.trained.value, version.unbiased)):
-        if isinstance(value, JudgedQueries | Claims) and (state.find(value.ids) < 0).any():
+        if isinstance(value, JudgedQueries) and (state.find(value.ids) < 0).any():
             return True
         if isinstance(value, Ranker) and _has_stray_landmark(value.similarity, value.view.encode, state, tables):
             return True

@@ -11,7 +11,7 @@ from typing import Any
 from simsearch.building import examples
 from simsearch.building.construction import stored_version
 from simsearch.building.retrieval import with_retrieval
-from simsearch.building.taught import taught_with, withdrawn
+from simsearch.building.taught import changes_to_items, taught_with, withdrawn
 from simsearch.errors import SimsearchError
 from simsearch.matching.judged import has_classes
 from simsearch.matching.scorer import Scorer
@@ -52,8 +52,9 @@ def retrain(store: Store, force: bool) -> dict[str, Any]:
     if not state.live:
         raise SimsearchError("The collection is empty, so there is nothing to learn from. Add items first.")
     feedback = store.feedback()
-    contender, on_ranker = _learn_ranker(state, feedback)
     scorer, on_scorer = _learn_scorer(state, feedback)
+    race = force or on_scorer is None or not _only_a_few_verdicts_are_new(state, feedback)
+    contender, on_ranker = _learn_ranker(state, feedback, race)
     decisions = [on_scorer, on_ranker] if on_scorer else [on_ranker]
     reason = on_ranker.reason if on_scorer is None else f"Matching: {on_scorer.reason} Search: {on_ranker.reason}"
     if count := withdrawn(state.trained, feedback):
@@ -63,7 +64,7 @@ def retrain(store: Store, force: bool) -> dict[str, Any]:
         reason += " The switch was forced."
 
     if scorer and on_scorer and not (on_scorer.switch or force):
-        scorer = state.trained.scorer or Scorer(scorer.profiler)  # or the next question would fit the same again
+        scorer = state.trained.scorer or scorer.untaught  # or the next question would fit the same again
     switch = force or any(decision.switch for decision in decisions)
     if switch:
         _switch(store, state, contender if force or on_ranker.switch else None, scorer, feedback)
@@ -73,6 +74,14 @@ def retrain(store: Store, force: bool) -> dict[str, Any]:
         "can_force": not force and any(decision.can_force for decision in decisions),
         "comparison": dict(on_ranker.figures[0]) if on_ranker.figures else None,
     }
+
+
+def _only_a_few_verdicts_are_new(state: State, feedback: list[IdPairs]) -> bool:
+    """They can move the scorer, but are too few to show that one learner beats another."""
+    experience = state.trained.experience
+    pairs = sum(map(len, feedback))
+    is_due = experience.new_pairs(pairs) or changes_to_items(state) or withdrawn(state.trained, feedback)
+    return pairs > experience.pairs and not is_due
 
 
 def _learn_scorer(state: State, feedback: list[IdPairs]) -> tuple[Scorer | None, Decision | None]:
@@ -96,16 +105,23 @@ def _learn_scorer(state: State, feedback: list[IdPairs]) -> tuple[Scorer | None,
     return new, Decision(False, f"{counts} {_CONCLUSIONS['worse']}", can_force=True)
 
 
-def _learn_ranker(state: State, feedback: list[IdPairs]) -> tuple[Contender, Decision]:
+def _learn_ranker(state: State, feedback: list[IdPairs], race: bool) -> tuple[Contender, Decision]:
+    """Without a `race`, the similarity stays, and only word search learns."""
     old = state.trained
     table, known, positions = examples.of_state(state, feedback)
     # A model that has learned keeps its split, so that the rows that it never saw are held out again.
     split_columns = () if not old.learned else old.split_columns
     plan = resolve(old.options)
-    new = train(table, old.ranker.schema, known, plan, old.ranker.view, split_columns, items=state.live)
+    if race:
+        new = train(table, old.ranker.schema, known, plan, old.ranker.view, split_columns, items=state.live)
+    else:
+        experience = replace(old.experience, pairs=sum(map(len, feedback)))
+        new = replace(old, experience=experience), state.current.unbiased
     items = Batch(state.ids(positions), None, table.take(slice(len(positions))))
     new = with_retrieval(*new, plan.words, items, feedback)
     trained = new[0]
+    if not race and (trained.ranker.retrieval is None or trained.ranker.retrieval.judged is None):
+        return new, Decision(False, "It was left alone for so few new verdicts. A further retrain learns it again.")
 
     comparison = compare_models(table, known, (old, state.current.unbiased), new)
     if not old.learned and not trained.learned:

@@ -27,6 +27,9 @@ def match(
     file: Annotated[Path, Argument(metavar="FILE", help="The rows to find in the collection.")],
     min_probability: MinProbability = 0.5,
     one_to_one: Annotated[bool, Option("--one-to-one", help="Give no item to two rows.")] = False,
+    names: Annotated[
+        list[str] | None, Option("--map", metavar="THEIRS=OURS", help="Compare a column of FILE with this one of DIR.")
+    ] = None,
     explain: Explain = False,
     cluster: options.Cluster = None,
     as_json: options.Json = False,
@@ -34,7 +37,13 @@ def match(
 ) -> None:
     """For each row of another table, find the item that is the same thing, or none."""
     with simsearch.Collection.open(folder, cluster=cluster) as collection:
-        result = collection.match(file, min_probability=min_probability, one_to_one=one_to_one, explain=explain)
+        result = collection.match(
+            file,
+            min_probability=min_probability,
+            one_to_one=one_to_one,
+            map=parse_assignments(names, "--map"),
+            explain=explain,
+        )
     if print_result(result, as_json=as_json, as_csv=as_csv):
         return
     columns = {
@@ -60,6 +69,10 @@ def _answer(id: str | None, candidate: str | None) -> str:
 def dedupe(
     source: Annotated[Path, Argument(metavar="DIR|FILE", help="A collection, or a table.")],
     min_probability: MinProbability = 0.5,
+    previous: Annotated[
+        Path | None, Option(metavar="FILE", help="An earlier output, whose clusters keep their names.")
+    ] = None,
+    merged: Annotated[bool, Option("--merged", help="Give one complete row for each cluster.")] = False,
     explain: Explain = False,
     id_column: options.IdColumn = None,
     columns: options.Columns = None,
@@ -83,13 +96,30 @@ def dedupe(
                 "For a collection, give them to `simsearch build`."
             )
         with simsearch.Collection.open(Path(source), cluster=cluster) as collection:
-            result = collection.dedupe(min_probability=min_probability, explain=explain)
+            result = collection.dedupe(min_probability=min_probability, previous=previous, explain=explain)
     elif cluster is not None:
         raise SimsearchError("--cluster searches a collection's shards. Make one with `simsearch build --shards N`.")
     else:
-        result = simsearch.dedupe(source, min_probability=min_probability, explain=explain, **reading)
-    if not print_result(result, as_json=as_json, as_csv=as_csv, fields=fields or as_csv):
+        result = simsearch.dedupe(
+            source, min_probability=min_probability, previous=previous, explain=explain, **reading
+        )
+    if merged:
+        _print_merged(result.merged(), as_json, as_csv)
+    elif not print_result(result, as_json=as_json, as_csv=as_csv, fields=fields or as_csv):
         _show_clusters(result)
+
+
+def _print_merged(result: "simsearch.Merged", as_json: bool, as_csv: bool) -> None:
+    if print_result(result, as_json=as_json, as_csv=as_csv):
+        return
+    shown = sorted(result.to_dicts(), key=lambda line: -len(line["ids"]))[:_SHOWN_CLUSTERS]
+    columns = {
+        "cluster": [line["cluster"] for line in shown],
+        "rows": [len(line["ids"]) for line in shown],
+        "merged": [row_in_a_line(line["fields"]) for line in shown],
+    }
+    show_columns(columns, cut=True)
+    say(f"\nThese are the largest of {len(result):,} clusters. --csv prints them all.")
 
 
 def _show_clusters(result: "simsearch.Clusters") -> None:

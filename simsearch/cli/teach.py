@@ -100,7 +100,7 @@ def review(
     n: Annotated[int | None, Option("-n", metavar="N", min=1, help="Stop after this many verdicts.")] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Judge the most doubtful pairs, one key each. Every verdict is stored at once, so stop whenever you like."""
+    """Judge the pairs that teach most, one key each. Every verdict is stored at once, so stop whenever you like."""
     from rich.console import Console
 
     console = Console(stderr=as_json, highlight=False, markup=False, emoji=False)

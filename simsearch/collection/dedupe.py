@@ -1,16 +1,18 @@
 """The clusters of rows that are one thing, in a collection or in a bare table."""
 
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from simsearch.collection.results import Result, dicts_of, json_keys
+from simsearch.errors import option, warn
 from simsearch.model.trained import Options
-from simsearch.numeric.arrays import Array
+from simsearch.numeric.arrays import Array, objects
 from simsearch.search.session import Session
 from simsearch.storage.stores import MemoryStore
 from simsearch.tables import Dataset, Table, read_dataset, records
@@ -22,6 +24,31 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
+class Merged(Result):
+    """Each has a value for each cluster, in the order of their first rows."""
+
+    _keys = json_keys(cluster="clusters", ids="ids", fields="fields")
+
+    clusters: Array
+    ids: list[list[str]]
+    """Of the members, the most typical first."""
+    fields: list[dict[str, Any]] = field(repr=False)
+    """A cell is empty only if it is in every member."""
+
+
+def _consensus(rows: list[dict[str, Any]]) -> dict[str, Any]:
+    """Ties go to the earlier row."""
+    if len(rows) == 1:
+        return rows[0]
+    merged = {}
+    for name in dict.fromkeys(name for row in rows for name in row):
+        filled = [row[name] for row in rows if row.get(name) not in (None, "", [])]
+        counts = Counter(map(repr, filled))
+        merged[name] = max(filled, key=lambda value: counts[repr(value)], default=None)
+    return merged
+
+
+@dataclass(frozen=True, eq=False)
 class Clusters(Result):
     """Each array has a value for each item, in the order that they were given."""
 
@@ -29,12 +56,13 @@ class Clusters(Result):
 
     ids: Array
     clusters: Array
-    """The id of the most typical item of its cluster. An item with no duplicate has its own."""
+    """Its cluster's name: the id of the most typical item, unless it keeps a name from `previous`."""
     probabilities: Array
     """That it is the same thing as the others in its cluster or, if it is alone, as no other item."""
     explanations: list[dict[str, float]] | None
     """What each column adds to the log-odds that it is the same thing as the most typical item."""
     _items: Dataset = field(repr=False)
+    _is_typical: Array = field(repr=False)
 
     @property
     def sizes(self) -> Array:
@@ -49,7 +77,22 @@ class Clusters(Result):
         labels = None if items.labels is None else items.labels[rows]
         explanations = self.explanations and [self.explanations[row] for row in rows]
         taken = Dataset(items.table.take(rows), items.schema, labels=labels)
-        return Clusters(self.ids[rows], self.clusters[rows], self.probabilities[rows], explanations, taken)
+        return Clusters(
+            self.ids[rows], self.clusters[rows], self.probabilities[rows], explanations, taken, self._is_typical[rows]
+        )
+
+    def merged(self) -> "Merged":
+        """One row for each cluster. A cell has the commonest value among the members, or the most typical member's."""
+        members: dict[str, list[int]] = {name: [] for name in self.clusters.tolist()}
+        for row in np.argsort(~self._is_typical, kind="stable").tolist():
+            members[self.clusters[row]].append(row)
+        rows = self._fields() if len(self) else []
+        ids = self.ids.tolist()
+        return Merged(
+            objects(members),
+            [[ids[row] for row in own] for own in members.values()],
+            [_consensus([rows[row] for row in own]) for own in members.values()],
+        )
 
     def to_dicts(self, *, fields: bool = False) -> list[dict[str, Any]]:
         """One dict for each item, as `simsearch dedupe --json` prints it."""
@@ -71,19 +114,21 @@ class Clusters(Result):
         return rows
 
 
-def dedupe(session: Session, *, min_probability: float = 0.5, explain: bool = False) -> Clusters:
-    """Group the items that are the same thing. Two clusters merge while their rows' mean probability is high enough."""
+def dedupe(session: Session, *, min_probability: float = 0.5, previous: Any = None, explain: bool = False) -> Clusters:
+    """Group the items that are the same thing. With `previous`, an earlier result or its file, clusters keep names."""
     from simsearch.matching import duplicates, verdicts
 
     least = verdicts.checked_probability(min_probability)
+    earlier = _earlier_names(previous)
     state = session.state
     schema = state.ranker.schema
     if not state.live:
         nothing = np.zeros(0, str)
-        return Clusters(nothing, nothing, np.zeros(0), None, Dataset(Table(np.zeros((0, 0)), ()), schema))
+        no_items = Dataset(Table(np.zeros((0, 0)), ()), schema)
+        return Clusters(nothing, nothing, np.zeros(0), None, no_items, np.zeros(0, bool))
     positions = state.sample(state.live)
     items = Dataset(state.table(positions), schema, state.ids(positions), state.labels(positions))
-    return _as_clusters(items, duplicates.in_collection(session, positions, items.table, least, explain))
+    return _as_clusters(items, duplicates.in_collection(session, positions, items.table, least, explain), earlier)
 
 
 def dedupe_table(
@@ -99,6 +144,7 @@ def dedupe_table(
     encoding: str | None = None,
     compare: Mapping[str, str] | None = None,
     min_probability: float = 0.5,
+    previous: Any = None,
     explain: bool = False,
 ) -> Clusters:
     """Group the rows of a table that are the same thing, with no labels and nothing stored.
@@ -112,15 +158,36 @@ def dedupe_table(
     data = with_options(data, skip=skip, delimiter=delimiter, sheet=sheet, encoding=encoding)
     least = verdicts.checked_probability(min_probability)
     options = Options(learner="none", settings={"holdout": False}, compare=dict(compare or {}))
-    items = read_dataset(data, ids=ids, columns=columns, types=types, header=header)
+    earlier = _earlier_names(previous)
+    items = read_dataset(data, ids=ids, columns=columns, types=types, header=header, repeated_ids=True)
+    if earlier and items.ids is None:
+        warn(f"The rows have no ids, so {option('--previous')} knows them by position. Add new rows only at the end.")
     may_hold_pictures = isinstance(data, str | os.PathLike) and Path(data).is_dir()
-    if not may_hold_pictures and (found := duplicates.in_text_table(items, options, least, explain)):
-        return _as_clusters(items, found)
-    store = MemoryStore()
-    construction.build(store, construction.WholeRows(store, items), None, None, resolve(options))
-    return dedupe(Session(store.state(), store), min_probability=least, explain=explain)
+    found = None if may_hold_pictures else duplicates.in_text_table(items, options, least, explain)
+    if found is None:
+        store = MemoryStore()
+        rows = construction.WholeRows(store, items if may_hold_pictures else replace(items, ids=None))
+        construction.build(store, rows, None, None, resolve(options))
+        session = Session(store.state(), store)
+        positions = np.arange(len(items.table))
+        found = duplicates.in_collection(session, positions, session.state.table(positions), least, explain)
+    return _as_clusters(items, found, earlier)
 
 
-def _as_clusters(items: Dataset, found: "Duplicates") -> Clusters:
+def _earlier_names(previous: Any) -> dict[str, str]:
+    from simsearch.matching.cluster_names import read_names
+
+    if isinstance(previous, Clusters):
+        return dict(zip(previous.ids.tolist(), previous.clusters.tolist(), strict=True))
+    return {} if previous is None else read_names(previous)
+
+
+def _as_clusters(items: Dataset, found: "Duplicates", earlier: dict[str, str]) -> Clusters:
+    from simsearch.matching.cluster_names import cluster_names
+
     ids = numbered(0, len(items.table)) if items.ids is None else items.ids
-    return Clusters(ids, ids[found.typical], found.probabilities, found.explanations, items)
+    if earlier and earlier.keys().isdisjoint(ids.tolist()):
+        warn(f"No id in {option('--previous')} is among these rows, so no cluster keeps its name.")
+    is_typical = found.typical == np.arange(len(ids))
+    names = cluster_names(ids, found.typical, earlier)
+    return Clusters(ids, names, found.probabilities, found.explanations, items, is_typical)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from simsearch.collection.info import info
+from simsearch.collection.match import paired_queries
 from simsearch.errors import SimsearchError, option
 from simsearch.search.session import Session
 from simsearch.storage.pairs import check_queries_have_pairs, resolve
@@ -40,7 +41,7 @@ def evaluate(
     schema = state.ranker.schema
     found: LabelEvaluation | PairReport | None = None
     if pairs is not None:
-        found = on_pairs(session, resolve(pairs, queries, schema, state, partial=True), k)
+        found = on_pairs(session, resolve(pairs, paired_queries(state, queries), schema, state, partial=True), k)
     elif data is not None:
         found = on_labels(session, read_like(data, schema, labels=label, stored=False), k)
     found = found or on_held_out(session, k)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from simsearch.collection.match import paired_queries
 from simsearch.collection.results import Result, dicts_of, json_keys
 from simsearch.errors import SimsearchError
 from simsearch.numeric.arrays import Array, objects
@@ -17,7 +18,6 @@ from simsearch.storage.stores import Store
 from simsearch.tables import Schema, query_names, read_named_queries, read_pairs, records
 from simsearch.tables.arguments import whole_number
 from simsearch.tables.pairs import IdPairs, PairList, respell_ids
-from simsearch.tables.queries import as_source
 from simsearch.tables.values.cells import shown
 
 _NAME_DIGITS = 12  # of the hash that names a query row with no id
@@ -51,7 +51,9 @@ def feedback(store: Store, pairs: Any, *, queries: Any = None) -> int:
     with store.writing():
         state = store.state()
         schema = state.ranker.schema
-        distinct = current([resolve(given, queries, schema, state, partial=True)], schema.features)
+        distinct = current(
+            [resolve(given, paired_queries(state, queries), schema, state, partial=True)], schema.features
+        )
         for each in distinct:
             store.add_feedback(with_costly_features(each, state.ranker.view))
     return sum(map(len, distinct))
@@ -128,7 +130,7 @@ def withdraw(store: Store, pairs: Any, *, queries: Any = None) -> int:
             given = replace(given, first=respell_ids(given.first, state.find))
             places = _places_by_name(standing, given, schema)
         else:
-            places = _places_by_query(standing, given, queries, schema)
+            places = _places_by_query(standing, given, paired_queries(state, queries), schema)
         _refuse_unjudged(given, places)
         stays = np.ones(sum(map(len, standing)), bool)
         stays[places] = False
@@ -169,7 +171,7 @@ def _refuse_unjudged(given: PairList, places: Array) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Suggestions(Result):
-    """Each array has a value for each pair, the most uncertain first."""
+    """Each array has a value for each pair, the most useful first."""
 
     _keys = json_keys(id_a="ids_a", id_b="ids_b", probability="probabilities")
 
@@ -199,19 +201,19 @@ class Suggestions(Result):
 
 
 def suggest(session: Session, n: int = 10, *, queries: Any = None) -> Suggestions:
-    """At most n pairs that are not judged yet and that the model is least sure of. Give your verdicts to `feedback`.
+    """At most n pairs that are not judged yet and would change the outcome most. Give your verdicts to `feedback`.
 
     They are pairs of two items or, with `queries`, of a row of that table and an item.
     """
-    from simsearch.matching.active_learning import most_uncertain
+    from simsearch.matching.active_learning import most_useful
 
     count = whole_number("n", n, 1)
     state = session.state
     schema = state.ranker.schema
     table = names = None
     if queries is not None:
-        table, names = read_named_queries(as_source(queries), schema, partial=True)
-    pairs = most_uncertain(session, table, count)
+        table, names = read_named_queries(paired_queries(state, queries), schema, partial=True)
+    pairs = most_useful(session, table, count)
     if not len(pairs):
         return Suggestions(np.zeros(0, str), np.zeros(0, str), np.zeros(0), [], [])
     if table is None:

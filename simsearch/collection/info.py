@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from simsearch.building.taught import withdrawn
+from simsearch.building.taught import changes_to_items, has_labels, withdrawn
 from simsearch.index.vector_index import Tuning
 from simsearch.numeric.arrays import cached
 from simsearch.registry.lookup import name_of
@@ -13,8 +13,6 @@ from simsearch.storage.manifest import parts_of
 from simsearch.storage.state import State
 from simsearch.tables import read_queries
 from simsearch.tables.pairs import IdPairs
-
-_SAMPLED_ITEMS = 400  # these give the share that has changed to within about 0.04
 
 
 def info(session: Session, *, thorough: bool = True) -> dict[str, Any]:
@@ -36,7 +34,7 @@ def info(session: Session, *, thorough: bool = True) -> dict[str, Any]:
         "settings": dict(trained.chosen),
         "model": trained.number,
         "previous_model": state.previous.trained.value.number if state.previous else None,
-        "task": trained.label_kind.name if _has_labels(state) else None,
+        "task": trained.label_kind.name if has_labels(state) else None,
         "index": name_of(tuning.kind),
         "index_recall": tuning.recall,
         "dimensions": vectors.shape[1],
@@ -64,36 +62,12 @@ def info(session: Session, *, thorough: bool = True) -> dict[str, Any]:
     return facts
 
 
-def _has_labels(state: State) -> bool:
-    if state.trained.label_kind.numeric:  # its values are too many to list
-        return state.live > 0
-    return len(state.live_classes) > 0
-
-
 def _reasons_to_retrain(state: State, feedback: Sequence[IdPairs], pairs: int) -> list[str]:
     trained = state.trained
-    changes = cached(state.cache, "changes to the items", lambda: _changes_to_items(state))
+    changes = cached(state.cache, "changes to the items", lambda: changes_to_items(state))
     if trained.experience.new_pairs(pairs):  # only then is it worth counting those that a retrain could use
         pairs = len(between_items(state, feedback)) + len(with_stored_queries(state, feedback))
     reasons = [*changes, *trained.experience.new_pairs(pairs)]
     if count := withdrawn(trained, feedback):
         reasons.append(f"{count:,} of the pairs that it was trained with were withdrawn or reversed")
     return reasons
-
-
-def _changes_to_items(state: State) -> list[str]:
-    from simsearch.training import fingerprints
-
-    trained = state.trained
-    experience = trained.experience
-    if not _has_labels(state):  # growth alone sets off a refit, except after a rollback or under an earlier release
-        is_stale = not trained.refits and state.live > experience.items
-        return experience.resized(state.live, share=1) if is_stale else []
-    reasons = []
-    if trained.options.task is None and any(isinstance(label, tuple) for label in state.classes[state.live_classes]):
-        reasons = ["there are lists of labels, which vote as one class each until a retrain makes them tags"]
-    elif not trained.label_kind.numeric:
-        reasons = experience.new_labels(state.classes, state.class_sizes)
-    some = state.sample(_SAMPLED_ITEMS)
-    labelled = fingerprints.of_labelled(state.table(some), trained.split_columns, state.labels(some))
-    return reasons + (experience.resized(state.live) or experience.changed_items(labelled))

@@ -1,5 +1,6 @@
 """Is it the same thing? The matches of another table's rows, and verdicts on given pairs."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,9 @@ from simsearch.collection.results import Result, json_keys
 from simsearch.numeric.arrays import Array, objects
 from simsearch.search.session import Session
 from simsearch.storage.pairs import by_position, resolve, with_costly_features
+from simsearch.storage.state import State
 from simsearch.tables import query_names, read_named_queries, read_pairs
+from simsearch.tables.queries import as_source
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,30 +36,48 @@ class Matches(Result):
 
 
 def match(
-    session: Session, rows: Any, *, min_probability: float = 0.5, one_to_one: bool = False, explain: bool = False
+    session: Session,
+    rows: Any,
+    *,
+    min_probability: float = 0.5,
+    one_to_one: bool = False,
+    map: Mapping[str, str] | None = None,
+    explain: bool = False,
 ) -> Matches:
-    """Each row's match among the items, or None. With `one_to_one`, no item goes to two rows unless you judged so."""
+    """Each row's match among the items, or None. With `one_to_one`, no item goes to two rows unless you judged so.
+
+    It learns from the rows, if they are 20 or more. `map` gives the items' name for a column, as {"theirs": "ours"}.
+    """
     from simsearch.matching import verdicts
     from simsearch.matching.assignment import assign
+    from simsearch.matching.column_pairing import with_paired_columns
     from simsearch.matching.linkage import Linkage
 
     least = verdicts.checked_probability(min_probability)
     state = session.state
-    table, names = read_named_queries(rows, state.ranker.schema, partial=True)
+    table, names = read_named_queries(with_paired_columns(state, rows, map), state.ranker.schema, partial=True)
     candidates = np.full(len(table), None)
     probabilities = np.zeros(len(table))
     explanations: list[dict[str, float]] | None = [{} for _ in candidates] if explain else None
     if len(table) and state.live:
         scorer = verdicts.scorer_of(session)
         linkage = Linkage.of(session, table)
-        best = assign(scorer, linkage, linkage.judged(session.store.feedback()), least, one_to_one)
+        best, terms = assign(scorer, linkage, session.store.feedback(), least, one_to_one)
         candidates[best.first] = state.ids(best.second).tolist()
         probabilities[best.first] = best.values
         if explain:
-            terms = verdicts.pair_terms(scorer, linkage, best.first, best.second)
             explanations = scorer.explained_at(best.first, terms, len(table))
     ids = np.where(probabilities >= least, candidates, np.array(None))
     return Matches(objects(query_names(names, len(table))), ids, probabilities, candidates, explanations)
+
+
+def paired_queries(state: State, queries: Any) -> Any:
+    """The table that pairs refer to, with its columns named as `match` would pair them."""
+    if queries is None:
+        return None
+    from simsearch.matching.column_pairing import with_paired_columns
+
+    return with_paired_columns(state, as_source(queries))
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +123,7 @@ def compare(
     least = verdicts.checked_probability(min_probability)
     state = session.state
     given = read_pairs(pairs)
+    queries = paired_queries(state, queries)
     found = with_costly_features(resolve(given, queries, state.ranker.schema, state, partial=True), state.ranker.view)
     linkage = Linkage.of(session, found.queries)
     scores, probabilities, explanations = verdicts.compare_pairs(session, linkage, by_position(found, state), explain)

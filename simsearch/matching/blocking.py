@@ -10,13 +10,16 @@ import numpy as np
 from scipy import sparse
 
 from simsearch import progress
+from simsearch.matching.comparers import Points
 from simsearch.matching.profiles import Profile
 from simsearch.numeric import parallel
 from simsearch.numeric.arrays import Array, Features, blocks
-from simsearch.numeric.pairs import distinct_pairs
+from simsearch.numeric.pairs import distinct_pairs, with_each
 
+HOPELESS_COSINE = 0.2  # of whole rows; where time counts, a candidate with less is not compared any further
 _SMALLEST_BLOCK = 8
 _SORTED_CHARACTERS = 8
+_NEAREST_PLACES = 4
 _PAIRS_AT_ONCE = 2_000_000
 
 
@@ -33,7 +36,7 @@ class Breadth(NamedTuple):
 
 THOROUGH = Breadth(trigrams=True, work=40_000_000, candidates=20, least_share=0.15)
 QUICK = Breadth(trigrams=False, work=40_000_000, candidates=6, least_share=0.4)
-GLANCE = Breadth(trigrams=False, work=0, candidates=3, least_share=0.7)
+GLANCE = Breadth(trigrams=False, work=10_000_000, candidates=10, least_share=0.3)
 
 
 def candidate_pairs(profile: Profile, rows: Array, breadth: Breadth, *, quiet: bool = True) -> tuple[Array, Array]:
@@ -51,23 +54,48 @@ def candidate_pairs(profile: Profile, rows: Array, breadth: Breadth, *, quiet: b
             return rows[first], rows[second]
 
         found = parallel.run(find, blocks(len(rows), _PAIRS_AT_ONCE * len(rows) // pairs_in_blocks))
+    found += [_nearest(each, rows) for each in profile.columns if isinstance(each, Points) and each.comparer.place]
     return distinct_pairs(*np.concatenate([np.zeros((2, 0), np.int64), *found], axis=1))
 
 
+def chains(profile: Profile, rows: Array) -> tuple[Array, Array]:
+    """Pairs that link up all the rows that have one cell, however many they are and whatever else they hold."""
+    found = [np.zeros((2, 0), np.int64)]
+    for column in profile.columns:
+        filled = rows[column.present[rows]]
+        ordered = filled[np.argsort(column.codes[filled], kind="stable")]
+        equal = np.flatnonzero(np.diff(column.codes[ordered]) == 0)
+        found.append(np.array([ordered[equal], ordered[equal + 1]]))
+    return distinct_pairs(*np.concatenate(found, axis=1))
+
+
+def _nearest(places: Points, rows: Array) -> tuple[Array, Array]:
+    """The branches of one chain share all their words. Rows at one point are linked through the first of them."""
+    from scipy.spatial import KDTree
+
+    rows = rows[places.present[rows]]
+    _, firsts, numbers = np.unique(places.codes[rows], return_index=True, return_inverse=True)
+    if not len(firsts):
+        return rows, rows
+    points = places.points[rows[firsts]]
+    nearest = KDTree(points).query(points, np.arange(min(_NEAREST_PLACES, len(points))) + 1)[1]
+    return with_each(rows, rows[firsts][nearest[numbers]])
+
+
 def _sorted_by_text(profile: Profile, rows: Array) -> Array:
-    leading = max(profile.texts, key=lambda column: column.comparer.weight)
+    leading = profile.texts[profile.profiler.weights[profile.profiler.by_text].argmax()]
     beginnings = leading.distinct.astype(f"U{_SORTED_CHARACTERS}")[leading.codes[rows]]
     return rows[np.argsort(beginnings, kind="stable")]
 
 
 def _keys(profile: Profile, rows: Array, trigrams: bool) -> Features:
     """Of shape (keys, rows): which rows have each word, each whole cell and perhaps each 3-gram."""
-    kinds = [profile.words[rows]]
+    kinds = [profile.marks.words[rows]]
     if trigrams:
-        kinds.append(profile.trigrams[rows])
+        kinds.append(profile.marks.trigrams[rows])
     for column in profile.texts:
         codes = column.codes[rows]
-        several_words = np.diff(column.words.indptr)[codes] > 1
+        several_words = np.diff(column.marks.words.indptr)[codes] > 1
         bounds = np.append(0, np.cumsum(several_words)).astype(np.int32)
         cells = (np.ones(bounds[-1], np.float32), codes[several_words], bounds)
         kinds.append(sparse.csr_array(cells, (len(rows), len(column.distinct))))

@@ -3,9 +3,12 @@
 Stored scorers depend on this cleaning and these hashes: a change to them is a change of format.
 """
 
+import functools
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -14,6 +17,7 @@ from simsearch.numeric.arrays import Array, Features, blocks, concatenate, mix
 
 _BUCKET_BITS = 20
 BUCKETS = 2**_BUCKET_BITS
+FEW_ROWS = 3  # a word that fewer have may be a slip, and one that more have is no model number
 
 _BLOCK_ENTRIES = 500_000  # characters or marks, so that long texts take no more memory than short ones
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
@@ -21,14 +25,48 @@ _POINT = "·"  # stands for the mark in 2.5 and 1/2, which are not 25 and 12
 _MINUS = "−"
 _MEANINGFUL = f"\n{_POINT}{_MINUS}+#%"  # C++ is not C, nor -5 5
 _JOINERS = "-/.'’_"  # PS-LX350H is PSLX350H
+_SHORT_WORD = 3  # letters
 _ACCENTS = range(0x300, 0x370)
 _UNSPACED_SCRIPTS = range(0x2E80, 0xA000)  # each of their characters is taken for a word
 
 _INNER_POINT = re.compile(r"[./](?<=\d.)(?=\d)")
 _SIGN = re.compile(r"-(?<=\s-)(?=\d)")
 _LOOSE_MARK = re.compile(r"[+#](?<![\w+][+#])")  # as in +44 and #12
+_DASH = re.compile(r"-(?:(?=[^\W\d]{4})|(?<=[^\W\d]{4}-))")  # beside a whole word, a hyphen joins nothing
+_LEADING_ZEROS = re.compile(r"0(?<=\s0)0*(?=\d)")
 _SPACES = re.compile("  +")
 _GROUPED_DIGITS = re.compile(rf"\n(?=[\d {_POINT}]{{9,}}\n)\d+[ {_POINT}][^\n]*")  # a cell such as (312) 555 0100
+
+
+@dataclass(frozen=True, eq=False)
+class Rarity:
+    """How many of some rows held each word, 3-gram or cell, for those that several did."""
+
+    buckets: Array
+    counts: Array
+    rows: int
+
+    @classmethod
+    def of(cls, buckets: Array, rows: int) -> "Rarity":
+        distinct, counts = np.unique(buckets, return_counts=True)
+        return cls(distinct[counts > 1].astype(np.int32), counts[counts > 1].astype(np.int32), rows)
+
+    @functools.cached_property
+    def by_bucket(self) -> Array:
+        counts = np.ones(BUCKETS, np.float32)
+        counts[self.buckets] = self.counts
+        return counts
+
+    @functools.cached_property
+    def idf(self) -> Array:
+        return np.asarray(1 + np.log((1 + self.rows) / (1 + self.by_bucket)))
+
+
+@dataclass(frozen=True, eq=False)
+class Vocabulary:
+    trigrams: Rarity
+    words: Rarity
+    cells: Rarity
 
 
 class _Replacements(dict[int, str | None]):
@@ -69,11 +107,11 @@ def cleaned(cells: Sequence[str | None]) -> list[str]:
     for block in _text_blocks(cells):
         lines = "\n".join([cell.replace("\n", " ") if cell else "" for cell in cells[block]])
         lines = unicodedata.normalize("NFKD", f"\n{lines}\n").casefold()
-        lines = _LOOSE_MARK.sub(" ", _SIGN.sub(_MINUS, lines))
+        lines = _LOOSE_MARK.sub(" ", _DASH.sub(" ", _SIGN.sub(_MINUS, lines)))
         lines = _INNER_POINT.sub(_POINT, lines).translate(_REPLACEMENTS)
         lines = _SPACES.sub(" ", lines).replace(" \n", "\n").replace("\n ", "\n")
         lines = _GROUPED_DIGITS.sub(lambda found: found[0].replace(" ", "").replace(_POINT, ""), lines)
-        texts += lines.split("\n")[1:-1]
+        texts += _LEADING_ZEROS.sub("", lines).split("\n")[1:-1]
     return texts
 
 
@@ -87,9 +125,15 @@ def words(texts: Array) -> Features:
     return _marks(texts, _hash_words)
 
 
-def numbers(texts: Array) -> Features:
-    """The same for runs of digits, wherever they stand: TX350 and "tx 350" have one number."""
-    return _marks(texts, _hash_numbers)
+def short_parts(texts: Array) -> Features:
+    """The same for what is too short to have a slip in it: runs of digits, as in TX350, and words such as XL and II."""
+    return _marks(texts, _hash_short_parts)
+
+
+def whole(column: str, cells: Iterable[bytes]) -> Array:
+    """A bucket for each of a column's cells."""
+    salt = zlib.crc32(column.encode(errors="replace"))
+    return np.fromiter((zlib.crc32(cell, salt) % BUCKETS for cell in cells), np.int32)
 
 
 def _marks(texts: Array, hash_parts: Callable[[Array], tuple[Array, Array]]) -> Features:
@@ -131,9 +175,13 @@ def _hash_words(points: Array) -> tuple[Array, Array]:
     return np.flatnonzero(is_first), _bucket(hashes) & ~np.uint64(1) | has_digit
 
 
-def _hash_numbers(points: Array) -> tuple[Array, Array]:
+def _hash_short_parts(points: Array) -> tuple[Array, Array]:
+    starts, buckets = _hash_words(points)
+    gaps = np.flatnonzero(points <= ord(" "))
+    short = (gaps[np.searchsorted(gaps, starts)] - starts <= _SHORT_WORD) & (buckets % 2 == 0)
     is_digit = (points >= ord("0")) & (points <= ord("9"))
-    return _hash_words(np.where(is_digit, points, 0))
+    number_starts, number_buckets = _hash_words(np.where(is_digit, points, 0))
+    return np.append(starts[short], number_starts), np.append(buckets[short], number_buckets)
 
 
 def weighted(marks: Features, weights: Array) -> Features:

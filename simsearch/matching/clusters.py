@@ -1,6 +1,7 @@
 """From scored pairs to clusters, by average linkage.
 
 Two clusters merge only if their rows match on average, so one row that resembles both does not chain them together.
+The average is the root mean square of the probabilities, since two sparse records of one thing may share little.
 """
 
 import heapq
@@ -26,6 +27,13 @@ def find_clusters(
     `scored` holds probabilities, and `judged` the user's verdicts. A pair that was not scored first counts as no
     match. Where that may have kept two clusters apart, `probabilities_of` is asked about pairs between them.
     """
+    squares = Pairs(scored.first, scored.second, scored.values**2)
+    return _by_mean(count, squares, judged, least**2, lambda first, second: probabilities_of(first, second) ** 2)
+
+
+def _by_mean(
+    count: int, scored: Pairs, judged: Pairs, least: float, probabilities_of: Callable[[Array, Array], Array]
+) -> Array:
     verdicts = Pairs(judged.first, judged.second, np.where(judged.similar, _JUDGED_SAME, _JUDGED_DIFFERENT))
     strong = scored.take(scored.values >= least)
     component = components(count, strong.joined(verdicts.take(judged.similar)))

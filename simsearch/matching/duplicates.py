@@ -1,6 +1,7 @@
 """The duplicates in one table: set exact copies aside, find candidates, score them, and cluster."""
 
 import functools
+import itertools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -8,12 +9,15 @@ import numpy as np
 
 from simsearch import progress
 from simsearch.errors import listed, option, warn
-from simsearch.matching.blocking import QUICK, THOROUGH, candidate_pairs
+from simsearch.matching.blocking import HOPELESS_COSINE, QUICK, THOROUGH, candidate_pairs, chains
 from simsearch.matching.clusters import find_clusters
+from simsearch.matching.comparers import EQUAL
+from simsearch.matching.correction import probability_of
 from simsearch.matching.linkage import BLOCK_QUERIES, Linkage
 from simsearch.matching.profiles import Profile
 from simsearch.matching.profiling import PROFILED_ROWS, fit_profiler
-from simsearch.matching.scorer import Scorer, probability_of
+from simsearch.matching.scorer import Scorer
+from simsearch.matching.scorer_fitting import fit_untaught
 from simsearch.matching.verdicts import scorer_of
 from simsearch.model.trained import Options
 from simsearch.numeric import parallel
@@ -24,7 +28,8 @@ from simsearch.tables import Dataset, Table
 
 _SMALL_TABLE_ROWS = 20_000  # up to here, the most thorough search takes seconds
 _BLOCK_PAIRS = 100_000
-_HOPELESS_LOG_ODDS = -7.0  # in a large table, a pair with less evidence is spared the learned model's costlier features
+_INSPECTED_PAIRS = 5000
+_OFTEN = 10
 _LEAST_PROBABILITY = 0.01  # a pair with less adds nothing to a cluster's mean
 
 
@@ -51,13 +56,13 @@ def in_collection(session: Session, positions: Array, table: Table, least: float
 def in_text_table(items: Dataset, options: Options, least: float, explain: bool) -> Duplicates | None:
     """By blocking, with no index, which would take longer than all the rest. None unless the rows are mostly text."""
     count = len(items.table)
-    rows = sample(count, PROFILED_ROWS, np.random.default_rng(0))
-    profiler = fit_profiler(items.table.take(rows), items.schema, options, count)
+    table = items.table.take(sample(count, PROFILED_ROWS, np.random.default_rng(0)))
+    profiler = fit_profiler(table, items.schema, options)
     if not profiler.mostly_text:
         return None
-    names = listed(dict.fromkeys(comparer.name for comparer in profiler.comparers if comparer.weight))
+    names = listed(dict.fromkeys(comparer.name for comparer in profiler.comparers))
     progress.note(f"Comparing {count:,} rows by: {names}. {option('--columns')} chooses others.")
-    return _find_duplicates(Scorer(profiler), items.table, Pairs(), least, explain)
+    return _find_duplicates(fit_untaught(Profile(profiler, table), count), items.table, Pairs(), least, explain)
 
 
 def _neighbors(linkage: Linkage, positions: Array, rows: Array) -> tuple[Array, Array]:
@@ -83,7 +88,7 @@ def _find_duplicates(
     count = len(table)
     quiet = count <= _SMALL_TABLE_ROWS
     with progress.step("Reading the cells", quiet=quiet):
-        originals = _originals(profile)
+        originals = _originals(scorer, profile)
     named = np.union1d(judged.first, judged.second)
     stand_ins = originals.copy()
     stand_ins[named] = named  # a verdict on a row is none on its copies
@@ -94,13 +99,15 @@ def _find_duplicates(
         first, second = candidate_pairs(profile, rows, breadth, quiet=quiet)
     else:
         first, second = find_pairs(rows)
+    if judged.similar.any():  # they may have taught that one column alone decides
+        first, second = np.append([first, second], chains(profile, rows), axis=1)
     first, second = distinct_pairs(np.append(stand_ins[first], named), np.append(stand_ins[second], originals[named]))
     unjudged = ~np.isin(unordered_keys(first, second), unordered_keys(judged.first, judged.second))
-    scored = _scored(scorer, profile, first[unjudged], second[unjudged], quiet)
+    scored = _scored(scorer, profile, first[unjudged], second[unjudged], judged.take(judged.similar), quiet)
     scored = scored.take(scored.values >= min(_LEAST_PROBABILITY, least))
 
     def probabilities_of(first: Array, second: Array) -> Array:
-        return probability_of(scorer.item_terms(profile, first, second).sum(axis=1))
+        return probability_of(scorer.terms(profile, first, second).sum(axis=1))
 
     with progress.step("Clustering", quiet=quiet):
         clusters = find_clusters(count, scored, judged, least, probabilities_of)[stand_ins]
@@ -108,29 +115,28 @@ def _find_duplicates(
     copies = np.flatnonzero(stand_ins != np.arange(count))
     known = scored.joined(judged.take(judged.similar), Pairs(copies, stand_ins[copies], np.ones(len(copies))))
     typical, probabilities = _medoids(clusters, known)
+    others = np.flatnonzero(typical != np.arange(count))
+    if scorer.between_items is None:
+        _warn_of_variants(profile, others[:_INSPECTED_PAIRS], typical[others[:_INSPECTED_PAIRS]])
     explanations = None
     if explain:
-        others = np.flatnonzero(typical != np.arange(count))
-        explanations = scorer.explained_at(others, scorer.item_terms(profile, others, typical[others]), count)
+        explanations = scorer.explained_at(others, scorer.terms(profile, others, typical[others]), count)
     return Duplicates(typical, probabilities, explanations)
 
 
-def _originals(profile: Profile) -> Array:
+def _originals(scorer: Scorer, profile: Profile) -> Array:
     """For each row, the first that has the same cleaned cells. A row that is too empty to tell is no one's copy."""
-    rows = np.arange(len(profile.table))
-    keys = np.zeros(len(rows), np.int64)
-    for column in profile.columns:
-        if column.comparer.weight:
-            keys = np.unique(keys * len(rows) + column.codes, return_inverse=True)[1]
-    originals = np.unique(keys, return_index=True)[1][keys]
-    copies = np.flatnonzero(originals != rows)
-    too_empty = copies[profile.evidence(copies, originals[copies]).sum(axis=1) < 0]
+    originals = profile.originals.copy()
+    copies = np.flatnonzero(originals != np.arange(len(originals)))
+    too_empty = copies[scorer.untaught.terms(profile, copies, originals[copies]).sum(axis=1) < 0]
     originals[too_empty] = too_empty
     return originals
 
 
-def _scored(scorer: Scorer, profile: Profile, first: Array, second: Array, quiet: bool) -> Pairs:
-    sift = scorer.between_items is not None and len(profile.table) > _SMALL_TABLE_ROWS
+def _scored(scorer: Scorer, profile: Profile, first: Array, second: Array, same: Pairs, quiet: bool) -> Pairs:
+    # Judged matches may show that rows with less in common are one thing.
+    hopeless = (profile.cosines(same.first, same.second) / 2).min(initial=HOPELESS_COSINE)
+    sift = len(profile.table) > _SMALL_TABLE_ROWS and scorer.profiler.by_text.all()
     with progress.step("Comparing pairs", len(first), quiet=quiet) as advance:
 
         def score(block: slice) -> Array:
@@ -139,8 +145,8 @@ def _scored(scorer: Scorer, profile: Profile, first: Array, second: Array, quiet
             log_odds = np.full(len(left), -np.inf)
             hopeful = np.ones(len(left), bool)
             if sift:
-                hopeful = profile.evidence(left, right).sum(axis=1) > _HOPELESS_LOG_ODDS
-            log_odds[hopeful] = scorer.item_terms(profile, left[hopeful], right[hopeful]).sum(axis=1)
+                hopeful = profile.cosines(left, right) >= hopeless
+            log_odds[hopeful] = scorer.terms(profile, left[hopeful], right[hopeful]).sum(axis=1)
             advance(len(left))
             return probability_of(log_odds)
 
@@ -148,6 +154,19 @@ def _scored(scorer: Scorer, profile: Profile, first: Array, second: Array, quiet
         spans = list(blocks(len(first), _BLOCK_PAIRS))
         parts = [*map(score, spans[:1]), *parallel.run(score, spans[1:])]
     return Pairs(first, second, np.concatenate([np.zeros(0), *parts]))
+
+
+def _warn_of_variants(profile: Profile, first: Array, second: Array) -> None:
+    """A column of a few values in which duplicates never agree may name their source, or be a shirt's size."""
+    pairs = profile.agreements(first, second)
+    seen = np.count_nonzero(~np.isnan(pairs.closeness) & (pairs.repeats >= _OFTEN), axis=0)
+    differs = (seen >= _OFTEN) & ((pairs.levels == EQUAL).sum(axis=0) * _OFTEN < seen)
+    if differs.any():
+        names = listed(each.name for each in itertools.compress(profile.profiler.comparers, differs))
+        warn(
+            f"Rows that are taken for one thing nearly always differ in: {names}. "
+            "If that makes them different things, judge some such pairs and retrain."
+        )
 
 
 def _warn_of_contradictions(clusters: Array, judged: Pairs) -> None:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import xxhash
 
 from simsearch.matching.profiles import Profile, Profiler
-from simsearch.matching.shortlists import Shortlists
-from simsearch.numeric.arrays import Array
+from simsearch.numeric.arrays import Array, mix
 from simsearch.numeric.pairs import Pairs, components, ordered_keys, unordered_keys
 from simsearch.search.pipeline import FanOut, find_hits, search_around
 from simsearch.search.request import Request
@@ -19,6 +19,7 @@ from simsearch.tables.pairs import IdPairs
 from simsearch.training.split_hash import row_hashes
 
 BLOCK_QUERIES = 5000  # with their candidates, so many fit in memory at once
+SEARCHED_ROWS = 1000  # their candidates stand for all pairs, at a cost that does not grow with the collection
 _CANDIDATES = 20  # the ranker seldom puts a true match lower
 _MOST_ITEMS_SEARCHED_IN_FULL = 20_000
 _POSTINGS = 2000  # a query reads this many, from its rarest n-grams, so its cost does not grow with the items
@@ -46,6 +47,20 @@ class Linkage:
         queries = self.state.ranker.view.with_costly_features(self.queries.take(rows))
         return replace(self, queries=queries), np.arange(len(rows))
 
+    def item_keys(self, positions: Array) -> Array:
+        """Hashes of the ids, by which a stored scorer knows items without naming them."""
+        return np.array(
+            [xxhash.xxh3_64_intdigest(ascii(id).encode()) for id in self.state.ids(positions).tolist()], np.uint64
+        )
+
+    def keys(self, judged: Pairs) -> Array:
+        """A hash for each judged pair, with its verdict."""
+        if self.queries is None:
+            left = self.item_keys(judged.first)
+        else:
+            left = row_hashes(self.left(judged.first), self.state.ranker.schema.features, 0).view(np.uint64)
+        return np.asarray(mix(left) + mix(self.item_keys(judged.second)) + judged.similar)
+
     def ranker_scores(self, first: Array, second: Array) -> Array:
         return self.state.ranker.paired(self.left(first), self.state.table(second))
 
@@ -56,24 +71,6 @@ class Linkage:
             return _interleaved([search_around(state, rows, each, self.fan_out)[2] for each in _requests(state)])
         queries = state.ranker.view.with_costly_features(self.left(rows))
         return _interleaved([find_hits(state, queries, each, self.fan_out)[1] for each in _requests(state)])
-
-    def shortlists(self, profiler: Profiler, rows: Array, others: Array | None = None) -> tuple[Shortlists, Array]:
-        """(some left rows with their candidates, the row numbers there of `others`, the positions of further items)."""
-        state = self.state
-        some, rows = self.narrowed(rows)
-        table = some.left(rows)
-        candidates = some.candidates(rows)
-        named = candidates.ravel() if others is None else np.append(candidates, others)
-        positions, places = np.unique(named, return_inverse=True)
-        places += len(table)
-        shortlists = Shortlists(
-            Profile(profiler, Table.concatenate([table, state.table(positions)])),
-            places[: candidates.size].reshape(candidates.shape),
-            candidates,
-            row_hashes(table, state.ranker.schema.features, 0),
-            state.ids(positions),
-        )
-        return shortlists, places[candidates.size :]
 
     def prepared(self, profiler: Profiler, first: Array, second: Array) -> tuple[Profile, Array, Array]:
         """The rows of some pairs in one table, and the pairs as its row numbers."""

@@ -1,15 +1,14 @@
-"""Rows made ready for comparing, and all that can be said of a pair of them without labels."""
+"""Rows made ready for comparing, and what is seen in a pair of them."""
 
 import functools
-import math
 from dataclasses import dataclass
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from simsearch.matching import cell_grams
-from simsearch.matching.comparers import Comparer, DistanceComparer, ReadColumn, TextComparer, Texts
+from simsearch.matching.comparers import CLASH, EQUAL, UNLIKE, Comparer, Marks, ReadColumn, TextComparer, Texts
 from simsearch.numeric.arrays import Array, Features
 from simsearch.tables import Table
 
@@ -17,42 +16,7 @@ WHOLE_ROW = "(whole row)"
 OTHER_CANDIDATES = "(other candidates)"
 PRIOR = "(prior)"
 
-# The rule without labels. A column speaks for a pair above this closeness, and against it below.
-_NEUTRAL_CLOSENESS = 0.45
-_LEAST_DISAGREEMENT_WEIGHT = 3.0  # two rows often agree on a sex or a country, but one thing's rows seldom differ
-_PRIOR_DISCOUNT = 0.25  # the prior odds are 1 / items; better for full rows, since a thing may have several
-_LEAST_SLOPE = 0.5  # columns are not independent, so their evidence is discounted
-_LEAST_RANGE = 14.0  # but however few they are, full agreement and none lie about this far apart in log-odds
-_IDENTICAL_LOG_ODDS = 4.0  # at least, for rows that differ in nothing,
-_FILLED_SHARE_IF_IDENTICAL = 0.6  # if they have this share of the columns' weight
-_NAMING_SHARE = 0.3  # of the columns' weight; in such a column another number is another model, and not a slip
-
-_ROW_SHARE_OF_LIKENESS = 1 / 3  # the whole row sees a value that stands in another column
-_MOST_ROWS_OF_A_RARE_WORD = 3
-_OVERLAP_FEATURES = 5
 _USUAL_WORDS = 20  # in a pair with more, each word says less
-
-
-@dataclass(frozen=True, eq=False)
-class Rarity:
-    """How many of some rows held each word or 3-gram, for those that several did."""
-
-    buckets: Array
-    counts: Array
-    rows: int
-
-    @functools.cached_property
-    def idf(self) -> Array:
-        idf = np.full(cell_grams.BUCKETS, self._idf_of(np.ones(1)), np.float32)
-        idf[self.buckets] = self._idf_of(self.counts)
-        return idf
-
-    @property
-    def rare_idf(self) -> float:
-        return float(self._idf_of(np.array(_MOST_ROWS_OF_A_RARE_WORD + 0.5)))
-
-    def _idf_of(self, counts: Array) -> Array:
-        return np.asarray(1 + np.log((1 + self.rows) / (1 + counts)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,43 +24,54 @@ class Profiler:
     """How a collection's rows are compared."""
 
     comparers: tuple[Comparer, ...]
-    trigrams: Rarity
-    words: Rarity
-    items: int
-    """How many the collection had."""
-    swappable: tuple[tuple[int, int], ...] = ()
-    """Places of two text comparers whose cells may stand the wrong way round, as first and last names do."""
+    weights: Array
+    """Each comparer's share of what a row says."""
+    novelties: Array
+    """The share of what each says that no other column of the row repeats. Columns that repeat count once."""
+    vocabulary: cell_grams.Vocabulary
+    wordiness: float = 0.0
+    """Near 1 where rows are titles or prose, which each source words in its own way. Near 0 for names and codes."""
 
     @functools.cached_property
     def terms(self) -> tuple[str, ...]:
         """The parts that a pair's log-odds are the sum of."""
         return (*dict.fromkeys(comparer.name for comparer in self.comparers), WHOLE_ROW, OTHER_CANDIDATES, PRIOR)
 
-    @property
-    def weights(self) -> Array:
-        return np.array([comparer.weight for comparer in self.comparers])
+    @functools.cached_property
+    def by_text(self) -> Array:
+        return np.array([isinstance(comparer, TextComparer) for comparer in self.comparers])
 
     @property
     def mostly_text(self) -> bool:
-        """Whether the likely duplicates of a row are those that share words with it."""
-        by_text = sum(comparer.weight for comparer in self.comparers if isinstance(comparer, TextComparer))
-        by_distance = sum(comparer.weight for comparer in self.comparers if isinstance(comparer, DistanceComparer))
-        return by_text > by_distance
+        """Whether the likely duplicates of a row are those that share words, or a place, with it."""
+        places = np.array([getattr(comparer, "place", False) for comparer in self.comparers])
+        return bool(self.by_text.any() and self.weights[self.by_text | places].sum() > 0.5)
+
+
+class Agreements(NamedTuple):
+    """How the cells of some pairs agree. The first three have the shape (pairs, comparers)."""
+
+    levels: Array
+    closeness: Array
+    """NaN where a cell is empty."""
+    repeats: Array
+    """How many of the profiled rows held the commoner of the two cells."""
+    likeness: Array
+    """Of the whole rows, from 0 to 1."""
+    filled: Array
+    """The share of the columns' weight that both rows fill."""
 
 
 class Description(NamedTuple):
-    """Pairs as a model sees them."""
+    """Pairs as a regression sees them."""
 
-    evidence: Array
-    """The log-odds without labels, in shape (pairs, terms)."""
+    agreements: Agreements
     features: Array
     """Of shape (pairs, features), with NaN where a cell is empty."""
     terms: Array
     """For each feature, the number of the term that it belongs to."""
     words: Features
     """Of shape (pairs, 2 · buckets): the words that both rows have, and then those that only one has."""
-    filled: Array
-    """The share of the columns' weight that both rows fill."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,146 +83,112 @@ class Profile:
 
     @functools.cached_property
     def columns(self) -> list[ReadColumn]:
-        return [comparer.read(self.table, self.profiler.trigrams.idf) for comparer in self.profiler.comparers]
+        return [comparer.read(self.table, self.profiler.vocabulary) for comparer in self.profiler.comparers]
 
     @functools.cached_property
     def texts(self) -> list[Texts]:
         return [column for column in self.columns if isinstance(column, Texts)]
 
     @functools.cached_property
-    def trigrams(self) -> Features:
-        """Each row's 3-grams from all its columns, weighed by rarity."""
-        marks = self._joined([column.trigrams[column.codes] for column in self.texts])
-        return cell_grams.weighted(marks, self.profiler.trigrams.idf)
+    def marks(self) -> Marks:
+        """Each row's, from all its columns, weighed by rarity."""
+        known = self.profiler.vocabulary
+        rarities = (known.trigrams, known.words, known.words)
+        return Marks(*(cell_grams.weighted(self.counts(kind), rarity.idf) for kind, rarity in enumerate(rarities)))
+
+    def counts(self, kind: int) -> Features:
+        """For one kind of `Marks`: how many of a row's columns have each."""
+        total = sparse.csr_array((len(self.table), cell_grams.BUCKETS), dtype=np.float32)
+        for column in self.texts:
+            marks = column.marks[kind][column.codes]
+            marks.data[:] = 1
+            total += marks
+        return total
 
     @functools.cached_property
-    def words(self) -> Features:
-        marks = self._joined([column.words[column.codes] for column in self.texts])
-        return cell_grams.weighted(marks, self.profiler.words.idf)
-
-    def _joined(self, matrices: list[Features]) -> Features:
-        return sum(matrices, sparse.csr_array((len(self.table), cell_grams.BUCKETS), dtype=np.float32))
+    def _lengths(self) -> Array:
+        return cell_grams.row_lengths(self.marks.trigrams)
 
     @functools.cached_property
-    def _trigram_lengths(self) -> Array:
-        return cell_grams.row_lengths(self.trigrams)
+    def originals(self) -> Array:
+        """For each row, the first that has the same cells."""
+        keys = np.zeros(len(self.table), np.int64)
+        for column in self.columns:
+            keys = np.unique(keys * len(keys) + column.codes, return_inverse=True)[1]
+        return np.asarray(np.unique(keys, return_index=True)[1][keys])
 
-    def closeness(self, first: Array, second: Array) -> Array:
-        """Of shape (pairs, comparers)."""
-        closeness = np.column_stack([column.closeness(first, second) for column in self.columns])
-        for places in self.profiler.swappable:
-            one, other = (cast(Texts, self.columns[place]) for place in places)
-            swapped = np.flatnonzero(one.may_equal(other, first, second) | other.may_equal(one, first, second))
-            left = first[swapped]
-            right = second[swapped]
-            crosswise = np.column_stack([one.closeness_to(other, left, right), one.closeness_to(other, right, left)])
-            cells = np.ix_(swapped, np.array(places))
-            better = crosswise.min(axis=1) > closeness[cells].max(axis=1, initial=_NEUTRAL_CLOSENESS)
-            # The lower one goes first in either order of the rows, so that a pair has one probability.
-            closeness[cells] = np.where(better[:, None], np.sort(crosswise, axis=1), closeness[cells])
-        return closeness
+    def cosines(self, first: Array, second: Array) -> Array:
+        """Of the whole rows' 3-grams."""
+        return cell_grams.cosines(self.marks.trigrams, self._lengths, first, second)
 
-    def likeness(self, first: Array, second: Array, closeness: Array | None = None) -> Array:
-        """One number from 0 to 1 for each pair, by which a row's candidates are set against each other."""
-        if closeness is None:
-            closeness = self.closeness(first, second)
+    def agreements(self, first: Array, second: Array) -> Agreements:
+        shape = (len(first), len(self.columns))
+        levels = np.empty(shape, np.int8)
+        closeness = np.empty(shape, np.float32)
+        repeats = np.empty(shape, np.float32)
+        counts = self.profiler.vocabulary.cells.by_bucket
+        for place, column in enumerate(self.columns):
+            present = column.present[first] & column.present[second]
+            levels[:, place] = np.where(present, EQUAL, UNLIKE)
+            closeness[:, place] = np.where(present, 1, np.nan)
+            repeats[:, place] = np.maximum(counts[column.buckets[first]], counts[column.buckets[second]])
+            unequal = np.flatnonzero(present & (column.codes[first] != column.codes[second]))
+            for block in cell_grams.pair_blocks(self.marks.trigrams, len(unequal)):
+                some = unequal[block]
+                levels[some, place], closeness[some, place] = column.agreement(first[some], second[some], self.marks)
+
+        # The row's cosine holds an empty cell against a pair, and the columns' mean does not. The truth lies between.
         weights = self.profiler.weights
-        by_column = np.nan_to_num(closeness) @ weights / np.maximum(~np.isnan(closeness) @ weights, 1e-9)
-        if not self.texts:
-            return np.asarray(by_column)
-        by_row = cell_grams.cosines(self.trigrams, self._trigram_lengths, first, second)
-        return np.asarray(by_column + _ROW_SHARE_OF_LIKENESS * (by_row - by_column))
-
-    def evidence(self, first: Array, second: Array, closeness: Array | None = None) -> Array:
-        """The log-odds that two rows are one thing, in shape (pairs, terms), with no labels to go by.
-
-        It is Fellegi and Sunter's sum over columns, with agreement as a matter of degree. An empty cell says nothing.
-        """
-        if closeness is None:
-            closeness = self.closeness(first, second)
-        terms = self.profiler.terms
-        agreement = self._agreement(first, second, closeness)
-        evidence = np.zeros((len(first), len(terms)), np.float32)
-        counted = [place for place, comparer in enumerate(self.profiler.comparers) if comparer.weight]
-        for place in counted:
-            column = self.columns[place]
-            against = column.comparer.strictness * max(column.comparer.weight, _LEAST_DISAGREEMENT_WEIGHT)
-            weights = np.where(agreement[:, place] > 0, column.agreement_weights(first, second), against)
-            evidence[:, terms.index(column.comparer.name)] += weights * agreement[:, place]
-        total_weight = self.profiler.weights.sum()
-        filled_weight = ~np.isnan(closeness) @ self.profiler.weights
-        per_log_item = 1 - _PRIOR_DISCOUNT * filled_weight / max(total_weight, 1e-9)
-        evidence[:, terms.index(PRIOR)] = -per_log_item * math.log(max(self.profiler.items, 2))
-        least_weight = np.clip(total_weight, _LEAST_DISAGREEMENT_WEIGHT, _LEAST_RANGE)
-        evidence *= np.maximum(_LEAST_SLOPE, _LEAST_RANGE / np.maximum(filled_weight, least_weight))[:, None]
-
-        filled_enough = (closeness == 1) @ self.profiler.weights >= _FILLED_SHARE_IF_IDENTICAL * total_weight
-        identical = np.flatnonzero(filled_enough & ~(closeness[:, counted] < 1).any(axis=1))
-        shortfall = _IDENTICAL_LOG_ODDS - evidence[identical].sum(axis=1)
-        evidence[identical, terms.index(WHOLE_ROW)] = np.maximum(shortfall, 0)
-        return evidence
-
-    def _agreement(self, first: Array, second: Array, closeness: Array) -> Array:
-        """Of shape (pairs, comparers): 1 for equal cells, 0 for those that say nothing, and less for unlike ones."""
-        agreement = np.nan_to_num((closeness - _NEUTRAL_CLOSENESS) / (1 - _NEUTRAL_CLOSENESS))
-        for column, own in zip(self.columns, agreement.T, strict=True):
-            if isinstance(column, Texts) and column.comparer.weight >= _NAMING_SHARE * self.profiler.weights.sum():
-                alike = np.flatnonzero((own > 0) & (own < 1))
-                own[alike[column.numbers_clash(first[alike], second[alike])]] = 0
-        return np.asarray(agreement)
+        filled = ~np.isnan(closeness) @ weights
+        known = np.nan_to_num(closeness)
+        by_row = np.where(self.profiler.by_text, self.cosines(first, second)[:, None], known) @ weights
+        by_column = known @ weights / np.maximum(filled, 1e-9)
+        return Agreements(levels, closeness, repeats, (by_row + by_column) / 2, filled)
 
     def share_a_code(self, first: Array, second: Array) -> Array:
         """Whether two rows, in any columns, share a word that has a digit and that few items have."""
-        shared = _with_digits(self.words[first].minimum(self.words[second]))
-        return cell_grams.row_sums(shared, shared.data >= self.profiler.words.rare_idf) > 0
+        shared = _with_digits(self.marks.words[first].minimum(self.marks.words[second]))
+        rare = self.profiler.vocabulary.words.by_bucket[shared.indices] <= cell_grams.FEW_ROWS
+        return cell_grams.row_sums(shared, shared.data * rare) > 0
 
     def describe(self, first: Array, second: Array) -> Description:
-        closeness = self.closeness(first, second)
+        agreements = self.agreements(first, second)
         named: list[tuple[str, Array]] = []
-        for column, own in zip(self.columns, closeness.T, strict=True):
-            empty = np.isnan(own)
-            details = [np.where(empty, np.nan, detail) for detail in column.details(first, second)]
-            named += [(column.comparer.name, values) for values in (own, empty, *details)]
+        for column, levels, closeness in zip(self.columns, agreements.levels.T, agreements.closeness.T, strict=True):
+            empty = np.isnan(closeness)
+            details = [closeness, levels == EQUAL, levels != CLASH, *column.details(first, second)]
+            named += [(column.comparer.name, np.where(empty, np.nan, detail)) for detail in details]
+            named.append((column.comparer.name, ~empty))
 
-        left = self.words[first]
-        right = self.words[second]
-        shared = left.minimum(right)
-        whole_row = [self.likeness(first, second, closeness)]
-        whole_row += _overlap(left, right, shared)
-        whole_row += _overlap(_with_digits(left), _with_digits(right), _with_digits(shared))
-        whole_row += self._trigram_overlap(first, second)
+        left = self.marks.words[first]
+        right = self.marks.words[second]
+        trigrams = self.marks.trigrams
+        spans = cell_grams.pair_blocks(trigrams, len(first))
+        whole_row = [agreements.likeness, *_overlap(left, right), *_overlap(_with_digits(left), _with_digits(right))]
+        whole_row += list(np.hstack([_overlap(trigrams[first[span]], trigrams[second[span]]) for span in spans]))
         named += [(WHOLE_ROW, values) for values in whole_row]
-
         return Description(
-            self.evidence(first, second, closeness),
+            agreements,
             np.column_stack([values for _, values in named]).astype(np.float32),
             np.array([self.profiler.terms.index(name) for name, _ in named]),
-            _word_marks(shared, left - right),
-            ~np.isnan(closeness) @ self.profiler.weights / max(self.profiler.weights.sum(), 1e-9),
+            _word_marks(left.minimum(right), left - right),
         )
-
-    def _trigram_overlap(self, first: Array, second: Array) -> list[Array]:
-        overlap = np.empty((_OVERLAP_FEATURES, len(first)), np.float32)
-        for block in cell_grams.pair_blocks(self.trigrams, len(first)):
-            left = self.trigrams[first[block]]
-            right = self.trigrams[second[block]]
-            overlap[:, block] = _overlap(left, right, left.minimum(right))
-        return list(overlap)
 
 
 def _with_digits(words: Features) -> Features:
     return sparse.csr_array((words.data * (words.indices % 2), words.indices, words.indptr), words.shape)
 
 
-def _overlap(left: Features, right: Features, shared: Features) -> list[Array]:
-    """The weight of what two rows share, of what either has alone, and the shared part's share."""
+def _overlap(left: Features, right: Features) -> list[Array]:
+    """The weight of what two rows share, less that of what either has alone, and the shared part's share."""
+    shared = left.minimum(right)
     both = cell_grams.row_sums(shared)
     smaller, larger = np.sort([cell_grams.row_sums(left), cell_grams.row_sums(right)], axis=0)
-    masses = np.log1p(np.maximum([both, smaller - both, larger - both], 0))
+    alone = np.log1p(np.maximum([smaller - both, larger - both], 0))
     contained = both / np.maximum(smaller, 1e-9)
     lengths = cell_grams.row_lengths(left) * cell_grams.row_lengths(right)
     cosine = cell_grams.row_lengths(shared) ** 2 / np.maximum(lengths, 1e-9)
-    return [*masses, contained, cosine]
+    return [np.log1p(both), *-alone, contained, cosine]
 
 
 def _word_marks(shared: Features, unshared: Features) -> Features:

@@ -1,40 +1,38 @@
 """Fitting a collection's pair scorer: at a build with pairs, at a retrain, or in memory for a question."""
 
-import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import TypedDict
+from dataclasses import replace
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 
 from simsearch import progress
-from simsearch.matching.judged import has_classes
-from simsearch.matching.linkage import Linkage
-from simsearch.matching.pair_model import Lessons, fit_pair_model, gather_lessons
-from simsearch.matching.profiles import Profile, Profiler
-from simsearch.matching.profiling import PROFILED_ROWS, fit_profiler, join_kinds
-from simsearch.matching.scorer import Scorer, probability_of
-from simsearch.matching.shortlists import Claims, Shortlists
+from simsearch.matching.blocking import GLANCE, HOPELESS_COSINE, candidate_pairs
+from simsearch.matching.correction import Regression, probability_of
+from simsearch.matching.judged import has_classes, join_kinds
+from simsearch.matching.linkage import SEARCHED_ROWS, Linkage
+from simsearch.matching.mixture import fit_mixture
+from simsearch.matching.profiles import Description, Profile
+from simsearch.matching.profiling import PROFILED_ROWS, fit_profiler
+from simsearch.matching.scorer import Scorer
+from simsearch.matching.shortlists import Shortlists, highest, pair_terms
 from simsearch.numeric import parallel
-from simsearch.numeric.arrays import Array, mix, not_none, sample
+from simsearch.numeric.arrays import Array, not_none, sample
 from simsearch.numeric.folds import k_fold, shuffled_keys
-from simsearch.numeric.pairs import Pairs, with_each
+from simsearch.numeric.pairs import Pairs, distinct_pairs, with_each
 from simsearch.numeric.statistics import standard_error
 from simsearch.search.pipeline import FanOut
 from simsearch.storage.judgements import between_items, stored_queries, with_stored_queries
 from simsearch.storage.state import State
 from simsearch.tables.pairs import IdPairs
 
-_MOST_JUDGED_ROWS = 10_000  # each is searched for, to find its rivals
-_MOST_JUDGED_PAIRS = 50_000
+_MIXED_PAIRS = 15_000
 _UNJUDGED_ROWS = 200  # their candidates show what doubtful pairs look like, where few are judged
-_LABELLED_ROWS = 1000
-_PAIRS_TO_TELL_KIND = 2000
+_MOST_JUDGED_ROWS = 5000  # each is searched for, to find its rivals
+_MOST_JUDGED_PAIRS = 50_000
+_SCARCE_NON_MATCHES = 0.05  # with fewer for each match, the labels are "matches only"
 _FOLDS = 3
 _QUICKLY_LEARNED_PAIRS = 2000  # fewer need no progress bar
-
-# Pairs with queries get a model of their own unless those between items are this many times more.
-_MOST_OUTNUMBERED = 5
 
 
 class ScorerComparison(TypedDict):
@@ -47,15 +45,50 @@ class ScorerComparison(TypedDict):
     no_worse: bool
 
 
-@dataclass(frozen=True, eq=False)
-class _Material:
-    """One kind of pair, ready to learn from."""
+class _Task(NamedTuple):
+    """One kind of pair, ready to learn from: the judged ones first, and then unjudged candidates."""
 
-    shortlists: Shortlists
-    lessons: Lessons
-    keys: Array
-    """Of the judged pairs, as in `PairModel.judged`."""
-    claims: Claims | None
+    linkage: Linkage
+    judged: Pairs
+    evidence: Array
+    described: Description
+    presumed: Array
+    """Marks the other candidates of matched rows, if only matches were judged. Most of them are none."""
+
+    def fit(self, used: Array) -> Regression:
+        """From the judged pairs that a mask marks."""
+        weights = np.append(used, self.presumed[len(used) :]).astype(float)
+        regression = Regression(self.evidence, self.described, weights > 0)
+        targets = np.append(self.judged.similar, np.zeros(len(weights) - len(used)))
+        regression.fit(targets, weights)
+        marked = np.flatnonzero(used & self.judged.similar)
+        if self.presumed.any() and len(marked):
+            # That was the chance of being marked, which shows what share of the matches are (Elkan and Noto, 2008).
+            share = probability_of(regression.log_odds[marked]).mean()
+            unmarked = (1 - share) / share * np.exp(regression.log_odds)
+            regression.fit(np.where(self.presumed, unmarked.clip(max=1), targets), weights)
+        return regression
+
+
+def fit_untaught(profile: Profile, items: int, linkage: Linkage | None = None) -> Scorer:
+    """`profile` is of a sample of so many `items`. Unless they are mostly text, the `linkage` finds the near pairs."""
+    near = profile
+    if linkage is None or profile.profiler.mostly_text:
+        rows = np.unique(profile.originals)
+        first, second = candidate_pairs(profile, rows, GLANCE)
+        hopeful = profile.cosines(first, second) > HOPELESS_COSINE
+        first, second = first[hopeful], second[hopeful]
+        among = len(rows) * (len(rows) - 1) / 2
+    else:
+        rows = linkage.state.sample(SEARCHED_ROWS)
+        candidates = np.column_stack([rows, linkage.candidates(rows)])  # a lone item has no other
+        near, first, second = linkage.prepared(profile.profiler, *with_each(rows, candidates))
+        unequal = near.originals[first] != near.originals[second]
+        first, second = first[unequal], second[unequal]
+        among = len(rows) * (items - 1)
+    stride = 1 + len(first) // _MIXED_PAIRS
+    pairs = near.agreements(first[::stride], second[::stride])
+    return Scorer(profile.profiler, fit_mixture(profile, pairs, among / stride, items), items)
 
 
 def fit_scorer(state: State, feedback: Sequence[IdPairs], fan_out: FanOut | None = None) -> Scorer:
@@ -63,13 +96,12 @@ def fit_scorer(state: State, feedback: Sequence[IdPairs], fan_out: FanOut | None
     return _fit(state, feedback, fan_out)[0]
 
 
+@parallel.serial_blas()
 def refit_scorer(state: State, feedback: Sequence[IdPairs]) -> tuple[Scorer, ScorerComparison | None]:
     """A new scorer, and how it does against the state's. That is None if no judged pair is new to the old one."""
-    new, materials = _fit(state, feedback, None)
-    old = state.trained.scorer or Scorer(new.profiler)
-    if not materials:
-        return new, None
-    before, after, similar = np.concatenate([_held_out(old, material) for material in materials], axis=1)
+    new, tasks = _fit(state, feedback, None)
+    old = state.trained.scorer or new.untaught
+    before, after, similar = np.concatenate([np.zeros((3, 0)), *(_held_out(old, task) for task in tasks)], axis=1)
     if not len(similar):
         return new, None
     # By the Brier score, which tells apart two models that give the same few verdicts.
@@ -82,82 +114,59 @@ def refit_scorer(state: State, feedback: Sequence[IdPairs]) -> tuple[Scorer, Sco
     )
 
 
-def _held_out(old: Scorer, material: _Material) -> Array:
+def _held_out(old: Scorer, task: _Task) -> Array:
     """(the old log-odds, the new log-odds, the verdicts) of the pairs that the old scorer has not seen."""
-    judged = material.lessons.judged
-    shortlists = replace(material.shortlists, profile=Profile(old.profiler, material.shortlists.profile.table))
-    model = old.between_items if material.claims is None else old.with_queries
-    unseen = ~np.isin(material.keys, model.judged if model else [])
-    if material.claims is None:
-        before = old.item_terms(shortlists.profile, judged.first[unseen], judged.second[unseen])
-    else:
-        before = old.query_terms(shortlists, judged.first[unseen], judged.second[unseen])
-
-    after = np.zeros(len(judged))
-    order = np.zeros(len(judged), int)
+    unseen = ~np.isin(task.linkage.keys(task.judged), old.judged)
+    new_pairs = task.judged.take(unseen)
+    if not len(new_pairs) or task.presumed.any():  # on matches alone, whatever says yes would win
+        return np.zeros((3, 0))
+    before = pair_terms(old, task.linkage, new_pairs.first, new_pairs.second).sum(axis=1)
+    after = np.zeros(len(unseen))
+    order = np.zeros(len(unseen), int)
     order[unseen] = shuffled_keys(np.flatnonzero(unseen), 0).argsort()
     for train, test in k_fold(order, _FOLDS, "rank", among=unseen):
         if test.any():
-            after[test] = fit_pair_model(material.lessons, train)[1][test]
-    return np.array([before.sum(axis=1), after[unseen], judged.similar[unseen]])
+            after[test] = task.fit(train).log_odds[: len(test)][test]
+    return np.array([before, after[unseen], new_pairs.similar])
 
 
 @parallel.serial_blas()
-def _fit(state: State, feedback: Sequence[IdPairs], fan_out: FanOut | None) -> tuple[Scorer, list[_Material]]:
+def _fit(state: State, feedback: Sequence[IdPairs], fan_out: FanOut | None) -> tuple[Scorer, list[_Task]]:
     positions = state.sample(PROFILED_ROWS)
     table = state.table(positions)
-    profiler = fit_profiler(table, state.ranker.schema, state.trained.options, state.live, state.ranker.view)
-    profile = Profile(profiler, table)
-
+    profile = Profile(fit_profiler(table, state.ranker.schema, state.trained.options, state.ranker.view), table)
     items = Linkage(state, None, fan_out)
-    queries = Linkage(state, stored_queries(feedback), fan_out)
-    of_items = between_items(state, feedback)
-    of_queries = with_stored_queries(state, feedback)
-    same_kind = has_classes(state) or _labels_join_kinds(state, profile, positions)
-    if not same_kind:
-        of_items = _with_labelled_pairs(items, of_items)
-    if len(of_items) > _MOST_OUTNUMBERED * len(of_queries):
-        of_queries = Pairs()
+    scorer = fit_untaught(profile, state.live, items)
 
-    scorer = Scorer(profiler, same_kind=same_kind)
-    materials = []
-    for linkage, judged in ((items, of_items), (queries, of_queries)):
-        if not len(judged):
-            continue
-        if _pairs_join_kinds(linkage, profile, judged):
+    of_items = between_items(state, feedback)
+    if has_classes(state) or join_kinds(scorer, profile, items, _alike_by_label(state, positions)):
+        scorer = replace(scorer, same_kind=True)
+    else:
+        of_items = _with_labelled_pairs(items, of_items)
+    tasks = []
+    queries = Linkage(state, stored_queries(feedback), fan_out)
+    for linkage, judged in ((items, of_items), (queries, with_stored_queries(state, feedback))):
+        if join_kinds(scorer, profile, linkage, judged.take(judged.similar)):
             scorer = replace(scorer, same_kind=True)
-            continue
-        with progress.step("Learning which pairs are the same", quiet=len(judged) < _QUICKLY_LEARNED_PAIRS):
-            material = _gather(linkage, profiler, judged)
-            model, _ = fit_pair_model(material.lessons)
-        model = replace(model, judged=np.unique(material.keys))
-        materials.append(material)
-        if linkage is items:
-            scorer = replace(scorer, between_items=model)
-        else:
-            scorer = replace(scorer, with_queries=model, claims=material.claims)
-    return scorer, materials
+        elif len(judged):
+            with progress.step("Learning which pairs are the same", quiet=len(judged) < _QUICKLY_LEARNED_PAIRS):
+                scorer, task = (_between_items if linkage is items else _with_queries)(
+                    scorer, linkage, _at_most(judged)
+                )
+            scorer = replace(scorer, judged=np.union1d(scorer.judged, linkage.keys(judged)))
+            tasks.append(task)
+    return scorer, tasks
 
 
 def _labelled(state: State, positions: Array) -> Array:
     return not_none(state.labels(positions))
 
 
-def _labels_join_kinds(state: State, profile: Profile, positions: Array) -> bool:
-    rows = np.flatnonzero(_labelled(state, positions))
-    rows = np.random.default_rng(0).permutation(rows)
-    codes = state.codes(positions[rows])
-    order = np.argsort(codes, kind="stable")
-    alike = np.flatnonzero(np.diff(codes[order]) == 0)
-    return join_kinds(profile, rows[order[alike]], rows[order[alike + 1]], profile)
-
-
-def _pairs_join_kinds(linkage: Linkage, unrelated: Profile, judged: Pairs) -> bool:
-    matches = judged.take(judged.similar)
-    if not len(matches):
-        return False
-    matches = matches.take(sample(len(matches), _PAIRS_TO_TELL_KIND, np.random.default_rng(0)))
-    return join_kinds(*linkage.prepared(unrelated.profiler, matches.first, matches.second), unrelated)
+def _alike_by_label(state: State, positions: Array) -> Pairs:
+    positions = np.random.default_rng(0).permutation(positions[_labelled(state, positions)])
+    positions = positions[np.argsort(state.codes(positions), kind="stable")]
+    alike = np.diff(state.codes(positions)) == 0
+    return Pairs(positions[:-1], positions[1:], alike).take(alike)
 
 
 def _with_labelled_pairs(items: Linkage, judged: Pairs) -> Pairs:
@@ -167,34 +176,48 @@ def _with_labelled_pairs(items: Linkage, judged: Pairs) -> Pairs:
     positions = positions[_labelled(state, positions)]
     if len(positions) < 2:
         return judged
-    positions = positions[sample(len(positions), _LABELLED_ROWS, np.random.default_rng(0))]
-    first, second = with_each(positions, items.candidates(positions))
+    positions = positions[sample(len(positions), SEARCHED_ROWS, np.random.default_rng(0))]
+    first, second = distinct_pairs(*with_each(positions, items.candidates(positions)))
     labelled = Pairs(first, second, state.codes(first) == state.codes(second))
-    return judged.joined(labelled.take(_labelled(state, second) & (items.verdicts(judged, first, second) == 0)))
+    known = _labelled(state, first) & _labelled(state, second)
+    return judged.joined(labelled.take(known & (items.verdicts(judged, first, second) == 0)))
 
 
-def _gather(linkage: Linkage, profiler: Profiler, judged: Pairs) -> _Material:
+def _at_most(judged: Pairs) -> Pairs:
     rng = np.random.default_rng(0)
-    anchors = np.unique(judged.first)
-    anchors = anchors[sample(len(anchors), _MOST_JUDGED_ROWS, rng)]
-    used = judged.take(np.isin(judged.first, anchors))
-    used = used.take(sample(len(used), _MOST_JUDGED_PAIRS, rng))
-    if linkage.queries is None:
-        anchors = np.union1d(anchors, linkage.state.sample(_UNJUDGED_ROWS))
-
-    shortlists, second = linkage.shortlists(profiler, anchors, used.second)
-    pairs = Pairs(np.searchsorted(anchors, used.first), second, used.similar)
-    candidates = shortlists.positions
-    known = linkage.implied_verdicts(judged, np.broadcast_to(anchors[:, None], candidates.shape), candidates)
-    if linkage.queries is None:
-        claims = None
-        left_keys = _id_hashes(linkage.state, used.first)
-    else:
-        claims = shortlists.claims()
-        left_keys = shortlists.keys.view(np.uint64)[pairs.first]
-    keys = mix(left_keys) + mix(_id_hashes(linkage.state, used.second)) + used.similar.astype(np.uint64)
-    return _Material(shortlists, gather_lessons(shortlists, pairs, claims, known), keys, claims)
+    rows = np.unique(judged.first)
+    judged = judged.take(np.isin(judged.first, rows[sample(len(rows), _MOST_JUDGED_ROWS, rng)]))
+    return judged.take(sample(len(judged), _MOST_JUDGED_PAIRS, rng))
 
 
-def _id_hashes(state: State, positions: Array) -> Array:
-    return np.array([zlib.crc32(ascii(id).encode()) for id in state.ids(positions).tolist()], np.uint64)
+def _matched_rows(judged: Pairs) -> Array:
+    """The rows that have a judged match, if hardly any pair was judged different. Else none."""
+    matched = np.unique(judged.first[judged.similar])
+    return matched[:0] if np.count_nonzero(~judged.similar) > _SCARCE_NON_MATCHES * len(matched) else matched
+
+
+def _with_queries(scorer: Scorer, linkage: Linkage, judged: Pairs) -> tuple[Scorer, _Task]:
+    shortlists = Shortlists.of(scorer, linkage, np.unique(judged.first), judged)
+    places = np.arange(len(shortlists.first))
+    presumed = np.isin(shortlists.pairs[0], _matched_rows(judged)) & (places >= len(judged))
+    is_match = np.isin(places, np.flatnonzero(judged.similar))
+    claims = highest(shortlists.second, shortlists.likeness * is_match)
+    # Of matches only, it would learn that the best candidate, or the one that no other row claims, always matches.
+    rivals = [each * (not presumed.any()) for each in (shortlists.leads, claims * ~is_match)]
+    task = _Task(linkage, judged, shortlists.hinted(), shortlists.with_leads(*rivals), presumed)
+    keys = shortlists.keys[shortlists.second[is_match] - len(shortlists.rows)]
+    by_key = dict(zip(keys.tolist(), claims[is_match].tolist(), strict=True))
+    return replace(scorer, with_queries=task.fit(np.ones(len(judged), bool)).correction(), claims=by_key), task
+
+
+def _between_items(scorer: Scorer, linkage: Linkage, judged: Pairs) -> tuple[Scorer, _Task]:
+    matched = _matched_rows(judged)
+    rows = np.union1d(matched[:SEARCHED_ROWS], linkage.state.sample(_UNJUDGED_ROWS))
+    first, second = with_each(rows, linkage.candidates(rows))
+    unjudged = linkage.implied_verdicts(judged, first, second) == 0
+    first = np.append(judged.first, first[unjudged])
+    profile, left, right = linkage.prepared(scorer.profiler, first, np.append(judged.second, second[unjudged]))
+    pairs = profile.describe(left, right)
+    presumed = np.isin(first, matched) & (np.arange(len(first)) >= len(judged))
+    task = _Task(linkage, judged, scorer.mixture.terms(pairs.agreements, scorer.profiler), pairs, presumed)
+    return replace(scorer, between_items=task.fit(np.ones(len(judged), bool)).correction()), task

@@ -1,115 +1,154 @@
-"""A pair of a query row and an item, seen beside its rivals: the query's other candidates, and the item's."""
+"""Query rows with their candidates, each of which is seen beside the others."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from simsearch.matching.linkage import BLOCK_QUERIES, Linkage
 from simsearch.matching.profiles import OTHER_CANDIDATES, WHOLE_ROW, Description, Profile
-from simsearch.numeric.arrays import Array
-from simsearch.numeric.pairs import with_each
+from simsearch.matching.scorer import Scorer
+from simsearch.numeric.arrays import Array, blocks
+from simsearch.numeric.pairs import Pairs, ordered_keys, with_each
+from simsearch.tables import Table
 
-_CLAIMS_FOR_EACH_ITEM = 4
-# Without labels, a candidate gains or loses this many log-odds for each unit of likeness between it and the best other.
-_LEAD_WEIGHT = 20.0
+CANDIDATES = 10
+_LEADERS = 2  # a query's other candidates show how alike its non-matches are
+USUALLY_MATCHED = 0.5  # of query rows, until a file shows otherwise
+
+# With nothing to learn from, a title that is well ahead of the others, or shares a model number, is probably the match.
+_LOG_ODDS_A_LEAD = 40.0
 _MOST_LEAD = 0.15  # a wider lead shows only that nothing else is near, as is so when the true match is absent
-_MOST_LAG = 0.3
-_CODE_LOG_ODDS = 3.0  # two catalogues may agree on little but a model number
-_AMPLE_WEIGHT = 20.0  # that of two telling columns; where rows have more to go by, these hints fade
+_LOG_ODDS_OF_A_CODE = 3.0
 
 
-@dataclass(frozen=True, eq=False)
-class Claims:
-    """For some items, the judged query rows that are most like them. An item that has its match seldom has another."""
+def ranks(owners: Array, values: Array) -> Array:
+    """Of each value among those of its owner, from 0 for the highest."""
+    order = np.lexsort((-values, owners))
+    return np.asarray(order.argsort() - np.searchsorted(owners[order], owners))
 
-    ids: Array
-    """Of the items, ascending."""
-    keys: Array
-    """Of the query rows, in shape (items, claims)."""
-    likeness: Array
-    """Of the same shape, with 0 for no claim."""
 
-    def against(self, ids: Array, keys: Array) -> Array:
-        """For each pair of an item and a query row, the likeness of the other rows that claim the item."""
-        places = np.searchsorted(self.ids, ids).clip(max=len(self.ids) - 1)
-        rival = (self.ids[places] == ids)[:, None] & (self.keys[places] != keys[:, None])
-        return np.where(rival, self.likeness[places], 0)
+def highest(owners: Array, values: Array) -> Array:
+    """For each value, the highest of its owner's, or 0."""
+    highest = np.zeros(owners.max(initial=0) + 1)
+    np.maximum.at(highest, owners, values)
+    return highest[owners]
 
 
 @dataclass(frozen=True, eq=False)
 class Shortlists:
-    """Query rows with their candidates, in one profile: the queries are its first rows, and items follow."""
-
+    scorer: Scorer
     profile: Profile
-    candidates: Array
-    """Rows of the profile, in shape (queries, candidates)."""
+    """The queries are its first rows, and the items follow."""
+    rows: Array
+    """For each query, its number in the linkage."""
     positions: Array
-    """The same candidates, as positions in the collection."""
+    """For each item, its position in the collection."""
     keys: Array
-    """A number for each query, the same whenever its cells are."""
-    item_ids: Array
-    """For each row of the profile after the queries."""
+    """For each item, a hash of its id."""
+    first: Array
+    second: Array
+    """The pairs, as rows of the profile."""
+    background: Array
+    """For each query, the likeness of its lesser candidates."""
 
-    @functools.cached_property
-    def pairs(self) -> tuple[Array, Array]:
-        """Each query with each of its candidates."""
-        return with_each(np.arange(len(self.candidates)), self.candidates)
+    @classmethod
+    def of(cls, scorer: Scorer, linkage: Linkage, rows: Array, wanted: Pairs) -> "Shortlists":
+        """Of some query rows, ascending. The first pairs are the `wanted`, which are distinct and on those rows."""
+        some, numbers = linkage.narrowed(rows)
+        candidates = some.candidates(numbers)
+        positions, places = np.unique(np.append(wanted.second, candidates), return_inverse=True)
+        profile = Profile(scorer.profiler, Table.concatenate([some.left(numbers), linkage.state.table(positions)]))
+        named, found = np.split(places + len(rows), [len(wanted)])
+        found = found.reshape(candidates.shape)
+        likeness = profile.agreements(*with_each(np.arange(len(rows)), found)).likeness.reshape(found.shape)
+        best = np.argsort(-likeness, axis=1, kind="stable")[:, :CANDIDATES]
+        background = np.take_along_axis(likeness, best, axis=1)[:, _LEADERS:].sum(axis=1) / (CANDIDATES - _LEADERS)
 
-    @functools.cached_property
-    def likeness(self) -> Array:
-        return self.profile.likeness(*self.pairs).reshape(self.candidates.shape)
-
-    def claims(self) -> Claims:
-        first, second = self.pairs
-        ids, items = np.unique(self.item_ids[second - len(self.keys)], return_inverse=True)
-        order = np.lexsort((-self.likeness.ravel(), items))
-        ranks = np.arange(len(order)) - np.searchsorted(items[order], items[order])
-        best = order[ranks < _CLAIMS_FOR_EACH_ITEM]
-        places = (items[best], ranks[ranks < _CLAIMS_FOR_EACH_ITEM])
-        claims = Claims(ids, *np.zeros((2, len(ids), _CLAIMS_FOR_EACH_ITEM)))
-        claims.keys[places] = self.keys[first[best]]
-        claims.likeness[places] = self.likeness.ravel()[best]
-        return claims
-
-    def _rivals(self, first: Array, second: Array, absent: Array | None = None) -> Array:
-        """The likeness of each pair's query to its other candidates, with 0 in place of the pair's own item."""
-        ignored = self.candidates[first] == second[:, None]
-        if absent is not None:
-            ignored |= absent[first]
-        return np.where(ignored, 0, self.likeness[first])
-
-    def evidence(self, first: Array, second: Array) -> Array:
-        """`Profile.evidence`, with hints from the query's other candidates and from model numbers."""
-        closeness = self.profile.closeness(first, second)
-        lead = self.profile.likeness(first, second, closeness) - self._rivals(first, second).max(axis=1, initial=0)
-        return self._with_hints(self.profile.evidence(first, second, closeness), first, second, lead)
-
-    def _with_hints(self, evidence: Array, first: Array, second: Array, lead: Array) -> Array:
-        profiler = self.profile.profiler
-        strength = (_AMPLE_WEIGHT / max(profiler.weights.sum(), _AMPLE_WEIGHT)) ** 2
-        by_lead = _LEAD_WEIGHT * lead.clip(-_MOST_LAG, _MOST_LEAD)
-        by_code = _CODE_LOG_ODDS * self.profile.share_a_code(first, second)
-        evidence[:, profiler.terms.index(OTHER_CANDIDATES)] = strength * by_lead
-        evidence[:, profiler.terms.index(WHOLE_ROW)] += strength * by_code
-        return evidence
-
-    def describe(self, first: Array, second: Array, claims: Claims, absent: Array | None = None) -> Description:
-        """`Profile.describe`, with the rivals. `absent` marks candidates to imagine gone from the collection."""
-        alone = self.profile.describe(first, second)
-        likeness = self.profile.likeness(first, second)
-        candidates = self._rivals(first, second, absent)
-        claimants = claims.against(self.item_ids[second - len(self.keys)], self.keys[first])
-
-        features = [likeness - np.median(candidates, axis=1)]
-        for rivals in (candidates, claimants):
-            lead = likeness - rivals.max(axis=1)
-            ahead = np.count_nonzero(rivals > likeness[:, None] + 1e-6, axis=1)
-            features += [lead, lead.clip(-_MOST_LEAD, _MOST_LEAD), np.log1p(ahead)]
-        term = self.profile.profiler.terms.index(OTHER_CANDIDATES)
-        return Description(
-            self._with_hints(alone.evidence, first, second, likeness - candidates.max(axis=1)),
-            np.column_stack([alone.features, *features]).astype(np.float32),
-            np.append(alone.terms, np.full(len(features), term)),
-            alone.words,
-            alone.filled,
+        first, second = with_each(np.arange(len(rows)), np.take_along_axis(found, best, axis=1))
+        asking = np.searchsorted(rows, wanted.first)
+        new = ~np.isin(ordered_keys(first, second), ordered_keys(asking, named))
+        first = np.append(asking, first[new])
+        return cls(
+            scorer,
+            profile,
+            rows,
+            positions,
+            linkage.item_keys(positions),
+            first,
+            np.append(named, second[new]),
+            background,
         )
+
+    @property
+    def pairs(self) -> tuple[Array, Array]:
+        """As (rows of the linkage, positions)."""
+        return self.rows[self.first], self.positions[self.second - len(self.rows)]
+
+    @functools.cached_property
+    def _alone(self) -> Description:
+        return self.profile.describe(self.first, self.second)
+
+    @property
+    def likeness(self) -> Array:
+        return self._alone.agreements.likeness
+
+    def described(self, *features: Array) -> Description:
+        """With the queries' background, and further features that the other candidates give."""
+        alone = self._alone
+        added = [-self.background[self.first], *features]
+        terms = np.append(alone.terms, np.full(len(added), self.scorer.profiler.terms.index(OTHER_CANDIDATES)))
+        return alone._replace(features=np.column_stack([alone.features, *added]), terms=terms)
+
+    @functools.cached_property
+    def evidence(self) -> Array:
+        """However few duplicates the items have, a query row may well have a match."""
+        scorer = self.scorer
+        mixture = replace(scorer.mixture, rates=scorer.mixture.rates.clip(USUALLY_MATCHED / scorer.items))
+        evidence = mixture.terms(self._alone.agreements, scorer.profiler)
+        if scorer.between_items is None:
+            return evidence
+        return scorer.between_items.terms(evidence, self._alone, scorer.profiler.terms)
+
+    @functools.cached_property
+    def leads(self) -> Array:
+        """How far each pair's likeness is ahead of that of its query's other candidates."""
+        is_best = ranks(self.first, self.likeness) == 0
+        runners_up = highest(self.first, np.where(is_best, 0, self.likeness))
+        return np.asarray(self.likeness - np.where(is_best, runners_up, highest(self.first, self.likeness)))
+
+    def hinted(self) -> Array:
+        profiler = self.scorer.profiler
+        by_lead = _LOG_ODDS_A_LEAD * self.leads.clip(-2 * _MOST_LEAD, _MOST_LEAD)
+        by_code = _LOG_ODDS_OF_A_CODE * self.profile.share_a_code(self.first, self.second)
+        terms = self.evidence.copy()
+        terms[:, profiler.terms.index(OTHER_CANDIDATES)] += profiler.wordiness * by_lead
+        terms[:, profiler.terms.index(WHOLE_ROW)] += profiler.wordiness * by_code
+        return terms
+
+    def with_leads(self, leads: Array, claims: Array) -> Description:
+        """`claims` has, for each pair, the likeness of the item to another row that was judged to be its match."""
+        gaps = (leads, self.likeness - claims)
+        return self.described(*(each for gap in gaps for each in (gap, gap.clip(-_MOST_LEAD, _MOST_LEAD), gap >= 0)))
+
+    def terms(self) -> Array:
+        """The pairs' log-odds by the stored scorer, in shape (pairs, terms). The other queries play no part."""
+        scorer = self.scorer
+        if scorer.with_queries is None:
+            return self.hinted()
+        claims = np.array([scorer.claims.get(key, 0.0) for key in self.keys.tolist()])[self.second - len(self.rows)]
+        return scorer.with_queries.terms(self.hinted(), self.with_leads(self.leads, claims), scorer.profiler.terms)
+
+
+def pair_terms(scorer: Scorer, linkage: Linkage, first: Array, second: Array) -> Array:
+    """The terms of each pair's log-odds."""
+    if linkage.queries is None:
+        return scorer.terms(*linkage.prepared(scorer.profiler, first, second))
+    keys, places = np.unique(ordered_keys(first, second), return_inverse=True)
+    distinct = Pairs(keys >> 32, keys & 0xFFFFFFFF, keys)
+    terms = np.zeros((len(keys), len(scorer.profiler.terms)), np.float32)
+    rows = np.unique(first)
+    for block in blocks(len(rows), BLOCK_QUERIES):
+        own = np.isin(distinct.first, rows[block])
+        terms[own] = Shortlists.of(scorer, linkage, rows[block], distinct.take(own)).terms()[: own.sum()]
+    return terms[places]

@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 
 from simsearch.errors import SimsearchError, option
+from simsearch.matching.correction import probability_of
 from simsearch.matching.judged import has_classes
-from simsearch.matching.linkage import BLOCK_QUERIES, Linkage
-from simsearch.matching.scorer import Scorer, probability_of
-from simsearch.numeric.arrays import Array, blocks
+from simsearch.matching.linkage import Linkage
+from simsearch.matching.scorer import Scorer
+from simsearch.matching.shortlists import pair_terms
+from simsearch.numeric.arrays import Array
 from simsearch.numeric.pairs import Pairs
 from simsearch.search.explain import explain
 from simsearch.search.session import Session
@@ -49,7 +51,7 @@ def scorer_of(session: Session) -> Scorer:
 
 def _is_outgrown(scorer: Scorer, state: State) -> bool:
     untaught = scorer.between_items is None and scorer.with_queries is None
-    return untaught and state.live > _OUTGROWN * scorer.profiler.items
+    return untaught and state.live > _OUTGROWN * scorer.items
 
 
 def deciding_scorer(session: Session) -> Scorer | None:
@@ -58,19 +60,6 @@ def deciding_scorer(session: Session) -> Scorer | None:
         return None
     scorer = scorer_of(session)
     return None if scorer.same_kind else scorer
-
-
-def pair_terms(scorer: Scorer, linkage: Linkage, first: Array, second: Array) -> Array:
-    """The terms of each pair's log-odds."""
-    if linkage.queries is None:
-        return scorer.item_terms(*linkage.prepared(scorer.profiler, first, second))
-    terms = np.zeros((len(first), len(scorer.profiler.terms)), np.float32)
-    rows, places = np.unique(first, return_inverse=True)
-    for block in blocks(len(rows), BLOCK_QUERIES):
-        pairs = np.flatnonzero((places >= block.start) & (places < block.stop))
-        shortlists, items = linkage.shortlists(scorer.profiler, rows[block], second[pairs])
-        terms[pairs] = scorer.query_terms(shortlists, places[pairs] - block.start, items)
-    return terms
 
 
 def threshold_of(state: State) -> float:

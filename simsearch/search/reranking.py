@@ -44,7 +44,7 @@ def merge_candidates(parts: Sequence[Candidates], axis: int = 1) -> Candidates:
 
 
 class Rescorer(Protocol):
-    """A costly similarity, the fusion of words and vectors, or the pair scorer."""
+    """A costly similarity, or the fusion of words and vectors."""
 
     def depth(self, k: int) -> int:
         """How many candidates it needs for each query, to choose the best k from."""

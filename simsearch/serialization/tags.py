@@ -8,8 +8,8 @@ import functools
 import importlib
 
 CLASSES = {
-    "rarity": "matching.profiles:Rarity",
-    "claims": "matching.shortlists:Claims",
+    "rarity": "matching.cell_grams:Rarity",
+    "vocabulary": "matching.cell_grams:Vocabulary",
     "text-comparer": "matching.comparers:TextComparer",
     "distance-comparer": "matching.comparers:DistanceComparer",
     "plugin-comparer": "matching.comparers:PluginComparer",
@@ -26,8 +26,9 @@ CLASSES = {
     "ranker": "model.ranker:Ranker",
     "calibration": "answers.calibration:Calibration",
     "profiler": "matching.profiles:Profiler",
-    "pair-model": "matching.scorer:PairModel",
-    "scorer": "matching.scorer:Scorer",
+    "mixture": "matching.mixture:Mixture",
+    "correction": "matching.correction:Correction",
+    "pair-scorer": "matching.scorer:Scorer",
     "estimate": "answers.quantity:Quantity",
     "experience": "model.experience:Experience",
     "copies": "model.experience:Copies",

@@ -24,6 +24,9 @@ from simsearch.serialization.tags import class_of
 
 Fields = dict[str, Any]
 
+DERIVED_TAGS = frozenset({"scorer"})
+"""These open as None. The pair scorer of format 2 is fitted again from the stored items and judgements."""
+
 _RENAMED_TAGS = {"metric": "ranker"}
 _RENAMED_FIELDS = {
     "trained": {"metric": "ranker"},

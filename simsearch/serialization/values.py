@@ -18,7 +18,7 @@ from simsearch.registry.blame import fault
 from simsearch.registry.lookup import registry
 from simsearch.serialization import tags
 from simsearch.serialization.archive import Archive, write_archive
-from simsearch.serialization.upgrade import upgraded
+from simsearch.serialization.upgrade import DERIVED_TAGS, upgraded
 
 FORMAT = 3
 
@@ -151,6 +151,8 @@ def _restore(tree: Tree, archive: Archive) -> Any:
 
             *data, shape = _restore_each(parts, archive)
             return sparse.csr_array(tuple(data), shape=shape)
+        case {"core": [tag, _]} if tag in DERIVED_TAGS:
+            return None
         case {"core": [tag, fields]}:
             return _restore_core(*upgraded(tag, _restore_fields(fields, archive)))
         case {"plugin": [kind, name, distribution, fields]}:

@@ -39,12 +39,14 @@ def read_dataset(
     task: str | None = None,
     numeric_label: bool = False,
     also_in: Any = None,
+    repeated_ids: bool = False,
 ) -> Dataset:
     """Read a table and infer its schema.
 
     `label`, `ids`, `group` and `time` are column names or sequences. `columns` picks the features; without it they are
     the columns that `also_in`, a table of queries, has too. `types` overrides inference, with "*" for all other
     columns. `task` says what the labels are; with `numeric_label`, every row must have a number.
+    Only with `repeated_ids` may two rows have one id.
     """
     has_header = header is not False
     sheet = open_sheet(data, header=has_header)
@@ -92,7 +94,7 @@ def read_dataset(
     )
     problems = Problems()
     with problems:
-        id_texts = roles.read_ids(sheet, ids)
+        id_texts = roles.read_ids(sheet, ids, repeated_ids)
     with problems:
         labels = roles.read_labels(schema, sheet, label, numeric_label)
     with problems:

@@ -70,6 +70,13 @@ def as_source(data: Any) -> Any:
     return Path(data) if isinstance(data, str) else data
 
 
+def is_table(data: Any) -> bool:
+    """Whether its columns may have names of the user's."""
+    if isinstance(data, list | tuple):
+        return all(isinstance(row, Mapping) for row in data)
+    return isinstance(data, Path) or hasattr(data, "columns")
+
+
 def is_file_name(text: str) -> bool:
     """Whether a text ends in some reader's suffix. The disk is not consulted, so a query cannot probe it."""
     name = text.lower().removesuffix(".gz")

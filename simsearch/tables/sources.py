@@ -18,6 +18,8 @@ from simsearch.tables.values.cells import RawColumn
 
 def open_sheet(data: Any, *, header: bool = True, schema: Schema | None = None) -> Sheet:
     """With the `schema` of an earlier table, columns that the user did not name get the schema's names."""
+    if isinstance(data, Sheet):
+        return data
     if schema is None:
         return _open(data, header)
     names = _source_columns(schema)

@@ -15,6 +15,7 @@ from simsearch.numeric.arrays import objects
         ("(312) 555 0100", "312.555.0100"),
         ("ＡＢＣ", "abc"),
         ("+44 20 7946 0958", "44-20-7946-0958"),
+        ("007-Goldfinger", "7 goldfinger"),
         ("?!", None),
     ],
 )
@@ -24,7 +25,16 @@ def test_cleaning_drops_what_says_nothing(one, other):
 
 @pytest.mark.parametrize(
     ("one", "other"),
-    [("2.5 mg", "25 mg"), ("1/2", "12"), ("C++", "C#"), ("A+", "A-"), ("-5 C", "5 C"), ("5%", "$5"), ("कम", "काम")],
+    [
+        ("2.5 mg", "25 mg"),
+        ("1/2", "12"),
+        ("2.05", "2.5"),
+        ("C++", "C#"),
+        ("A+", "A-"),
+        ("-5 C", "5 C"),
+        ("5%", "$5"),
+        ("कम", "काम"),
+    ],
 )
 def test_cleaning_spares_what_has_a_meaning(one, other):
     assert len(set(cell_grams.cleaned([one, other]))) == 2

@@ -26,8 +26,8 @@ def cluster(probabilities, pairs=None, judged=UNJUDGED):
 @pytest.mark.parametrize("seed", range(5))
 def test_clusters_are_scipy_s_average_linkage(seed):
     probabilities = random_probabilities(20, seed)
-    tree = linkage(1 - probabilities[np.triu_indices(20, 1)], "average")
-    assert (together(cluster(probabilities)) == together(fcluster(tree, 0.5, "distance"))).all()
+    tree = linkage(1 - probabilities[np.triu_indices(20, 1)] ** 2, "average")
+    assert (together(cluster(probabilities)) == together(fcluster(tree, 1 - 0.5**2, "distance"))).all()
 
 
 def test_a_large_cluster_forms_from_a_few_candidates_a_row():

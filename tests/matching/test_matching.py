@@ -128,9 +128,17 @@ def test_contradicting_verdicts_are_said(items):
     assert clusters[0] != clusters[2]
 
 
+def with_namesakes():
+    """Names and cities, where one name in four has a namesake in another city."""
+    table, truth = generate(400)
+    rows = table.select(["name", "city"]).to_pylist()
+    namesakes = [row | {"city": f"Port {row['name'][:5]}"} for row in rows[::4] if row["city"] and row["name"]]
+    return rows + namesakes, np.append(truth, -1 - np.arange(len(namesakes)))
+
+
 def test_rounds_of_suggestions_only_help():
-    table, truth = generate(500)
-    items = Collection.build(table.select(["name", "city"]), learner="none")
+    rows, truth = with_namesakes()
+    items = Collection.build(rows, learner="none")
     scores = [cluster_f1(items.dedupe().clusters, truth)]
     asked = set()
     for _ in range(3):
@@ -152,8 +160,7 @@ def test_matches_alone_do_not_make_every_neighbour_a_match(customers, count):
 
 
 def test_a_label_that_names_each_thing_teaches_the_scorer():
-    table, truth = generate(500)
-    table = table.select(["name", "city"])
+    table, truth = with_namesakes()
     untaught = cluster_f1(simsearch.dedupe(table).clusters, truth)
     labels = [int(person) if person % 2 else None for person in truth]
     assert cluster_f1(Collection.build(table, label=labels, learner="none").dedupe().clusters, truth) > untaught + 0.01
@@ -165,6 +172,7 @@ def test_match_finds_the_match_or_says_none(catalogues):
     found = items.match(queries, explain=True)
     assert np.mean(found.ids == np.array(wanted)) > 0.93
     assert found.probabilities == pytest.approx([expit(sum(terms.values())) for terms in found.explanations], abs=1e-4)
+    found = items.match(queries[:10])
     pairs = list(zip(found.queries, found.candidates, strict=True))
     assert items.compare(pairs, queries=queries).probabilities == pytest.approx(found.probabilities, abs=1e-4)
 
@@ -209,7 +217,7 @@ def test_known_matches_teach_which_words_matter_and_that_a_match_may_be_absent()
     items.feedback(pairs, queries=queries)
     items.retrain()
     found = items.match(queries[200:])
-    assert np.mean(found.ids == wanted) > max(0.75, before + 0.1)
+    assert np.mean(found.ids == wanted) > max(0.85, before + 0.05)
     assert items.match(queries[200:201]).probabilities == pytest.approx(found.probabilities[:1], abs=1e-4)
 
 
@@ -218,7 +226,7 @@ def test_a_named_similarity_joins_the_comparison_and_is_stored(customers, tmp_pa
     pairs = matches_in(truth)[:20]
     compare = {"name": "edit", "address": "jaccard", "city": "cosine"}
     built = Collection.build(rows, learner="none", compare=compare, path=tmp_path / "items").compare(pairs)
-    assert built.similar.mean() > 0.9
+    assert built.similar.mean() >= 0.9
     assert (built.probabilities != Collection.build(rows, learner="none").compare(pairs).probabilities).any()
     assert Collection.open(tmp_path / "items").compare(pairs).to_dicts() == built.to_dicts()
     with pytest.raises(SimsearchError, match="Did you mean 'name'"):

@@ -68,6 +68,12 @@ def like(found, pinned):
     return found
 
 
+def without(value, key):
+    if isinstance(value, dict):
+        return {name: without(each, key) for name, each in value.items() if name != key}
+    return [without(each, key) for each in value] if isinstance(value, list) else value
+
+
 def roughly(value):
     if isinstance(value, dict):
         return {key: roughly(each) for key, each in value.items()}
@@ -87,6 +93,10 @@ print(json.dumps([getattr(items, method)(**arguments).to_dicts() for method, arg
     expected = expected | {"calls": calls_of(expected)}
     pinned = [answer for _, _, answer in expected["calls"]]
     found = in_a_fresh_process(code, copy_of(stored, tmp_path), expected)
+    if (
+        stored.name == "matching" and stored.parent.name == "format-2"
+    ):  # its scorer is fitted again, to the same verdicts
+        pinned = without(pinned, "probability")
     assert like(found, pinned) == roughly(pinned)
 
 
@@ -100,6 +110,16 @@ def test_a_stored_collection_lives_on(stored, expected, tmp_path):
         collection.rollback()
     collection.add(queries)
     assert collection.retrain(force=True)["items"] == expected["items"] + len(queries)
+
+
+def test_a_scorer_of_format_2_is_taught_again_by_the_stored_judgements(tmp_path):
+    items = Collection.open(copy_of(HERE / "format-2" / "matching", tmp_path))
+    taught = items.compare([("26", "62")]).probabilities
+    items.retrain()
+    assert Collection.open(items.path).compare([("26", "62")]).probabilities == pytest.approx(taught)
+    items.withdraw(items.judgements())
+    items.retrain()
+    assert items.compare([("26", "62")]).probabilities != pytest.approx(taught)
 
 
 @pytest.mark.slow

@@ -46,7 +46,7 @@ export async function teachScreen() {
     if (!pair) return fill(screen, ...ending(answers.filter(Boolean).length, pairs.length, back));
     return fill(screen,
       heading(info.task ? "Are these two of one kind?" : "Are these two the same?"),
-      el("p", "quiet", `Pair ${answers.length + 1} of ${pairs.length}. The model is least sure of these. Differences are marked.`),
+      el("p", "quiet", `Pair ${answers.length + 1} of ${pairs.length}. These would teach the model most. Differences are marked.`),
       el("div", "panel", sideBySide([items.get(pair.id_a), items.get(pair.id_b)])),
       el("div", "wrap choices",
         choice("Yes", "Y", () => answer(1), "primary"),

@@ -26,6 +26,7 @@ class Compare(_Verdicts):
 class Match(_Verdicts):
     queries: list[Row]
     one_to_one: bool = Field(False, description="Give no item to two rows.")
+    map: dict[str, str] | None = Field(None, description="For a column of the queries, the items' name for it.")
 
     def check(self, limits: Limits) -> None:
         limits.check(len(self.queries))
@@ -78,7 +79,7 @@ def add_to(routes: Routes) -> None:
 
     def match(body: Match) -> Result:
         """Each row's match among the items, or none."""
-        return items.match(body.queries, one_to_one=body.one_to_one, **options(body))
+        return items.match(body.queries, one_to_one=body.one_to_one, map=body.map, **options(body))
 
     def dedupe(body: Dedupe) -> Result:
         """Each item's cluster of duplicates."""

@@ -97,11 +97,13 @@ def _id_text(value: object) -> str:
     return text
 
 
-def read_ids(sheet: Sheet, given: Any) -> Array | None:
+def read_ids(sheet: Sheet, given: Any, may_repeat: bool = False) -> Array | None:
     if given is None:
         return None
     sheet, name = _source(sheet, given, "ids")
     ids = id_texts(sheet, name)
+    if may_repeat:
+        return ids
     seen: dict[str, int] = {}
     for row, text in enumerate(ids.tolist()):
         if seen.setdefault(text, row) != row:
