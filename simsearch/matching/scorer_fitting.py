@@ -30,7 +30,8 @@ _MIXED_PAIRS = 15_000
 _UNJUDGED_ROWS = 200  # their candidates show what doubtful pairs look like, where few are judged
 _MOST_JUDGED_ROWS = 5000  # each is searched for, to find its rivals
 _MOST_JUDGED_PAIRS = 50_000
-_SCARCE_NON_MATCHES = 0.05  # with fewer for each match, the labels are "matches only"
+_ENOUGH_NON_MATCHES = 0.1  # for each match; with fewer, unjudged pairs must stand in for them
+_SURE = 0.9
 _FOLDS = 3
 _QUICKLY_LEARNED_PAIRS = 2000  # fewer need no progress bar
 
@@ -52,21 +53,16 @@ class _Task(NamedTuple):
     judged: Pairs
     evidence: Array
     described: Description
-    presumed: Array
-    """Marks the other candidates of matched rows, if only matches were judged. Most of them are none."""
+    targets: Array
+    weights: Array
+    """Above 0 for an unjudged pair only if hardly any pair was judged different."""
 
-    def fit(self, used: Array) -> Regression:
+    def fit(self, used: Array | bool = True) -> Regression:
         """From the judged pairs that a mask marks."""
-        weights = np.append(used, self.presumed[len(used) :]).astype(float)
+        weights = self.weights.copy()
+        weights[: len(self.judged)] = used
         regression = Regression(self.evidence, self.described, weights > 0)
-        targets = np.append(self.judged.similar, np.zeros(len(weights) - len(used)))
-        regression.fit(targets, weights)
-        marked = np.flatnonzero(used & self.judged.similar)
-        if self.presumed.any() and len(marked):
-            # That was the chance of being marked, which shows what share of the matches are (Elkan and Noto, 2008).
-            share = probability_of(regression.log_odds[marked]).mean()
-            unmarked = (1 - share) / share * np.exp(regression.log_odds)
-            regression.fit(np.where(self.presumed, unmarked.clip(max=1), targets), weights)
+        regression.fit(np.append(self.judged.similar, self.targets[len(self.judged) :]), weights)
         return regression
 
 
@@ -118,7 +114,7 @@ def _held_out(old: Scorer, task: _Task) -> Array:
     """(the old log-odds, the new log-odds, the verdicts) of the pairs that the old scorer has not seen."""
     unseen = ~np.isin(task.linkage.keys(task.judged), old.judged)
     new_pairs = task.judged.take(unseen)
-    if not len(new_pairs) or task.presumed.any():  # on matches alone, whatever says yes would win
+    if not len(new_pairs) or task.weights[len(unseen) :].any():  # on matches alone, whatever says yes would win
         return np.zeros((3, 0))
     before = pair_terms(old, task.linkage, new_pairs.first, new_pairs.second).sum(axis=1)
     after = np.zeros(len(unseen))
@@ -190,34 +186,44 @@ def _at_most(judged: Pairs) -> Pairs:
     return judged.take(sample(len(judged), _MOST_JUDGED_PAIRS, rng))
 
 
-def _matched_rows(judged: Pairs) -> Array:
-    """The rows that have a judged match, if hardly any pair was judged different. Else none."""
-    matched = np.unique(judged.first[judged.similar])
-    return matched[:0] if np.count_nonzero(~judged.similar) > _SCARCE_NON_MATCHES * len(matched) else matched
+def _scarcity(judged: Pairs) -> float:
+    """Of the pairs judged different: 1 if there are none, and 0 if there are enough."""
+    return float(max(1 - (~judged.similar).sum() / (_ENOUGH_NON_MATCHES * judged.similar.sum() + 1e-9), 0))
 
 
 def _with_queries(scorer: Scorer, linkage: Linkage, judged: Pairs) -> tuple[Scorer, _Task]:
+    """A row that has a judged match seldom has another, unless that is a copy of it."""
     shortlists = Shortlists.of(scorer, linkage, np.unique(judged.first), judged)
-    places = np.arange(len(shortlists.first))
-    presumed = np.isin(shortlists.pairs[0], _matched_rows(judged)) & (places >= len(judged))
-    is_match = np.isin(places, np.flatnonzero(judged.similar))
-    claims = highest(shortlists.second, shortlists.likeness * is_match)
+    is_match = np.isin(np.arange(len(shortlists.first)), np.flatnonzero(judged.similar))
+    likeness = shortlists.likeness
+    of_the_match = highest(shortlists.first, likeness * is_match)
+    weights = _scarcity(judged) * ((of_the_match > 0) & (likeness != of_the_match))
+    claims = highest(shortlists.second, likeness * is_match)
     # Of matches only, it would learn that the best candidate, or the one that no other row claims, always matches.
-    rivals = [each * (not presumed.any()) for each in (shortlists.leads, claims * ~is_match)]
-    task = _Task(linkage, judged, shortlists.hinted(), shortlists.with_leads(*rivals), presumed)
+    rivals = [each * (not weights.any()) for each in (shortlists.leads, claims * ~is_match)]
+    task = _Task(linkage, judged, shortlists.hinted(), shortlists.with_leads(*rivals), np.zeros(len(weights)), weights)
     keys = shortlists.keys[shortlists.second[is_match] - len(shortlists.rows)]
     by_key = dict(zip(keys.tolist(), claims[is_match].tolist(), strict=True))
-    return replace(scorer, with_queries=task.fit(np.ones(len(judged), bool)).correction(), claims=by_key), task
+    return replace(scorer, with_queries=task.fit().correction(), claims=by_key), task
 
 
 def _between_items(scorer: Scorer, linkage: Linkage, judged: Pairs) -> tuple[Scorer, _Task]:
-    matched = _matched_rows(judged)
-    rows = np.union1d(matched[:SEARCHED_ROWS], linkage.state.sample(_UNJUDGED_ROWS))
+    """If a share c of the matches is judged, another pair has the chance (1 − c)·p / (1 − c·p) (Elkan and Noto)."""
+    matched = np.unique(judged.first[judged.similar])[:SEARCHED_ROWS]
+    rows = np.union1d(matched if _scarcity(judged) else matched[:0], linkage.state.sample(_UNJUDGED_ROWS))
     first, second = with_each(rows, linkage.candidates(rows))
     unjudged = linkage.implied_verdicts(judged, first, second) == 0
     first = np.append(judged.first, first[unjudged])
     profile, left, right = linkage.prepared(scorer.profiler, first, np.append(judged.second, second[unjudged]))
     pairs = profile.describe(left, right)
-    presumed = np.isin(first, matched) & (np.arange(len(first)) >= len(judged))
-    task = _Task(linkage, judged, scorer.mixture.terms(pairs.agreements, scorer.profiler), pairs, presumed)
-    return replace(scorer, between_items=task.fit(np.ones(len(judged), bool)).correction()), task
+    evidence = scorer.mixture.terms(pairs.agreements, scorer.profiler)
+
+    chances = probability_of(evidence.sum(axis=1))
+    beside_a_match = np.isin(first, matched) & (np.arange(len(first)) >= len(judged))
+    marked = np.count_nonzero(chances[: len(judged)][judged.similar] > _SURE)
+    share = marked / (marked + np.count_nonzero(chances[beside_a_match] > _SURE) + 1)
+    # A run of "yes" to suggestions is no list of matches, and must be free to move the boundary.
+    is_a_list = min(marked / max(judged.similar.sum(), 1) + len(judged) / SEARCHED_ROWS, 1) ** 2
+    targets = (1 - share) * chances / (1 - share * chances)
+    task = _Task(linkage, judged, evidence, pairs, targets, _scarcity(judged) * is_a_list * beside_a_match)
+    return replace(scorer, between_items=task.fit().correction()), task

@@ -54,7 +54,7 @@ def catalogues(customers):
 def editions(count, seed):
     """(items, queries). Only the word "upgrade" makes another product; the other added words say nothing."""
     rng = np.random.default_rng(seed)
-    names = [row["address"] for row in generate(count, 0, seed)[0].to_pylist()]
+    names = list(dict.fromkeys(generate(2 * count, 0, seed)[0]["address"].drop_null().to_pylist()))[:count]
     items = [{"id": f"{n}{kind}", "title": f"{name} {kind}"} for n, name in enumerate(names) for kind in ("", "upg")]
     fillers = ["complete retail package", "boxed windows software", "english language version"]
     return items, [{"id": f"q{item['id']}", "title": f"{item['title']} {rng.choice(fillers)}"} for item in items]
@@ -152,7 +152,7 @@ def test_rounds_of_suggestions_only_help():
     assert scores[-1] > scores[0] + 0.01
 
 
-@pytest.mark.parametrize("count", [3, 60])
+@pytest.mark.parametrize("count", [3, 60, 120])
 def test_matches_alone_do_not_make_every_neighbour_a_match(customers, count):
     rows, truth = customers
     items = Collection.build(rows, pairs=matches_in(truth)[:count], learner="none")
