@@ -2,10 +2,10 @@
 
 import dataclasses
 import math
+import os
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -45,7 +45,7 @@ def with_paired_columns(state: State, rows: Any, given: Mapping[str, str] | None
     if lacking and spare and sheet.form == "table" and (sheet.path or sheet.rows > 1):
         names |= _by_contents(state, sheet, spare[:_MOST_COLUMNS], lacking[:_MOST_COLUMNS])
     if not names:
-        return sheet if isinstance(rows, Path) else rows  # a file is read only once
+        return sheet if isinstance(rows, os.PathLike) else rows  # a file is read only once
 
     displaced = {known.get(ours) for ours in names.values()}
 

@@ -1,6 +1,7 @@
 """Reads queries. Arrays and simple dicts take fast paths, since a search may cost only microseconds itself."""
 
 import numbers
+import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -74,7 +75,7 @@ def is_table(data: Any) -> bool:
     """Whether its columns may have names of the user's."""
     if isinstance(data, list | tuple):
         return all(isinstance(row, Mapping) for row in data)
-    return isinstance(data, Path) or hasattr(data, "columns")
+    return isinstance(data, os.PathLike) or hasattr(data, "columns")
 
 
 def is_file_name(text: str) -> bool:

@@ -107,6 +107,14 @@ def test_columns_are_paired_by_their_cells_for_matching_and_for_teaching(people)
     assert items.match(people[70:]).ids[0] is None
 
 
+def test_the_commands_pair_a_files_columns(people, cli, tmp_path):
+    items = Collection.build(people[:100], path=tmp_path / "items")
+    path = tmp_path / "theirs.csv"
+    path.write_text("\n".join(["who", *(row["name"] for row in people[:30] if row["name"])]))
+    for run in (cli("match", items.path, path), cli("suggest", items.path, "--queries", path)):
+        assert (run.status, "who as name" in run.err) == (0, True)
+
+
 def test_a_map_overrules_the_names(people, cli, tmp_path):
     items = Collection.build(people[:100], path=tmp_path / "items")
     swap = {"name": "city", "city": "name"}

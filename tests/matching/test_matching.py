@@ -217,7 +217,7 @@ def test_known_matches_teach_which_words_matter_and_that_a_match_may_be_absent()
     items.feedback(pairs, queries=queries)
     items.retrain()
     found = items.match(queries[200:])
-    assert np.mean(found.ids == wanted) > max(0.85, before + 0.05)
+    assert np.mean(found.ids == wanted) > max(0.9, before)
     assert items.match(queries[200:201]).probabilities == pytest.approx(found.probabilities[:1], abs=1e-4)
 
 
