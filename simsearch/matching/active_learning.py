@@ -74,11 +74,9 @@ def _most_telling(scorer: Scorer, linkage: Linkage, judged: Pairs, first: Array,
     left, right = np.searchsorted(positions, [np.append(first, judged.first), np.append(second, judged.second)])
 
     pairs = profile.describe(left, right)
-    terms = scorer.mixture.terms(pairs.agreements, scorer.profiler)
-    regression = Regression(terms, pairs, np.zeros(len(left), bool))
-    if scorer.between_items is not None:
-        terms = scorer.between_items.terms(terms, pairs, scorer.profiler.terms)
-    log_odds = terms.sum(axis=1)
+    evidence = scorer.mixture.terms(pairs.agreements, scorer.profiler)
+    regression = Regression(evidence, pairs, np.zeros(len(left), bool))
+    log_odds = scorer.corrected(evidence, pairs).sum(axis=1)
     design, answered = np.split(regression.design, [size])
     covariance = np.linalg.inv((answered.T * doubt_of(log_odds[size:])) @ answered + np.diag(regression.penalties))
     doubts = doubt_of(log_odds[:size]) * (profile.originals[left] != profile.originals[right])[:size]

@@ -7,7 +7,7 @@ import numpy as np
 
 from simsearch.matching.correction import Correction
 from simsearch.matching.mixture import Mixture
-from simsearch.matching.profiles import Profile, Profiler
+from simsearch.matching.profiles import Description, Profile, Profiler
 from simsearch.numeric.arrays import Array, blocks
 
 _BLOCK_PAIRS = 20_000
@@ -42,9 +42,14 @@ class Scorer:
                 terms[block] = self.mixture.terms(profile.agreements(first[block], second[block]), self.profiler)
             else:
                 pairs = profile.describe(first[block], second[block])
-                evidence = self.mixture.terms(pairs.agreements, self.profiler)
-                terms[block] = self.between_items.terms(evidence, pairs, self.profiler.terms)
+                terms[block] = self.corrected(self.mixture.terms(pairs.agreements, self.profiler), pairs)
         return terms
+
+    def corrected(self, evidence: Array, pairs: Description) -> Array:
+        """The mixture's evidence, with whatever pairs of items have taught."""
+        if self.between_items is None:
+            return evidence
+        return self.between_items.terms(evidence, pairs, self.profiler.terms)
 
     def explained_at(self, rows: Array, terms: Array, count: int) -> list[dict[str, float]]:
         """For each of `count` rows: the explanation of its pair if it is among `rows`, and else an empty one."""

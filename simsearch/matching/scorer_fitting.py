@@ -202,7 +202,7 @@ def _with_queries(scorer: Scorer, linkage: Linkage, judged: Pairs) -> tuple[Scor
     # Of matches only, it would learn that the best candidate, or the one that no other row claims, always matches.
     rivals = [each * (not weights.any()) for each in (shortlists.leads, claims * ~is_match)]
     task = _Task(linkage, judged, shortlists.hinted(), shortlists.with_leads(*rivals), np.zeros(len(weights)), weights)
-    keys = shortlists.keys[shortlists.second[is_match] - len(shortlists.rows)]
+    keys = linkage.item_keys(judged.second[judged.similar])
     by_key = dict(zip(keys.tolist(), claims[is_match].tolist(), strict=True))
     return replace(scorer, with_queries=task.fit().correction(), claims=by_key), task
 

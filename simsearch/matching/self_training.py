@@ -41,8 +41,11 @@ class Rivalry:
         shortlists = self._shortlists
         order = np.lexsort((-shortlists.likeness, owners))
         best = order[np.searchsorted(owners[order], owners)]
-        same = shortlists.scorer.terms(shortlists.profile, others, others[best]).sum(axis=1) > 0
-        return np.where(same, best, np.arange(len(owners)))
+        groups = np.arange(len(owners))
+        rest = np.flatnonzero(best != groups)
+        same = rest[shortlists.scorer.terms(shortlists.profile, others[rest], others[best[rest]]).sum(axis=1) > 0]
+        groups[same] = best[same]
+        return groups
 
     def _gains(self, log_odds: Array, matched: Array) -> tuple[Array, Array]:
         """(what each pair's log-odds gain by belief propagation over the pairings, whether it leads a group)."""

@@ -38,14 +38,13 @@ def highest(owners: Array, values: Array) -> Array:
 @dataclass(frozen=True, eq=False)
 class Shortlists:
     scorer: Scorer
+    linkage: Linkage
     profile: Profile
     """The queries are its first rows, and the items follow."""
     rows: Array
     """For each query, its number in the linkage."""
     positions: Array
     """For each item, its position in the collection."""
-    keys: Array
-    """For each item, a hash of its id."""
     first: Array
     second: Array
     """The pairs, as rows of the profile."""
@@ -69,16 +68,7 @@ class Shortlists:
         asking = np.searchsorted(rows, wanted.first)
         new = ~np.isin(ordered_keys(first, second), ordered_keys(asking, named))
         first = np.append(asking, first[new])
-        return cls(
-            scorer,
-            profile,
-            rows,
-            positions,
-            linkage.item_keys(positions),
-            first,
-            np.append(named, second[new]),
-            background,
-        )
+        return cls(scorer, linkage, profile, rows, positions, first, np.append(named, second[new]), background)
 
     @property
     def pairs(self) -> tuple[Array, Array]:
@@ -105,10 +95,7 @@ class Shortlists:
         """However few duplicates the items have, a query row may well have a match."""
         scorer = self.scorer
         mixture = replace(scorer.mixture, rates=scorer.mixture.rates.clip(USUALLY_MATCHED / scorer.items))
-        evidence = mixture.terms(self._alone.agreements, scorer.profiler)
-        if scorer.between_items is None:
-            return evidence
-        return scorer.between_items.terms(evidence, self._alone, scorer.profiler.terms)
+        return scorer.corrected(mixture.terms(self._alone.agreements, scorer.profiler), self._alone)
 
     @functools.cached_property
     def leads(self) -> Array:
@@ -136,7 +123,7 @@ class Shortlists:
         scorer = self.scorer
         if scorer.with_queries is None:
             return self.hinted()
-        claims = np.array([scorer.claims.get(key, 0.0) for key in self.keys.tolist()])[self.second - len(self.rows)]
+        claims = np.array([scorer.claims.get(key, 0.0) for key in self.linkage.item_keys(self.pairs[1]).tolist()])
         return scorer.with_queries.terms(self.hinted(), self.with_leads(self.leads, claims), scorer.profiler.terms)
 
 
@@ -144,9 +131,9 @@ def pair_terms(scorer: Scorer, linkage: Linkage, first: Array, second: Array) ->
     """The terms of each pair's log-odds."""
     if linkage.queries is None:
         return scorer.terms(*linkage.prepared(scorer.profiler, first, second))
-    keys, places = np.unique(ordered_keys(first, second), return_inverse=True)
-    distinct = Pairs(keys >> 32, keys & 0xFFFFFFFF, keys)
-    terms = np.zeros((len(keys), len(scorer.profiler.terms)), np.float32)
+    _, once, places = np.unique(ordered_keys(first, second), return_index=True, return_inverse=True)
+    distinct = Pairs(first, second, np.zeros(len(first), bool)).take(once)
+    terms = np.zeros((len(distinct), len(scorer.profiler.terms)), np.float32)
     rows = np.unique(first)
     for block in blocks(len(rows), BLOCK_QUERIES):
         own = np.isin(distinct.first, rows[block])
