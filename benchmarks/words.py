@@ -1,107 +1,167 @@
-"""Text search beside bm25s, on generated short texts: queries a second on one thread, and the build's time and memory.
+"""Text search beside tantivy and bm25s, on 358,000 real texts: queries a second on one thread, and bytes on disk.
 
-    pip install --no-deps --target .cache/bm25s bm25s
-    PYTHONPATH=.cache/bm25s python benchmarks/words.py [--sizes 100000 1000000]
+    apt-get install wordnet-base dict-gcide
+    python benchmarks/words.py
 
-Every side's time includes cutting and stemming the queries. bm25s runs as it is installed by default, on NumPy, and
-drops English stop words, which simsearch searches for like any others.
+The texts are WordNet's definitions, and GCIDE's paragraphs of five words or more. The queries are WordNet's example
+sentences of three to nine words, asked one at a time for ten hits, and each only once. Every side's time includes
+cutting and stemming them. tantivy does not count its matches. bm25s runs on Numba, and drops English stop words, which
+the others search for. The peers get an environment of their own in .cache.
 """
 
 import argparse
+import gzip
 import json
 import os
+import random
+import re
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 
-os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", NUMBA_NUM_THREADS="1")
 
-import numpy as np
-from common import hardware, in_new_process, peak_bytes
+from common import hardware, peak_bytes, peer_python
 
-COMMON_WORDS = "the of and to a in is for that it on with as at by be this are or not"
-LETTERS = "eeeeeeeeeeeetttttttttaaaaaaaaooooooooiiiiiiinnnnnnnsssssshhhhhhrrrrrrddddllllcccuuummwwffggyyppbvk"
-VOCABULARY = 200_000
-SIDES = {"bm25s": None, "words": {"word_weight": 1}, "default": {}}
+WORDNET = Path("/usr/share/wordnet")
+GCIDE = Path("/usr/share/dictd/gcide.dict.dz")
+OURS = {"words": {"word_weight": 1}, "default": {}}
 K = 10
+ROUNDS = 5
+CHECKED_QUERIES = 300
 
 
-def texts(count, seed, words=(6, 15)):
-    """Words follow Zipf's law, and the commonest are English stop words."""
-    rng = np.random.default_rng(0)
-    letters = rng.choice(list(LETTERS), (VOCABULARY, 9)).view("U9").ravel().tolist()
-    made = [word[:length] for word, length in zip(letters, rng.integers(4, 10, VOCABULARY), strict=True)]
-    vocabulary = np.array(COMMON_WORDS.split() + made, object)
-    chances = 1 / np.arange(1, len(vocabulary) + 1)
-    rng = np.random.default_rng(seed)
-    ends = rng.integers(*words, count).cumsum()
-    drawn = vocabulary[rng.choice(len(vocabulary), ends[-1], p=chances / chances.sum())]
-    return [" ".join(drawn[start:end]) for start, end in zip([0, *ends], ends, strict=False)]
+def corpus():
+    """(texts, queries)."""
+    texts = []
+    queries = []
+    for part in ("noun", "verb", "adj", "adv"):
+        for line in (WORDNET / f"data.{part}").read_text().splitlines():
+            if gloss := line.partition(" | ")[2]:
+                texts.append(gloss.partition('; "')[0].strip())
+                queries += [each for each in re.findall(r'"([^"]+)"', gloss) if 3 <= len(each.split()) <= 9]
+    dictionary = gzip.decompress(GCIDE.read_bytes()).decode(errors="ignore")
+    dictionary = re.sub(r"\[[^\[\]]*\]|\\[^\\\n]*\\", "", dictionary)  # sources, etymologies and pronunciations
+    paragraphs = map(str.split, re.split(r"\n\s*\n", dictionary))
+    texts += [" ".join(words) for words in paragraphs if len(words) >= 5]
+    queries = list(dict.fromkeys(queries))
+    random.Random(0).shuffle(queries)
+    return list(dict.fromkeys(texts)), queries
 
 
-def build_bm25s(items):
+def build_tantivy(texts, folder):
+    import tantivy
+
+    schema = tantivy.SchemaBuilder().add_text_field("text", stored=True, tokenizer_name="en_stem").build()
+    index = tantivy.Index(schema, path=str(folder))
+    writer = index.writer(1_000_000_000, 1)
+    for text in texts:
+        writer.add_document(tantivy.Document(text=text))
+    writer.commit()
+    writer.wait_merging_threads()
+    index.reload()
+    searcher = index.searcher()
+
+    def search(query):
+        words = " ".join(re.findall(r"\w+", query.lower()))  # the rest is its query language
+        return searcher.search(index.parse_query(words, ["text"]), K, count=False).hits
+
+    return search
+
+
+def build_bm25s(texts, folder):
     import bm25s
     import Stemmer
 
-    def tokenize(some):
-        return bm25s.tokenize(some, stopwords="en", stemmer=Stemmer.Stemmer("english"), show_progress=False)
+    stemmer = Stemmer.Stemmer("english")
 
-    index = bm25s.BM25()
-    index.index(tokenize(items), show_progress=False)
-    return lambda queries: index.retrieve(tokenize(queries), k=K, show_progress=False)
+    def tokenize(some, **options):
+        return bm25s.tokenize(some, stopwords="en", stemmer=stemmer, show_progress=False, **options)
+
+    index = bm25s.BM25(backend="numba")
+    index.index(tokenize(texts), show_progress=False)
+    index.save(folder, show_progress=False)
+
+    def search(query):
+        [words] = tokenize([query], return_ids=False)
+        return words and index.retrieve([words], k=K, show_progress=False, n_threads=1)
+
+    return search
 
 
-def build_ours(items, settings, folder):
+def build_ours(texts, folder, settings):
     from simsearch import Collection
 
-    collection = Collection.build(items, settings=settings, path=folder)
-    return lambda queries: collection.search(queries, K)
+    Collection.build(texts, settings=settings, path=folder)
+    collection = Collection.open(folder)
+    return lambda query, exact=False: collection.search([query], K, exact=exact)
 
 
-def rate(search, batches):
-    """Queries a second of CPU time, at the best of three rounds."""
-    times = []
-    for _ in range(3):
-        start = time.process_time()
-        for batch in batches:
-            search(batch)
-        times.append(time.process_time() - start)
-    return sum(map(len, batches)) / min(times)
+def share_of_exact(search, queries):
+    """A hit that ties with the tenth counts."""
+    found = [search(query).scores[0] >= search(query, exact=True).scores[0, -1] - 1e-6 for query in queries]
+    return sum(each.mean() for each in found) / len(found)
 
 
-def measure(side, size, query_count):
-    items = texts(size, seed=1)
-    queries = texts(query_count, seed=2, words=(3, 9))
+def serve(side, count):
+    """Builds, and then times one round of new queries for each line that it is sent."""
+    texts, queries = corpus()
     with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
         start = time.process_time()
-        search = build_bm25s(items) if side == "bm25s" else build_ours(items, SIDES[side], Path(scratch, "texts"))
-        built = {"seconds": time.process_time() - start, "gigabytes": peak_bytes() / 1e9}
-        alone = [[query] for query in queries[: query_count // 4]]
-        return built | {"batch": rate(search, [queries]), "alone": rate(search, alone)}
+        if side in OURS:
+            search = build_ours(texts, folder / "texts", OURS[side])
+        else:
+            search = {"tantivy": build_tantivy, "bm25s": build_bm25s}[side](texts, folder)
+        facts = {"texts": len(texts), "seconds": time.process_time() - start, "gigabytes": peak_bytes() / 1e9}
+        stored = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+        facts["disk"] = stored / sum(len(text.encode()) for text in texts)
+        checked = queries[-CHECKED_QUERIES:]
+        for query in checked:  # which also warms up
+            search(query)
+        facts["found"] = share_of_exact(search, checked) if side in OURS else None
+        print(json.dumps(facts), flush=True)
+        for number, _ in enumerate(sys.stdin):
+            start = time.process_time()
+            for query in queries[number * count : (number + 1) * count]:
+                search(query)
+            print(time.process_time() - start, flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--sizes", type=int, nargs="+", default=[100_000, 1_000_000])
-    parser.add_argument("--sides", nargs="+", choices=SIDES, default=list(SIDES))
-    parser.add_argument("--queries", type=int, default=200)
-    parser.add_argument("--measure", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--queries", type=int, default=400, help="in each of five rounds")
+    parser.add_argument("--serve", help=argparse.SUPPRESS)
     options = parser.parse_args()
-    if options.measure:
-        print(json.dumps(measure(options.sides[0], options.sizes[0], options.queries)))
+    if options.serve:
+        serve(options.serve, options.queries)
         return
-    print(hardware())
-    print(f"{'texts':>10} {'':8} {'build s':>8} {'peak GB':>8} {'batch q/s':>10} {'lone q/s':>9} {'to bm25s':>13}")
-    for size in options.sizes:
-        peer = None
-        for side in options.sides:
-            found = in_new_process(
-                __file__, "--measure", "--sides", side, "--sizes", size, "--queries", options.queries
-            )
-            peer = found if side == "bm25s" else peer
-            ratios = " ".join(f"{found[form] / peer[form]:5.2f}×" for form in ("batch", "alone")) if peer else ""
-            build = f"{found['seconds']:8.1f} {found['gigabytes']:8.2f}"
-            print(f"{size:10,} {side:8} {build} {found['batch']:10.0f} {found['alone']:9.0f} {ratios}", flush=True)
+    if not (GCIDE.exists() and (WORDNET / "data.noun").exists()):
+        print("Skipped: install Debian's wordnet-base and dict-gcide.")
+        return
+    peers = peer_python("words", "tantivy", "bm25s", "numba", "PyStemmer")
+    sides = {}
+    facts = {}
+    for side in ("tantivy", "bm25s", *OURS):
+        command = [sys.executable if side in OURS else peers, __file__, "--serve", side, f"--queries={options.queries}"]
+        sides[side] = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        facts[side] = json.loads(sides[side].stdout.readline())
+    seconds = dict.fromkeys(sides, 0.0)
+    for _ in range(ROUNDS):  # they take turns, so that a busy moment costs all alike
+        for side, process in sides.items():
+            print(file=process.stdin, flush=True)
+            seconds[side] += float(process.stdout.readline())
+    print(f"{hardware()}\n{facts['default']['texts']:,} texts")
+    print(
+        f"{'':8} {'build s':>8} {'peak GB':>8} {'disk/text':>10} {'queries/s':>10} {'to tantivy':>11} {'of exact':>9}"
+    )
+    for side, own in facts.items():
+        sides[side].communicate()
+        build = f"{own['seconds']:8.1f} {own['gigabytes']:8.2f} {own['disk']:9.1f}×"
+        speed = f"{ROUNDS * options.queries / seconds[side]:10.0f} {seconds['tantivy'] / seconds[side]:10.2f}×"
+        print(f"{side:8} {build} {speed} {format(own['found'], '9.1%') if side in OURS else ''}")
 
 
 if __name__ == "__main__":

@@ -5,7 +5,6 @@ Nothing is learned here. That is left to `retrain`, which tests the new model ag
 
 from dataclasses import replace
 
-from simsearch import progress
 from simsearch.building import examples
 from simsearch.building.construction import stored_version
 from simsearch.building.retrieval import fit_retrieval
@@ -21,7 +20,6 @@ from simsearch.training.train import train
 
 def refitted(store: Store, state: State) -> State:
     """The same items, indexed again. The model keeps its number, and the previous one stays for a rollback."""
-    progress.note(f"A third of the items are new or changed, so scales and words are fitted to all {state.live:,}.")
     old = state.trained
     new, shadow = _plain_model(store, state) if not old.learned else (old, state.current.unbiased)
     ranker = _with_new_retrieval(state, new)

@@ -10,6 +10,7 @@ from typing import Any
 
 from simsearch.building import examples
 from simsearch.building.construction import stored_version
+from simsearch.building.refitting import refitted
 from simsearch.building.retrieval import with_retrieval
 from simsearch.building.taught import changes_to_items, taught_with, withdrawn
 from simsearch.errors import SimsearchError
@@ -68,12 +69,25 @@ def retrain(store: Store, force: bool) -> dict[str, Any]:
     switch = force or any(decision.switch for decision in decisions)
     if switch:
         _switch(store, state, contender if force or on_ranker.switch else None, scorer, feedback)
+    if _renew_word_search(store):
+        reason += " The words were indexed anew, as this version reads them."
     return {
         "switched": switch,
         "reason": reason,
         "can_force": not force and any(decision.can_force for decision in decisions),
         "comparison": dict(on_ranker.figures[0]) if on_ranker.figures else None,
     }
+
+
+def _renew_word_search(store: Store) -> bool:
+    """Even a model that stays gives up the word search of an earlier release, or of another stemmer."""
+    with store.writing():
+        state = store.state()
+        retrieval = state.ranker.retrieval
+        if retrieval is None or retrieval.is_current:
+            return False
+        store.switch(refitted(store, state))
+    return True
 
 
 def _only_a_few_verdicts_are_new(state: State, feedback: list[IdPairs]) -> bool:

@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from simsearch import progress
-from simsearch.encoders.text.words import Bm25, WordSettings
+from simsearch.encoders.text.lexicon import Lexicon, WordSettings
+from simsearch.encoders.text.ngrams import Ngrams
 from simsearch.index.nearest import nearest
 from simsearch.model.column_scales import fit_columns
 from simsearch.model.ranker import Ranker
@@ -24,6 +25,7 @@ from simsearch.search.reranking import Candidates, merge_candidates
 from simsearch.search.routing import Mode, column_state, modes_of, route
 from simsearch.storage.items import Items
 from simsearch.storage.pairs import by_position
+from simsearch.storage.segments import texts_in
 from simsearch.storage.shard import Batch
 from simsearch.tables import Table
 from simsearch.tables.pairs import IdPairs
@@ -39,8 +41,8 @@ _DEPTH = 200  # candidates under the default weight, among which the best ten un
 _WORD_WEIGHTS = (0.0, 0.15, 0.3, 0.45, 0.6, 0.75, 0.9)
 _RULE_WEIGHTS = (0.1, 0.2, 0.4, 0.8, 1.6)
 
-# BM25 spreads over twice as widely among the items as an n-gram cosine does, but no more than an embedding's.
-_WEIGHT_BESIDE_NGRAMS = 0.3
+# BM25 spreads more widely among the items than an n-gram cosine does, but no more than an embedding's.
+_WEIGHT_BESIDE_NGRAMS = 0.45
 _WEIGHT_BESIDE_EMBEDDINGS = 0.5
 _WORD_ROWS = 100_000
 
@@ -213,8 +215,17 @@ def fit_retrieval(trained: Trained, items: Table, settings: WordSettings) -> Ret
     texts = [scaled.part.columns[0] for scaled in retrieval.parts if scaled.is_text]
     weight = settings.word_weight
     if weight is None:
-        embedded = any(scaled.is_text and not scaled.part.sparse for scaled in retrieval.parts)
-        weight = _WEIGHT_BESIDE_EMBEDDINGS if embedded else _WEIGHT_BESIDE_NGRAMS
-    rows = sample(len(items), _WORD_ROWS, np.random.default_rng(0))
-    words = {name: Bm25.fit(items.column(name)[rows], settings.language) for name in texts if weight}
+        is_dense = any(scaled.is_text and not scaled.part.sparse for scaled in retrieval.parts)
+        weight = _WEIGHT_BESIDE_EMBEDDINGS if is_dense else _WEIGHT_BESIDE_NGRAMS
+    encoded_otherwise = [
+        scaled.part.columns[0]
+        for scaled in retrieval.parts
+        if scaled.is_text and not isinstance(scaled.part.encoder, Ngrams)
+    ]
+    columns = [*texts, *trained.ranker.schema.features_of("category", "tokens")] if texts else []
+    some = items.take(sample(len(items), _WORD_ROWS, np.random.default_rng(0)))
+    words = {
+        name: Lexicon.fit(texts_in(some, name), settings.language, grams=weight < 1 and name not in encoded_otherwise)
+        for name in columns
+    }
     return replace(retrieval, fused=retrieval.plain and bool(texts), words=words, word_weight=weight)

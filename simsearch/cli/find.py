@@ -6,7 +6,7 @@ from typer import Option
 
 import simsearch
 from simsearch.cli import options
-from simsearch.cli.output import cell, emit, print_result, say, show_columns, stored_cell, strongest
+from simsearch.cli.output import cell, emit, print_result, say, show_columns, show_marked, stored_cell, strongest
 from simsearch.errors import SimsearchError
 from simsearch.registry.settings import instance_of, parse_assignments
 
@@ -38,6 +38,7 @@ def query(
     where: Where = None,
     min_score: Annotated[float | None, Option(metavar="S", help="Leave out hits that score less.")] = None,
     exact: Annotated[bool, Option("--exact", help="Compare with every item.")] = False,
+    passages: Annotated[bool, Option("--passages", help="Make the passages of long texts the hits.")] = False,
     explain: Annotated[bool, Option("--explain", help="Say which columns made each hit near or far.")] = False,
     rerank: Annotated[str | None, Option(metavar="NAME", help="A plugin that scores the best hits again.")] = None,
     settings: options.Settings = None,
@@ -52,7 +53,7 @@ def query(
         queries = options.given_queries(text, id, row, file)
     elif any(given is not None for given in (text, id or None, row, file)):
         raise SimsearchError("--like and --unlike are the query. Leave out TEXT, --id, --row and --file.")
-    shared: dict[str, Any] = {"where": where, "exact": exact, "min_score": min_score}
+    shared: dict[str, Any] = {"where": where, "exact": exact, "min_score": min_score, "passages": passages}
     if rerank is not None:
         shared["rerank"] = instance_of("reranker", rerank, parse_assignments(settings))
     elif settings:
@@ -83,6 +84,9 @@ def _show_hits(hits: list[dict[str, Any]]) -> None:
     if not hits:
         say("No item matches.")
         return
+    if "passage" in hits[0]:
+        _show_passages(hits)
+        return
     columns = {"id": [hit["id"] for hit in hits], "score": [hit["score"] for hit in hits]}
     if any(hit["label"] is not None for hit in hits):
         columns["label"] = [stored_cell(hit["label"]) for hit in hits]
@@ -90,11 +94,24 @@ def _show_hits(hits: list[dict[str, Any]]) -> None:
         columns["near by"] = [strongest(hit["explanation"], 1, _MOST_NEAR_BY) for hit in hits]
         columns["far by"] = [strongest(hit["explanation"], -1, _MOST_FAR_BY) for hit in hits]
     names = [name for name in hits[0].get("fields", ()) if not _is_shown_already(name, hits)]
-    has_text = bool(names) or any("passage" in hit for hit in hits)
-    if has_text:
+    if names:
         header = f"{names[0]} " if len(names) == 1 else "fields"  # the space tells a field "score" from the score
         columns[header] = [_summary(hit, names) for hit in hits]
-    show_columns(columns, cut=has_text)
+    show_columns(columns, cut=bool(names))
+
+
+def _show_passages(hits: list[dict[str, Any]]) -> None:
+    from simsearch.tables.formats.documents import is_converted
+
+    for rank, hit in enumerate(hits):
+        place = "" if is_converted(hit["id"]) else f", line {hit['line']}"
+        if hit["page"] is not None:
+            place = f", page {hit['page']}"
+        label = None if hit["label"] is None else f"label {stored_cell(hit['label'])}"
+        effects = hit.get("explanation") and f"near by {cell(strongest(hit['explanation'], 1, _MOST_NEAR_BY))}"
+        facts = [hit["id"] + place, hit["heading"], label, effects, f"score {cell(hit['score'])}"]
+        say("\n" * bool(rank) + "  ·  ".join(map(cell, filter(None, facts))))
+        show_marked(hit["passage"], hit["marks"])
 
 
 def _is_shown_already(name: str, hits: list[dict[str, Any]]) -> bool:
@@ -103,8 +120,6 @@ def _is_shown_already(name: str, hits: list[dict[str, Any]]) -> bool:
 
 
 def _summary(hit: dict[str, Any], names: list[str]) -> str:
-    if "passage" in hit:
-        return "… " + " ".join(hit["passage"].split())
     if len(names) == 1:
         return stored_cell(hit["fields"][names[0]])
     return "  ".join(f"{name}={stored_cell(hit['fields'].get(name))}" for name in names)

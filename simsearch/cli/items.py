@@ -100,6 +100,19 @@ def update(folder: options.Folder, file: Changes, as_json: options.Json = False)
     report(f"Updated {count:,}.", {"updated": count}, as_json, items)
 
 
+@options.reads("source")
+def sync(
+    folder: options.Folder,
+    source: Annotated[Path, Argument(metavar="SOURCE", help="The folder or the table that it was built from.")],
+    force: Annotated[bool, Option("--force", help="Go on even if most of the items would be removed.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Make the collection hold just what a folder or a table holds, all or none."""
+    counts = simsearch.Collection.open(folder).sync(source, force=force)
+    sentence = "Added {added:,}, updated {updated:,}, removed {removed:,} and left {unchanged:,} unchanged."
+    report(f"{sentence.format(**counts)} The collection has {counts['items']:,} items.", counts, as_json)
+
+
 def remove(
     folder: options.Folder, ids: Ids = None, where: Where = None, erase: Erase = False, as_json: options.Json = False
 ) -> None:

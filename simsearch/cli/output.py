@@ -1,11 +1,13 @@
 """What the commands print: JSON Lines for programs, aligned text for people. Stored text is always inert."""
 
 import io
+import itertools
 import json
 import os
 import re
 import shutil
 import sys
+import textwrap
 import unicodedata
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _NARROWEST_LAST_COLUMN = 30
 _WIDTH_OF_A_PIPE = 120
+_PASSAGE_LINES = 4
 _GAP = "  "
 _SLIGHT_EFFECT = 0.02  # of the strongest: a column that does less is not mentioned
 
@@ -140,6 +143,26 @@ def show_columns(columns: Mapping[str, Iterable[object]], *, cut: bool = False) 
 def _padded(text: str, width: int, to_the_right: bool) -> str:
     spaces = " " * (width - _width(text))
     return spaces + text if to_the_right else text + spaces
+
+
+def show_marked(passage: str, marks: Sequence[Sequence[int]]) -> None:
+    """A few indented lines, from where most of the marked words are. Those are bold, or else between asterisks."""
+    width = min(shutil.get_terminal_size((_WIDTH_OF_A_PIPE, 0)).columns, _WIDTH_OF_A_PIPE)
+    room = _PASSAGE_LINES * width
+
+    def variety(start: int) -> int:
+        return len({passage[first:last].casefold() for first, last in marks if start <= first < start + room - width})
+
+    start = max((first for first, _ in marks), key=variety, default=0)
+    start = 0 if len(passage) <= room else passage.rfind(" ", 0, max(start - width // 2, 0)) + 1
+    cuts = [start, *(bound for mark in marks if mark[0] >= start for bound in mark), len(passage)]
+    pieces = [inert(re.sub(r"\s+", " ", passage[first:last])) for first, last in itertools.pairwise(cuts)]
+    text = "… " * bool(start) + "".join(f"\0{piece}\1" if number % 2 else piece for number, piece in enumerate(pieces))
+    lines = textwrap.wrap(
+        text, width, initial_indent="    ", subsequent_indent="    ", max_lines=_PASSAGE_LINES, placeholder=" …"
+    )
+    on, off = ("\x1b[1m", "\x1b[0m") if sys.stdout.isatty() and not os.environ.get("NO_COLOR") else ("*", "*")
+    print("\n".join(lines).replace("\0", on).replace("\1", off) + off * (off != "*"))
 
 
 def show_facts(facts: Mapping[str, object]) -> None:

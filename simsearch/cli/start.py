@@ -234,6 +234,8 @@ def _describe_learner(facts: dict[str, Any]) -> str:
 
 
 def _describe_index(facts: dict[str, Any]) -> str:
+    if facts["word_search"] and facts["text_model"] is None and set(facts["columns"].values()) == {"text"}:
+        return "words and their n-grams"
     exact = facts["index_recall"] == 1 and facts["index"] == "flat"
     recall = "exact" if exact else f"recall@10 {facts['index_recall']:.3f}"
     return f"{facts['index']}, {facts['dimensions']} dimensions, {recall}"

@@ -22,6 +22,7 @@ from simsearch.collection.remove import remove
 from simsearch.collection.retrain import retrain, rollback
 from simsearch.collection.search import recommend, search, similar_to, transform
 from simsearch.collection.select import contains, count, get, select, thumbnails
+from simsearch.collection.sync import sync
 from simsearch.errors import DamagedFileError
 from simsearch.protocols import Exporter
 from simsearch.search.pipeline import FanOut
@@ -131,6 +132,7 @@ class Collection:
     add = _write(add)
     update = _write(update)
     remove = _write(remove)
+    sync = _write(sync)
     feedback = _write(feedback)
     judgements = question(judgements)
     withdraw = _write(withdraw)

@@ -1,10 +1,12 @@
 """Adding and updating items, and committing a change."""
 
+import os
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from simsearch import progress
 from simsearch.collection.edits import Edits, in_any, interleaved, read_changes
 from simsearch.encoders.costly import features_column
 from simsearch.errors import SimsearchError, listed, option
@@ -15,6 +17,8 @@ from simsearch.storage.state import Change, State
 from simsearch.storage.stores import Store
 from simsearch.tables import Dataset, Schema, Table
 from simsearch.tables.arguments import numbered
+from simsearch.tables.formats.documents import is_document
+from simsearch.tables.formats.file import options_of, with_options
 from simsearch.tables.later import LaterRows
 from simsearch.tables.table import HIDDEN
 from simsearch.tables.values.cells import shown
@@ -22,6 +26,7 @@ from simsearch.tables.values.cells import shown
 _UNLIKE_FIRST_IDS = f"{HIDDEN}id"
 """In `Table.given`: marks the items whose ids were generated while the first table's were not, or the reverse."""
 _OUTGROWN_SHARE = 1 / 3  # of the items; a constant share keeps the cost of all refits in step with the rows written
+_FEW_ITEMS = 10
 _SAME_ENCODING = 1e-3  # a network's output varies with the batch
 
 
@@ -46,13 +51,13 @@ def add(store: Store, rows: Any, ids: Any = None, *, label: Any = None) -> Added
     A file's name or a generated row number may be the same by chance, so over such an id, other content is refused.
     Returns the list of the rows' ids, which also has the counts `added` and `replaced`.
     """
-    given = LaterRows.open(rows, store.state().ranker.schema, ids, label)
+    given = _open(store.state(), rows, ids, label)
     count = given.sheet.rows
     if not count:
         return Added()
     with store.writing():
         state = store.state()
-        new_ids, next_id = _unused_ids(state, count) if given.ids is None else (given.ids, state.next_id + count)
+        new_ids, next_id = unused_ids(state, count) if given.ids is None else (given.ids, state.next_id + count)
         positions = state.find(new_ids)
         dataset, edits = read_changes(state, given, positions, store.own)
         batches = []
@@ -60,12 +65,12 @@ def add(store: Store, rows: Any, ids: Any = None, *, label: Any = None) -> Added
         if edits is not None:
             if ids is None:  # ids that are named in the call are the user's own choice
                 _refuse_other_rows(edits, given, new_ids[edits.rows])
-            batches.append(edits.items(np.ones(len(edits.rows), bool), edits.pictures_at_hand()))
+            batches.append(edits.items(np.ones(len(edits.rows), bool), edits.changed_pictures()))
             places.append(edits.rows)
             if given.are_files:
                 _refuse_other_files(edits, batches[0])
         if (positions < 0).any():
-            batches.append(_new_items(dataset, new_ids, positions < 0).embedded(state.ranker))
+            batches.append(new_items(dataset, new_ids, positions < 0).embedded(state.ranker))
             places.append(np.flatnonzero(positions < 0))
         replaced = positions[positions >= 0]
         unfitted = count - len(replaced) + (edits.with_new_features if edits else 0)
@@ -75,22 +80,34 @@ def add(store: Store, rows: Any, ids: Any = None, *, label: Any = None) -> Added
     return added
 
 
-def _new_items(dataset: Dataset, ids: Array, is_new: Array) -> Batch:
+def _open(state: State, rows: Any, ids: Any, label: Any) -> LaterRows:
+    """Among documents, a .txt file is one more of them, and not a list of texts."""
+    is_file = (
+        isinstance(rows, str | os.PathLike)
+        and is_document(os.fspath(rows))
+        and not options_of(rows).keys() - {"encoding"}
+    )
+    if is_file and state.live and all(map(is_document, state.ids(state.sample(_FEW_ITEMS)).tolist())):
+        rows = with_options(rows, sheet="text")
+    return LaterRows.open(rows, state.ranker.schema, ids, label)
+
+
+def new_items(dataset: Dataset, ids: Array, is_new: Array) -> Batch:
     rows = slice(None) if is_new.all() else np.flatnonzero(is_new)  # a slice needs no copy
     table = dataset.table.take(rows)
-    if (dataset.ids is None) != _began_numbered(dataset.schema):
+    if (dataset.ids is None) != began_numbered(dataset.schema):
         table = replace(table, given={**table.given, _UNLIKE_FIRST_IDS: objects(["true"] * len(table))})
     return Batch(ids[rows], None if dataset.labels is None else dataset.labels[rows], table)
 
 
-def _began_numbered(schema: Schema) -> bool:
+def began_numbered(schema: Schema) -> bool:
     return schema.id_column is None and not schema.has_given_ids
 
 
 def _are_generated(ids: Array, items: Table, state: State) -> Array:
     could_be = np.array([id.isdecimal() and int(id) < state.next_id for id in ids.tolist()])
     is_marked = not_none(items.given_column(_UNLIKE_FIRST_IDS))
-    return np.asarray(could_be & (is_marked != _began_numbered(state.ranker.schema)))
+    return np.asarray(could_be & (is_marked != began_numbered(state.ranker.schema)))
 
 
 def _refuse_other_rows(edits: Edits, given: LaterRows, ids: Array) -> None:
@@ -126,7 +143,7 @@ def _refuse_other_files(edits: Edits, items: Batch) -> None:
         )
 
 
-def _unused_ids(state: State, count: int) -> tuple[Array, int]:
+def unused_ids(state: State, count: int) -> tuple[Array, int]:
     """(ids that were never generated before and that no item has, the next one to try)."""
     tried = count
     while True:
@@ -144,6 +161,9 @@ def commit(store: Store, state: State, change: Change, schema: Schema) -> None:
     if change.unfitted and changed.unfitted >= _OUTGROWN_SHARE * changed.live:
         from simsearch.building.refitting import refitted
 
+        progress.note(
+            f"A third of the items are new or changed, so scales and words are fitted to all {changed.live:,}."
+        )
         store.switch(refitted(store, replace(changed, current=version)))
     elif version is state.current and not folding.due(changed):
         store.append(change, changed)
@@ -157,7 +177,7 @@ def update(store: Store, rows: Any, ids: Any = None, *, label: Any = None) -> in
     A column or key that is left out stays as it is, and an empty cell empties the stored one. An item is encoded
     again only if one of its features changes. One that changes at all counts as added last.
     """
-    given = LaterRows.open(rows, store.state().ranker.schema, ids, label)
+    given = _open(store.state(), rows, ids, label)
     if not given.sheet.rows:
         return 0
     if given.ids is None:
@@ -168,8 +188,8 @@ def update(store: Store, rows: Any, ids: Any = None, *, label: Any = None) -> in
         assert edits is not None
         if not dataset.present and dataset.labels is None:
             raise SimsearchError("These rows hold only ids, so there is nothing to update. Add the columns to change.")
-        reopened = edits.pictures_at_hand() if given.are_files else {}
-        touched = edits.touched | bool(reopened)
+        reopened = edits.changed_pictures() if given.are_files else {}
+        touched = edits.touched_with(reopened)
         if touched.any() or dataset.schema is not state.ranker.schema:
             items = edits.items(touched, reopened) if touched.any() else None
             change = Change(edits.positions[touched], items, state.next_id, edits.with_new_features)

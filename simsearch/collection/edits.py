@@ -1,15 +1,14 @@
 """What `add` and `update` have in common: rows that change some cells of the items that have their ids."""
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from simsearch.encoders.costly import features_column
+from simsearch.encoders.costly import digest_column, features_column, file_digests
 from simsearch.errors import DamagedFileError, SimsearchError
 from simsearch.index.nearest import Embedded
-from simsearch.numeric.arrays import Array
+from simsearch.numeric.arrays import Array, not_none
 from simsearch.storage.shard import Batch
 from simsearch.storage.state import State
 from simsearch.tables import Dataset, Schema, Table
@@ -44,10 +43,18 @@ class Edits:
     def with_new_features(self) -> int:
         return int(np.count_nonzero(in_any(self.changed, self.state.ranker.schema.features, len(self.rows))))
 
-    def pictures_at_hand(self) -> dict[str, Array]:
-        """For each picture column that was given, the rows whose file can be opened again, in case it has changed."""
+    def changed_pictures(self) -> dict[str, Array]:
+        """For each picture column that was given, the rows whose file is at hand, and is not known to be the same."""
         names = self.changed.keys() & self.state.ranker.schema.features_of("picture") if paths_allowed() else ()
-        return {name: np.array(list(map(_is_file, self.old.column(name)))) for name in names}
+        masks = {}
+        for name in names:
+            new = self.new.column(name)
+            now = file_digests(np.where(not_none(new), new, self.old.column(name)))
+            masks[name] = (now != 0) & (now != self.old.others.get(digest_column(name), 0))
+        return masks
+
+    def touched_with(self, pictures: dict[str, Array]) -> Array:
+        return np.asarray(np.logical_or.reduce([self.touched, *pictures.values()]))
 
     def items(self, wanted: Array, reopened: dict[str, Array]) -> Batch:
         """The `wanted` items as they become, in the order of the rows."""
@@ -92,6 +99,8 @@ def read_changes(
 
     new = dataset.table.take(known)
     changed = {name: given[known] & differing_rows(old, new, name) for name, given in dataset.present.items()}
+    for name in changed.keys() & schema.features_of("picture") if rows.are_files else ():
+        changed[name] &= file_digests(new.column(name)) != old.others.get(digest_column(name), 0)  # or it only moved
     relabelled = np.zeros(len(known), bool)
     if dataset.labels is not None:
         relabelled = dataset.labelled[known] & (dataset.labels[known] != labels)
@@ -124,10 +133,6 @@ def interleaved(batches: list[Batch], places: list[Array]) -> Batch:
     assert joined.vectors is not None
     vectors, features = Embedded(joined.vectors, joined.features).take(order)
     return Batch(joined.ids[order], joined.labels[order], joined.table.take(order), vectors, features)
-
-
-def _is_file(source: str | None) -> bool:
-    return os.path.isfile(source or "")  # noqa: PTH113  (pathlib's raises for a long data URL)
 
 
 def _stored(state: State, ascending: Array, *, embedded: bool) -> Batch:

@@ -9,12 +9,12 @@ import numpy as np
 from simsearch.collection.results import Result
 from simsearch.errors import SimsearchError
 from simsearch.numeric.arrays import Array, blocks, objects
-from simsearch.search.columns.best_passage import best_passages
+from simsearch.search.columns.passages import Passage, Shown, best_passages, shown
 from simsearch.storage.state import State
 from simsearch.tables import Table, query_names
 
 _HITS_AT_ONCE = 1000  # whose stored rows are loaded together
-_LAZY = ("labels", "fields", "passages")
+_LAZY = ("labels", "fields", "_shown")
 
 
 class Hits(Result):
@@ -39,7 +39,9 @@ class Hits(Result):
         names: list[str] | None = None,
         min_score: float | None = None,
         counts: Array | None = None,
+        passages: list[list[Passage | None]] | None = None,
     ) -> None:
+        self._passages = passages
         self._state: State | None = state
         self._queries: Table | None = queries
         self._names = names
@@ -80,10 +82,14 @@ class Hits(Result):
         """The stored row of each hit."""
         return self._load_fields(slice(None))
 
-    @functools.cached_property
+    @property
     def passages(self) -> list[list[str | None]]:
-        """The passage of each hit that is most like the query; None unless a text model read it in passages."""
-        return self._load_passages(slice(None))
+        """The passage of each hit that is most like the query; None among short texts. `to_dicts` says where it is."""
+        return [[each and each["passage"] for each in own] for own in self._shown]
+
+    @functools.cached_property
+    def _shown(self) -> list[list[Shown | None]]:
+        return self._load_shown(slice(None))
 
     @functools.cached_property
     def explanations(self) -> list[list[dict[str, float]]]:
@@ -103,17 +109,19 @@ class Hits(Result):
                 "id": [own.tolist() for own in self.ids[block]],
                 "score": [own.tolist() for own in self.scores[block]],
                 "label": [own.tolist() for own in self.labels[block]],
-                "passage": self._some("passages", block),
             }
+            details = {}
             if fields:
-                columns["fields"] = self._some("fields", block)
+                details["fields"] = self._some("fields", block)
             if explain:
-                columns["explanation"] = self._some("explanations", block)
-            for name, *own in zip(names[block], *columns.values(), strict=True):
-                hits = [dict(zip(columns, hit, strict=True)) for hit in zip(*own, strict=True)]
-                for hit in hits:
-                    if hit["passage"] is None:
-                        del hit["passage"]
+                details["explanation"] = self._some("explanations", block)
+            for row, (name, passages) in enumerate(zip(names[block], self._some("_shown", block), strict=True)):
+                hits = [
+                    {key: own[row][rank] for key, own in columns.items()}
+                    | dict(passage or {})
+                    | {key: own[row][rank] for key, own in details.items()}
+                    for rank, passage in enumerate(passages)
+                ]
                 yield {"query": name, "hits": hits}
 
     def _some(self, name: str, block: slice) -> Any:
@@ -122,7 +130,7 @@ class Hits(Result):
             return vars(self)[name][block]
         loaders = {
             "fields": self._load_fields,
-            "passages": self._load_passages,
+            "_shown": self._load_shown,
             "explanations": self._load_explanations,
         }
         return loaders[name](block)
@@ -132,9 +140,20 @@ class Hits(Result):
         rows = iter(self._searched()[0].fields(np.concatenate([np.zeros(0, np.int64), *positions])))
         return [[next(rows) for _ in own] for own in positions]
 
-    def _load_passages(self, block: slice) -> list[list[str | None]]:
+    def _load_shown(self, block: slice) -> list[list[Shown | None]]:
         state, queries = self._searched()
-        return best_passages(state, queries.take(block), self._positions[block])
+        if not state.ranker.schema.features_of("text"):
+            return [[None] * len(own) for own in self._positions[block]]
+        found = []
+        for row in range(len(self))[block]:
+            query = queries.take(slice(row, row + 1))
+            positions = self._positions[row]
+            if self._passages is None:
+                passages = [own[0] if own else None for own in best_passages(state, query, positions)]
+            else:
+                passages = self._passages[row][: len(positions)]
+            found.append(shown(state, query, positions, passages, always=self._passages is not None))
+        return found
 
     def _load_explanations(self, block: slice) -> list[list[dict[str, float]]]:
         from simsearch.search.explain import explain
@@ -154,9 +173,17 @@ class Recommendations(Hits):
     """One list of hits for several example items. A passage is the one most like a liked item."""
 
     def __init__(
-        self, state: State, examples: Table, weights: Array, scores: Array, positions: Array, min_score: float | None
+        self,
+        state: State,
+        examples: Table,
+        weights: Array,
+        scores: Array,
+        positions: Array,
+        min_score: float | None,
+        counts: Array | None = None,
+        passages: list[list[Passage | None]] | None = None,
     ) -> None:
-        super().__init__(state, examples, scores, positions, None, min_score)
+        super().__init__(state, examples, scores, positions, None, min_score, counts, passages)
         self._weights = weights
 
     def _load_explanations(self, block: slice) -> list[list[dict[str, float]]]:

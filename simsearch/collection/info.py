@@ -13,6 +13,7 @@ from simsearch.storage.manifest import parts_of
 from simsearch.storage.state import State
 from simsearch.tables import read_queries
 from simsearch.tables.pairs import IdPairs
+from simsearch.tables.table import with_short_texts
 
 
 def info(session: Session, *, thorough: bool = True) -> dict[str, Any]:
@@ -24,7 +25,7 @@ def info(session: Session, *, thorough: bool = True) -> dict[str, Any]:
     largest = max(state.shards, key=lambda shard: shard.live, default=None)
     tuning = largest.tuning if largest else Tuning()
     probe = largest.rows.value.take(slice(1)) if largest else read_queries([], schema)
-    vectors = state.ranker.embed(state.ranker.view.with_costly_features(probe)).vectors
+    vectors = state.ranker.embed(state.ranker.view.with_costly_features(with_short_texts(probe, schema))).vectors
     stored_only: dict[str, str] = {name: kind for name, kind in schema.types.items() if name not in schema.features}
     pairs = sum(map(len, feedback))
     reasons = _reasons_to_retrain(state, feedback, pairs)
@@ -37,6 +38,7 @@ def info(session: Session, *, thorough: bool = True) -> dict[str, Any]:
         "task": trained.label_kind.name if has_labels(state) else None,
         "index": name_of(tuning.kind),
         "index_recall": tuning.recall,
+        "word_search": state.ranker.fuses,
         "dimensions": vectors.shape[1],
         "format": session.store.format(),
         "columns": {name: schema.types[name] for name in schema.features},
@@ -70,4 +72,6 @@ def _reasons_to_retrain(state: State, feedback: Sequence[IdPairs], pairs: int) -
     reasons = [*changes, *trained.experience.new_pairs(pairs)]
     if count := withdrawn(trained, feedback):
         reasons.append(f"{count:,} of the pairs that it was trained with were withdrawn or reversed")
+    if state.ranker.retrieval is not None and not state.ranker.retrieval.is_current:
+        reasons.append("its words were indexed by an earlier release, or with another version of PyStemmer")
     return reasons

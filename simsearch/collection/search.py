@@ -12,6 +12,7 @@ from simsearch.filters.binding import parse_where
 from simsearch.filters.syntax import Where
 from simsearch.numeric.arrays import Array
 from simsearch.protocols import Reranker
+from simsearch.search.columns.passages import Passage, as_hits
 from simsearch.search.item_scores import recommend_items, weigh_examples
 from simsearch.search.pipeline import find_hits, search_each_around
 from simsearch.search.plugin_reranking import PluginReranker, Row, rerank_rows
@@ -34,11 +35,13 @@ def search(
     exact: bool = False,
     min_score: float | None = None,
     rerank: str | Reranker | None = None,
+    passages: bool = False,
 ) -> Hits:
     """The k items most like each query, less any that score below `min_score`.
 
     A query is compared on the columns that it gives. `where` is such as {"region": "north", "price": {"<": 20}}.
     `rerank` is a re-ranker or its name. It scores the best hits again, and its scores are the hits'.
+    With `passages`, each hit is a passage of a text, so an item may come more than once.
     """
     state = session.state
     reranker = None if rerank is None else PluginReranker.of(rerank)
@@ -52,7 +55,10 @@ def search(
     if reranker is not None:
         rows = records(table, state.ranker.schema)
         scores, positions, counts = _reranked(reranker, state, rows, Candidates(scores, positions), counts, k)
-    return Hits(state, table, scores, positions, names, min_score, counts)
+    chosen = None
+    if passages:
+        scores, positions, counts, chosen = _by_passage(state, table, scores, positions, counts, k)
+    return Hits(state, table, scores, positions, names, min_score, counts, chosen)
 
 
 def similar_to(
@@ -64,6 +70,7 @@ def similar_to(
     exact: bool = False,
     min_score: float | None = None,
     rerank: str | Reranker | None = None,
+    passages: bool = False,
 ) -> Hits:
     """The k items most like each of some items, leaving that item out."""
     wanted = as_ids(ids)
@@ -79,7 +86,10 @@ def similar_to(
         scores, positions, counts = _reranked(
             reranker, state, state.fields(own), Candidates(scores, positions), counts, k
         )
-    return Hits(state, table, scores, positions, wanted.tolist(), min_score, counts)
+    chosen = None
+    if passages:
+        scores, positions, counts, chosen = _by_passage(state, table, scores, positions, counts, k)
+    return Hits(state, table, scores, positions, wanted.tolist(), min_score, counts, chosen)
 
 
 def recommend(
@@ -92,6 +102,7 @@ def recommend(
     exact: bool = False,
     min_score: float | None = None,
     rerank: str | Reranker | None = None,
+    passages: bool = False,
 ) -> Hits:
     """One list of the k items that are most like some items and least like some others, leaving all of those out.
 
@@ -116,13 +127,36 @@ def recommend(
             return np.asarray(weights @ [reranker.rescore(row, items, before) for row in rows])
 
         scores, positions, _ = rerank_rows(rescore, state, Candidates(scores, positions), np.array([scores.size]), k)
-    return Recommendations(state, state.table(examples), weights, scores, positions, min_score)
+    table = state.table(examples)
+    if passages:
+        scores, positions, counts, chosen = _by_passage(state, table, scores, positions, None, k)
+        return Recommendations(state, table, weights, scores, positions, min_score, counts, chosen)
+    return Recommendations(state, table, weights, scores, positions, min_score)
 
 
 def transform(session: Session, queries: Any) -> Array:
     """The float32 vectors that the index is searched with."""
     ranker = session.state.ranker
     return ranker.embed(read_queries(queries, ranker.schema)).vectors
+
+
+def _by_passage(
+    state: State, queries: Table, scores: Array, positions: Array, counts: Array | None, k: int
+) -> tuple[Array, Array, Array, list[list[Passage | None]]]:
+    """(scores, positions, how many hits each query has, their passages). The best k lie in the best k items."""
+    if not state.ranker.schema.features_of("text"):
+        raise SimsearchError(f"No feature is a text, so there are no passages. Leave out {option('--passages', True)}.")
+    by_query = []
+    for row in range(len(scores)):
+        own = row, slice(None if counts is None else counts[row])
+        by_query.append(as_hits(state, queries.take(slice(row, row + 1)), scores[own], positions[own], k))
+    counts = np.array(list(map(len, by_query)), np.int64)
+    is_hit = np.arange(counts.max(initial=0)) < counts[:, None]
+    scores = np.full(is_hit.shape, -np.inf)
+    positions = np.zeros(is_hit.shape, np.int64)
+    scores[is_hit] = [score for hits in by_query for score, _, _ in hits]
+    positions[is_hit] = [position for hits in by_query for _, position, _ in hits]
+    return scores, positions, counts, [[passage for _, _, passage in hits] for hits in by_query]
 
 
 def _unless_blank(state: State, queries: Table, counts: Array | int) -> Array | None:

@@ -1,8 +1,12 @@
 """A costly encoder's output, held in hidden columns of the table so that it travels and is stored with the rows."""
 
+import hashlib
+import os
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import numpy as np
+import xxhash
 
 from simsearch.numeric.arrays import Array, objects, unit
 from simsearch.tables.table import HIDDEN
@@ -31,9 +35,29 @@ def thumbnail_column(column: str) -> str:
     return f"{HIDDEN}thumbnail{HIDDEN}{column}"
 
 
+def digest_column(column: str) -> str:
+    """Each cell holds a hash of the file that a picture was encoded from, or 0."""
+    return f"{HIDDEN}digest{HIDDEN}{column}"
+
+
+def file_digests(sources: Array) -> Array:
+    digests = np.zeros(len(sources), np.uint64)
+    for row, source in enumerate(sources):
+        if os.path.isfile(source or ""):  # noqa: PTH113  (pathlib's raises for a long data URL)
+            with Path(source).open("rb") as file:
+                digests[row] = int(hashlib.file_digest(file, xxhash.xxh3_64).hexdigest(), 16)
+    return digests
+
+
 def costly_names(column: str) -> tuple[str, ...]:
     """Every hidden column that may have been made from this one."""
-    return features_column(column), passages_column(column), spans_column(column), thumbnail_column(column)
+    return (
+        features_column(column),
+        passages_column(column),
+        spans_column(column),
+        thumbnail_column(column),
+        digest_column(column),
+    )
 
 
 def encode_by_passage(

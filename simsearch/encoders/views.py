@@ -86,6 +86,8 @@ class EncodedColumns:
                 hidden[costly.spans_column(column)] = bounds
         if items and (thumbnails := self._optional("thumbnails", values)) is not None:
             hidden[costly.thumbnail_column(column)] = objects(thumbnails)
+        if items and self.encoder.accepts == "picture":
+            hidden[costly.digest_column(column)] = costly.file_digests(values)
         hidden[costly.features_column(column)] = features
         return features, hidden
 

@@ -18,6 +18,7 @@ from simsearch.search.pipeline import find_hits
 from simsearch.search.request import Request
 from simsearch.search.session import Session
 from simsearch.storage.pairs import by_position, with_costly_features
+from simsearch.storage.state import State
 from simsearch.tables.pairs import PairList
 from simsearch.training.holdout import Outcome, placements
 from simsearch.training.relevance import Relevance
@@ -71,16 +72,16 @@ def on_pairs(session: Session, given: PairList, k: int) -> PairReport:
     if similar.any() and not similar.all():
         learned["auc"] = placements(state.ranker.paired(first, second), similar)
         baseline["auc"] = placements(plain_scores, similar)
-    if similar.any():
-        matches = np.flatnonzero(similar)
-        asked = matches[np.unique(pairs.first[matches], return_index=True)[1]]
-        queries = first.take(asked)
+    if given.similar.any():
+        matches = _matches(given, state)
+        asked = np.unique(matches.first)
+        queries = linkage.left(asked)
         request = Request(k + 1 if given.queries is None else k)  # an item finds itself, which is left out
         searched = find_hits(state, queries, request._replace(model_only=False), session.fan_out)
         for terms, found in ((learned, searched), (baseline, search_exactly(plain, state, queries, request))):
             if given.queries is None:
-                found = ranking.without(found, pairs.first[asked])
-            terms |= _ranking_terms(pairs.take(similar), found[1], k)
+                found = ranking.without(found, asked)
+            terms |= _ranking_terms(matches, found[1], k)
 
     report = _report(len(similar), k, baseline, learned, index_recall(state, first, k, session.fan_out))
     if similar.any():
@@ -95,6 +96,15 @@ def on_held_out_pairs(split: Split, plain: Outcome, learned: Outcome, k: int, re
         return measures.first_match(outcome.relevant, k)
 
     return _report(len(split.holdout.pairs), k, terms(plain), terms(learned), recall, split.outcome_groups)
+
+
+def _matches(given: PairList, state: State) -> Pairs:
+    """An item that is not there gets a position past the end, so that it is missed, as in trec_eval."""
+    first = state.find(given.first) if given.queries is None else given.query_rows
+    second = state.find(given.second)
+    absent = second < 0
+    second[absent] = state.starts[-1] + np.unique(given.second[absent], return_inverse=True)[1]
+    return Pairs(first, second, given.values).take(given.similar)
 
 
 def _ranking_terms(matches: Pairs, hits: Array, k: int) -> Terms:

@@ -10,6 +10,7 @@ from simsearch.numeric.arrays import Array
 Found: TypeAlias = tuple[Array, Array]
 """(values, positions), both of shape (queries, hits)."""
 
+_FEW_VALUES = 1000  # which are quicker to sort than to partition
 _ROUNDING = 1e-5  # float32 values that differ by less than this share count as equal
 
 
@@ -52,6 +53,9 @@ def _take(values: Array, positions: Array, columns: Array) -> Found:
 
 def top(values: Array, k: int) -> Found:
     """The best k columns of each row of a full score matrix."""
+    if values.size <= _FEW_VALUES:
+        columns = (-values).argsort(axis=1, kind="stable")[:, :k]
+        return values[np.arange(len(values))[:, None], columns], columns
     k = min(k, values.shape[1])
     kth = np.partition(values, -k, axis=1)[:, [-k]]
     better = values > kth

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from simsearch.encoders.text.spelling import folded
 from simsearch.numeric.arrays import Array, Features, blocks, concatenate, mix
 
 _BUCKET_BITS = 20
@@ -26,7 +27,6 @@ _MINUS = "−"
 _MEANINGFUL = f"\n{_POINT}{_MINUS}+#%"  # C++ is not C, nor -5 5
 _JOINERS = "-/.'’_"  # PS-LX350H is PSLX350H
 _SHORT_WORD = 3  # letters
-_ACCENTS = range(0x300, 0x370)
 _UNSPACED_SCRIPTS = range(0x2E80, 0xA000)  # each of their characters is taken for a word
 
 _INNER_POINT = re.compile(r"[./](?<=\d.)(?=\d)")
@@ -77,7 +77,7 @@ class _Replacements(dict[int, str | None]):
         kind = unicodedata.category(character)
         if character in _MEANINGFUL:
             self[point] = character
-        elif character in _JOINERS or point in _ACCENTS:
+        elif character in _JOINERS:
             self[point] = None
         elif kind[0] not in "LMN" and kind not in ("So", "Sc"):
             self[point] = " "
@@ -102,11 +102,11 @@ def pair_blocks(matrix: Features, pairs: int) -> Iterator[slice]:
 
 
 def cleaned(cells: Sequence[str | None]) -> list[str]:
-    """Lower case, with no accents or idle punctuation, and one space between words. An empty cell becomes ""."""
+    """Folded, with no idle punctuation, and one space between words. An empty cell becomes ""."""
     texts: list[str] = []
     for block in _text_blocks(cells):
         lines = "\n".join([cell.replace("\n", " ") if cell else "" for cell in cells[block]])
-        lines = unicodedata.normalize("NFKD", f"\n{lines}\n").casefold()
+        lines = folded(f"\n{lines}\n")
         lines = _LOOSE_MARK.sub(" ", _DASH.sub(" ", _SIGN.sub(_MINUS, lines)))
         lines = _INNER_POINT.sub(_POINT, lines).translate(_REPLACEMENTS)
         lines = _SPACES.sub(" ", lines).replace(" \n", "\n").replace("\n ", "\n")

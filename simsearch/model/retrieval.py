@@ -8,7 +8,7 @@ import numpy as np
 
 from simsearch.encoders import Encoding
 from simsearch.encoders.basic import Categories
-from simsearch.encoders.text.words import Bm25
+from simsearch.encoders.text.lexicon import Lexicon
 from simsearch.encoders.views import EncodedColumns
 from simsearch.numeric.arrays import Array, Features
 from simsearch.similarities.maps import Affine, Rescale
@@ -85,13 +85,22 @@ class Retrieval:
     """How many features the median item has a cell for."""
     fused: bool = False
     """Whether a query that gives only text and embeddings is answered here even when it is a whole row."""
-    words: Mapping[str, Bm25] = field(default_factory=dict)
-    """By text column."""
+    words: Mapping[str, Lexicon] = field(default_factory=dict)
+    """By column: the texts, and beside those the categories and tokens, in which a bare text is sought too."""
     word_weight: float = 0.0
     """The share of the words in a fused score; the cosine has the rest."""
     judged: JudgedQueries | None = None
     plain: bool = False
     """Whether the ranker is this same distance, and so loses nothing by serving any incomplete row here."""
+
+    @property
+    def is_current(self) -> bool:
+        return all(lexicon.is_current for lexicon in self.words.values())
+
+    def has_own_cosine(self, scaled: ScaledPart) -> bool:
+        """Whether a text's cosine in this part comes from the index of words, and not from the part's features."""
+        lexicon = self.words.get(scaled.part.columns[0])
+        return scaled.is_text and lexicon is not None and lexicon.grams is not None
 
     @functools.cached_property
     def parts(self) -> tuple[ScaledPart, ...]:

@@ -62,6 +62,12 @@ def blocks(count: int, size: int) -> Iterator[slice]:
     return (slice(start, min(start + size, count)) for start in range(0, count, size))
 
 
+def ranges(starts: Array, sizes: Array) -> Array:
+    """The numbers of some ranges, one range after another."""
+    ends = sizes.cumsum()
+    return np.asarray(np.arange(ends[-1] if len(ends) else 0) + (starts - ends + sizes).repeat(sizes))
+
+
 def sample(count: int, most: int, rng: np.random.Generator) -> Array:
     """At most `most` of `count` row numbers, ascending."""
     return np.arange(count) if count <= most else np.sort(rng.choice(count, most, replace=False))

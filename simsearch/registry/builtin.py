@@ -13,7 +13,7 @@ COMMANDS_BY_JOB = {
     "Get answers from neighbours": _commands("answer", "classify", "predict", "audit"),
     "Match and de-duplicate": _commands("matching", "match", "dedupe", "compare"),
     "Teach": _commands("teach", "review", "suggest", "feedback", "judgements", "withdraw", "retrain", "rollback"),
-    "Handle the items": _commands("items", "select", "add", "update", "remove"),
+    "Handle the items": _commands("items", "select", "add", "update", "remove", "sync"),
     "Serve and extend": _commands("extend", "serve", "export", "plugins"),
     "Predict with any similarity, without a collection": _commands("predictors", "fit", "goodness"),
 }

@@ -94,8 +94,8 @@ def _search_block(
     modes = None if request.model_only or request.text_only else modes_of(state.ranker, queries)
     if modes is not None and not first_row:
         note_modes(state.ranker, modes)
-    if modes is None or (modes == modes[0]).all():
-        mode = Mode.MODEL if modes is None else modes[0]
+    if modes is None or len(modes) == 1 or (modes == modes[0]).all():
+        mode = Mode.MODEL if modes is None else modes.item(0)
         return search_by(route(state, queries, mode, request, first_row), state, queries, request, fan_out)
     found = []
     for mode in np.unique(modes):

@@ -58,4 +58,4 @@ def rerank(reranker: Rescorer, state: State, queries: Table, candidates: Candida
     if not candidates.positions.size:
         return Candidates(candidates.scores[:, :k].astype(np.float64), candidates.positions[:, :k])
     scores, places = ranking.top(reranker.rescore(state, queries, candidates), k)
-    return Candidates(scores.astype(np.float64), np.take_along_axis(candidates.positions, places, axis=1))
+    return Candidates(scores.astype(np.float64), candidates.positions[np.arange(len(places))[:, None], places])

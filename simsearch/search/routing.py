@@ -15,8 +15,8 @@ from simsearch.model.trained import Trained
 from simsearch.numeric.arrays import Array, is_sparse
 from simsearch.search.columns.fusion import Fusion
 from simsearch.search.columns.near_copies import NearCopySource
-from simsearch.search.columns.queries import column_source, query_words
-from simsearch.search.columns.source import ColumnSource, Combine
+from simsearch.search.columns.queries import column_source, text_source
+from simsearch.search.columns.source import Combine
 from simsearch.search.request import Request
 from simsearch.search.reranking import Rescorer
 from simsearch.search.sources import MaskedSource, ProxySource, ScanSource, SimilarityReranker, Source, VectorSource
@@ -27,6 +27,7 @@ from simsearch.storage.shard import Indexing, Shard
 from simsearch.storage.state import State, Version
 from simsearch.tables import Table
 from simsearch.tables.blanks import filled_cells, has_gaps
+from simsearch.tables.queries import are_bare_texts
 
 _WHOLE_SHARE = 2 / 3  # of a typical item's cells: a query that gives as many is a whole row with a few gaps
 
@@ -37,7 +38,7 @@ class Mode(enum.IntEnum):
     TEXT = 1
     """Only text and embeddings, by their cosines and their words."""
     BARE_TEXT = 2
-    """One text, sought in all the text columns."""
+    """One text, sought in all the columns of texts, categories and tokens."""
     VECTORS = 3
     """As TEXT, with no words to search for."""
     COLUMNS = 4
@@ -54,6 +55,8 @@ class Route(NamedTuple):
 def modes_of(ranker: Ranker, queries: Table) -> Array | None:
     """Each query's mode, or None where all go to the model."""
     schema = ranker.schema
+    if ranker.fuses and len(schema.features) == 1 and all(queries.others[schema.features[0]]):
+        return np.full(len(queries), Mode.TEXT.value)  # a fifth of a lone query's time is saved
     has_new_category = _has_new_category(ranker, queries)
     if not ranker.fuses and has_new_category is None and not has_gaps(queries, schema):
         return None
@@ -69,7 +72,7 @@ def modes_of(ranker: Ranker, queries: Table) -> Array | None:
     cosine_columns = np.isin(schema.features, by_cosine)
     only_cosines = ~given[:, ~cosine_columns].any(axis=1)
     has_text = given[:, text_columns].any(axis=1)
-    is_bare_text = only_cosines & ~given[:, ~text_columns].any(axis=1) & _is_bare_text(queries, texts)
+    is_bare_text = only_cosines & ~given[:, ~text_columns].any(axis=1) & are_bare_texts(queries, texts)
     if not ranker.is_plain:
         cells = np.where(is_bare_text, 1, given.sum(axis=1))
         is_whole |= cells >= _WHOLE_SHARE * retrieval.typical_cells
@@ -96,15 +99,6 @@ def _has_new_category(ranker: Ranker, queries: Table) -> Array | None:
 def note_modes(ranker: Ranker, modes: Array) -> None:
     if not (ranker.is_plain or ranker.fuses or np.isin(modes, (Mode.MODEL, Mode.MASKED)).all()):
         progress.note("The learned model needs most of a row, so a query with few cells gets plain search.")
-
-
-def _is_bare_text(queries: Table, texts: list[str]) -> Array:
-    """A text that comes with no column's name is read into every text column."""
-    if len(texts) < 2:
-        return np.zeros(len(queries), bool)
-    first = queries.column(texts[0])
-    same = [queries.column(name) == first for name in texts[1:]]
-    return np.asarray(np.logical_and.reduce([first.astype(bool), *same]))
 
 
 def column_state(trained: Trained, ids: Array, table: Table) -> State:
@@ -155,15 +149,9 @@ def _to_text_columns(ranker: Ranker, queries: Table, request: Request) -> Route:
 def _to_text(ranker: Ranker, queries: Table, mode: Mode) -> Route:
     retrieval = ranker.retrieval
     assert retrieval is not None
-    combine = Combine.ANY if mode == Mode.BARE_TEXT else Combine.MEAN
-    words, shares = query_words(ranker, queries) if mode != Mode.VECTORS else ({}, None)
-    only_words = bool(words) and retrieval.word_weight == 1
-    source = ColumnSource(combine, False, (), np.zeros(len(queries)))
-    if not only_words:
-        source = column_source(ranker, queries, combine)
-    # The index of a plain ranker on embeddings alone holds the same mean cosine.
-    indexed = ranker.is_plain and retrieval.encoding.unit and not retrieval.encoding.sparse
-    if indexed and combine is Combine.MEAN and not only_words and not has_gaps(queries, ranker.schema):
-        source = replace(source, vectors=ranker.embed(queries).vectors)
-    source = replace(source, words=words, word_shares=shares, word_weight=retrieval.word_weight)
-    return Route(source, Fusion(retrieval.word_weight, retrieval.judged if words else None))
+    if mode == Mode.VECTORS:
+        return Route(column_source(ranker, queries, Combine.MEAN))
+    source = text_source(ranker, queries, Combine.ANY if mode == Mode.BARE_TEXT else Combine.MEAN)
+    if not retrieval.words:
+        return Route(replace(source, word_weight=0), Fusion(0))
+    return Route(source, Fusion(retrieval.word_weight, retrieval.judged))

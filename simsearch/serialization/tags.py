@@ -14,7 +14,12 @@ CLASSES = {
     "distance-comparer": "matching.comparers:DistanceComparer",
     "plugin-comparer": "matching.comparers:PluginComparer",
     "postings": "index.postings:Postings",
-    "bm25": "encoders.text.words:Bm25",
+    "lexicon": "encoders.text.lexicon:Lexicon",
+    "rarities": "encoders.text.lexicon:Rarities",
+    "text-index": "index.text_index:TextIndex",
+    "word-lists": "index.word_lists:WordLists",
+    "gram-index": "index.gram_index:GramIndex",
+    "passage-index": "index.passage_vectors:PassageIndex",
     "retrieval": "model.retrieval:Retrieval",
     "judged-queries": "model.retrieval:JudgedQueries",
     "embedding": "similarities.embedding:Embedding",
@@ -69,6 +74,8 @@ CLASSES = {
     "vote-1": "answers.format1:Format1Classes",
     "ngrams-1": "encoders.text.format1:Format1Ngrams",
     "text-model-1": "encoders.text.format1:Format1TextModel",
+    "ngrams-2": "encoders.text.format2:Format2Ngrams",
+    "lexicon-2": "encoders.text.format2:Format2Lexicon",
 }
 _TAGS = {f"simsearch.{target}": tag for tag, target in CLASSES.items()}
 

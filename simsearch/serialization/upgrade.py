@@ -3,7 +3,8 @@
 A value is told by its fields, and not by its folder's format: a write marks a folder as today's, and leaves most of its
 files as they were. storage/upgrade.py has the two steps that need more than one file.
 
-Where stored vectors or answers depend on old code, that code stays, frozen, in a `format1.py` beside today's.
+Where stored vectors or answers depend on old code, that code stays, frozen, in a `format1.py` or `format2.py`
+beside today's.
 """
 
 import dataclasses
@@ -27,7 +28,7 @@ Fields = dict[str, Any]
 DERIVED_TAGS = frozenset({"scorer"})
 """These open as None. The pair scorer of format 2 is fitted again from the stored items and judgements."""
 
-_RENAMED_TAGS = {"metric": "ranker"}
+_RENAMED_TAGS = {"metric": "ranker", "bm25": "lexicon-2"}
 _RENAMED_FIELDS = {
     "trained": {"metric": "ranker"},
     "estimate": {"calibrated": "conformal"},
@@ -121,6 +122,8 @@ def _encoded_columns(fields: Fields) -> Fields:
     name = name_of(encoder)
     if name == "text" and "version" not in state:
         return {"encoder": class_of("ngrams-1")()}
+    if name == "text" and state["version"] == 2:
+        return {"encoder": class_of("ngrams-2")()}
     if name == "text-model" and state.get("version", 1) < 3:
         prefixes = encoder.query_prefix, encoder.item_prefix
         prompts = tuple(f"{(prefix or '').strip()} ".lstrip() for prefix in prefixes)
@@ -129,6 +132,14 @@ def _encoded_columns(fields: Fields) -> Fields:
         reading = {"output": None, "pools_prompt": True, "lower_case": False, "dimensions": None}
         return {"encoder": encoder, "state": {**state, **reading, "prompts": prompts, "version": 3}}
     return {}
+
+
+def _lexicon(fields: Fields) -> Fields:
+    """Format 2 did not record the stemmer's version."""
+    if "stems" in fields:
+        return {}
+    stems = class_of("rarities").of(fields.pop("hashes"), fields.pop("frequencies"))  # type: ignore[attr-defined]
+    return {"stemmer": "", "passages": fields.pop("texts"), "stems": stems}
 
 
 def _change(fields: Fields) -> Fields:
@@ -155,6 +166,7 @@ _STEPS: dict[str, list[Callable[[Fields], Fields]]] = {
     "calibration": [_calibration],
     "trained": [_plain_retrieval, _rules_of_own_kind, _experience],
     "encoded-columns": [_encoded_columns],
+    "lexicon-2": [_lexicon],
     "change": [_change],
     "feedback": [_feedback],
     "file": [lambda fields: {"format": fields.get("format", 2)}],

@@ -21,6 +21,7 @@ MOST_CHANGES = 256  # each is read and replayed when the collection is opened
 _TAIL_SHARE = 1 / 32
 _SHORTEST_TAIL_LIMIT = 128
 _LONGEST_TAIL = 1024
+_LONGEST_TAIL_TEXT = 200_000  # characters, which each process indexes for itself
 
 # Removed rows take space, and a search has to pass over them.
 _REMOVED_SHARE = 1 / 4
@@ -30,14 +31,23 @@ _MOST_ADDED_COLUMNS = 100
 
 _GROWTH = 4  # a shard this many times larger than the rows after it is left alone
 _ALWAYS_MERGED = 4000  # rows, which are indexed in a moment
+_ALWAYS_MERGED_TEXT = 2_000_000  # characters
 _SMALL_SHARD = 100_000  # rows, which fit in any worker's memory
 
 
 def due(state: State) -> bool:
     tail_limit = min(max(state.live * _TAIL_SHARE, _SHORTEST_TAIL_LIMIT), _LONGEST_TAIL)
-    if state.tail is not None and state.tail.count > tail_limit:
+    if state.tail is not None and (
+        state.tail.count > tail_limit or _characters(state, state.tail) > _LONGEST_TAIL_TEXT
+    ):
         return True
     return state.changes > MOST_CHANGES or any(map(_many_removed, state.sealed))
+
+
+def _characters(state: State, shard: Shard) -> int:
+    """A few documents can be more work than many rows."""
+    columns = state.stored_ranker.schema.features_of("text")
+    return sum(len(text or "") for name in columns for text in shard.rows.value.column(name))
 
 
 def _many_removed(shard: Shard) -> bool:
@@ -52,6 +62,10 @@ def fold(state: State, write_part: WritePart) -> State:
     while sealed and merged:
         before = sealed[-1].live
         if before > max(_GROWTH * size, _ALWAYS_MERGED) or size + before > _largest_merge(state):
+            break
+        if _characters(state, sealed[-1]) > max(
+            _GROWTH * sum(_characters(state, each) for each in merged), _ALWAYS_MERGED_TEXT
+        ):
             break
         merged.insert(0, sealed.pop())
         size += before

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from simsearch.numeric.arrays import Array, Features, factorize, is_sparse
+from simsearch.numeric.arrays import Array, Features, factorize, is_sparse, ranges
 from simsearch.numeric.pairs import Pairs, ordered_keys, unordered_keys
 from simsearch.storage.pairs import Findable, by_position
 from simsearch.storage.state import State
@@ -61,7 +61,7 @@ def on_queries(state: State, standing: Sequence[IdPairs], queries: Table) -> Pai
     stored = stored.take(np.argsort(stored.first, kind="stable"))
     starts = np.searchsorted(stored.first, rows)
     counts = np.searchsorted(stored.first, rows, "right") - starts
-    places = np.arange(counts.sum()) + np.repeat(starts - (np.cumsum(counts) - counts), counts)
+    places = ranges(starts, counts)
     return Pairs(np.repeat(np.arange(len(rows)), counts), stored.second[places], stored.values[places])
 
 

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from simsearch.encoders import View
-from simsearch.errors import SimsearchError, option
+from simsearch.errors import SimsearchError, option, warn
 from simsearch.numeric.arrays import Array
 from simsearch.numeric.pairs import Pairs
 from simsearch.storage.items import Items
@@ -35,7 +35,16 @@ def resolve(pairs: Any, queries: Any, schema: Schema, items: Findable, *, partia
     With `partial`, the queries may leave columns out, as those of a search may.
     """
     given = pairs if isinstance(pairs, PairList) else read_pairs(pairs)
-    given = replace(given, second=_known_ids(given, given.second, items, "an item"))
+    given = replace(given, second=respell_ids(given.second, items.find))
+    is_absent = items.find(given.second) < 0
+    if queries is None or given.grades is None or is_absent.all():
+        _known_ids(given, given.second, items, "an item")
+    elif is_absent.any():  # published judgements often name documents that the corpus lacks
+        first = int(is_absent.argmax())
+        warn(
+            f"{np.count_nonzero(is_absent):,} judgements name no item, such as {shown(str(given.second[first]))} "
+            f"({given.place(first)}). Nothing is learned from them, and a relevant one counts as a miss."
+        )
     if queries is None:
         return replace(given, first=_known_ids(given, given.first, items, "an item"))
     return with_query_rows(given, queries, schema, partial=partial)

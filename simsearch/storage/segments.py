@@ -1,20 +1,22 @@
-"""A shard's rows column by column, for searches that no vector index can serve.
+"""A shard's rows column by column, for searches that its vector index cannot serve.
 
-The rows come in segments, so that building takes little memory and a query's scores stay in the cache. The postings of
-text are stored with the shard. Anything else, and anything in a shard that has none stored, is worked out on first use.
+Postings of features come in segments, so that building takes little memory and a query's scores stay in the cache. The
+indexes of words and of passages' vectors span the shard. What is not stored with a shard is worked out on first use.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from simsearch.encoders.basic import codes_among
-from simsearch.encoders.costly import passages_column
-from simsearch.encoders.text.words import Bm25, Terms
+from simsearch.encoders.costly import passages_column, spans_column
+from simsearch.encoders.text.lexicon import Lexicon
 from simsearch.encoders.views import EncodedColumns
+from simsearch.index.passage_vectors import PassageIndex, PassageVectors
 from simsearch.index.postings import Postings
+from simsearch.index.text_index import TextIndex
 from simsearch.model.ranker import Ranker, check_size
 from simsearch.model.retrieval import ScaledPart
 from simsearch.numeric import parallel
@@ -24,24 +26,16 @@ from simsearch.tables import Table
 
 SEGMENT_ROWS = 65_536
 
-StoredPostings = tuple[Mapping[str, Postings], ...]
-"""For each segment, by "features:COLUMN" or "words:COLUMN"."""
-
-
-class Passages(NamedTuple):
-    """The passages of a segment's long texts."""
-
-    rows: Array
-    starts: Array
-    """Where each row's passages begin among the vectors."""
-    vectors: Array
+IndexPassages = Callable[[PassageVectors], PassageIndex | None]
+StoredPostings = tuple[Mapping[str, Any], ...]
+"""For each segment, by "features:COLUMN". Then, since format 3, for the whole, by "texts:" or "passages:COLUMN"."""
 
 
 @dataclass(frozen=True, eq=False)
 class Segment:
     rows: slice
     shard_rows: Part[Table]
-    stored: Mapping[str, Postings] = field(default_factory=dict)
+    stored: Mapping[str, Any] = field(default_factory=dict)
     shard_features: Features | None = None
     """The ranker's sparse features, where the shard has them. They spare encoding the rows again."""
     cache: dict[Any, Any] = field(default_factory=dict)
@@ -60,14 +54,15 @@ class Segment:
     def postings(self, scaled: ScaledPart) -> Postings:
         """Of the features before scaling, so that they serve any weights."""
         key = f"features:{scaled.part.columns[0]}"
-        return self.stored.get(key) or cached(self.cache, key, lambda: self._invert(scaled))
+        postings: Postings = self.stored.get(key) or cached(self.cache, key, lambda: self._invert(scaled))
+        return postings
 
     def _invert(self, scaled: ScaledPart) -> Postings:
         from scipy import sparse
 
         if self.shard_features is not None:
-            return Postings.of(Terms(self.shard_features[self.rows, scaled.span]))
-        return Postings.of(Terms(sparse.csr_array(scaled.part.encode(self.table))))
+            return Postings.of(self.shard_features[self.rows, scaled.span])
+        return Postings.of(sparse.csr_array(scaled.part.encode(self.table)))
 
     def squared_lengths(self, scaled: ScaledPart, weighting: str) -> Array:
         """Of an inverted part's scaled features. `weighting` tells apart the scales that one shard is searched with."""
@@ -83,27 +78,40 @@ class Segment:
         distinct, codes = cached(self.cache, ("categories", column), lambda: factorize(self.table.column(column)))
         return np.asarray(codes_among(distinct, values)[:, None] != codes)
 
-    def words(self, column: str, bm25: Bm25) -> Postings:
-        key = f"words:{column}"
-        return self.stored.get(key) or cached(
-            self.cache, key, lambda: Postings.of(bm25.encode_items(self.table.column(column)))
-        )
+    def passage_index(self, part: EncodedColumns) -> PassageIndex | None:
+        return self.stored.get(f"passages:{part.columns[0]}")
 
-    def passages(self, part: EncodedColumns) -> Passages | None:
-        def gather() -> Passages | None:
-            cells = self.table.others.get(passages_column(part.columns[0]), ())
-            rows = [row for row, cell in enumerate(cells) if cell is not None]
-            if not rows:
-                return None
-            counts = np.array([len(cells[row]) for row in rows])
-            return Passages(np.array(rows), counts.cumsum() - counts, np.concatenate([cells[row] for row in rows]))
+    def dense(self, part: EncodedColumns) -> PassageVectors:
+        """Of a dense part that is compared by cosine."""
 
-        return cached(self.cache, ("passages", part.columns), gather) if part.costly else None
+        def gather() -> PassageVectors:
+            cells = self.table.others.get(passages_column(part.columns[0])) if part.costly else None
+            return PassageVectors.of(self.features(part), cells, self.passage_index(part))
+
+        return cached(self.cache, ("dense", part.columns), gather)
 
 
-def index_columns(table: Table, ranker: Ranker) -> StoredPostings | None:
-    """The postings that the ranker's searches will read, or None if they read none that are slow to make."""
-    parts, words = _wanted(ranker)
+def index_texts(table: Table, ids: Array, column: str, lexicon: Lexicon) -> TextIndex:
+    """A text has the passages that a text model cut it into, or else the lexicon's."""
+    texts = texts_in(table, column)
+    given = table.others.get(spans_column(column))
+    if given is None or not lexicon.cuts:
+        spans = list(map(lexicon.passages_of, texts, ids.tolist()))
+    else:
+        spans = [[(0, len(text))] if own is None else own.tolist() for text, own in zip(texts, given, strict=True)]
+    return TextIndex.of(lexicon, texts, spans)
+
+
+def texts_in(table: Table, column: str) -> list[str]:
+    """Of a column of texts, categories or tokens."""
+    return [cell if isinstance(cell, str) else " ".join(cell or ()) for cell in table.column(column)]
+
+
+def index_columns(
+    table: Table, ids: Array, ranker: Ranker, index_passages: IndexPassages, *, labelled: bool
+) -> StoredPostings | None:
+    """What the ranker's searches will read, or None if they read nothing that is slow to make."""
+    parts, words = _wanted(table, ranker, labelled)
     if not (ranker.blend_parts or parts or words):
         return None
     rows = Part.of(table)
@@ -116,21 +124,31 @@ def index_columns(table: Table, ranker: Ranker) -> StoredPostings | None:
                     check_size(scaled.scale(segment.features(scaled.part)), block.start)
         for scaled in parts:
             segment.postings(scaled)
-        for column, bm25 in words.items():
-            segment.words(column, bm25)
         return {key: value for key, value in segment.cache.items() if isinstance(value, Postings)}
 
-    return tuple(parallel.run(index, blocks(len(table), SEGMENT_ROWS)))
+    whole: dict[str, Any] = {f"texts:{name}": index_texts(table, ids, name, each) for name, each in words.items()}
+    for scaled in ranker.retrieval.parts if ranker.retrieval and words else ():
+        if scaled.is_text and not scaled.inverted:
+            vectors = Segment(slice(0, len(table)), rows).dense(scaled.part)
+            if vectors.firsts is not None:
+                whole[f"passages:{scaled.part.columns[0]}"] = index_passages(vectors)
+    return *parallel.run(index, blocks(len(table), SEGMENT_ROWS)), whole
 
 
-def _wanted(ranker: Ranker) -> tuple[list[ScaledPart], Mapping[str, Bm25]]:
+def _wanted(table: Table, ranker: Ranker, labelled: bool) -> tuple[list[ScaledPart], Mapping[str, Lexicon]]:
     retrieval = ranker.retrieval
     if retrieval is None:
         return [scaled for scaled in ranker.blend_parts if scaled.part.sparse], {}
     may_be_partial = len(ranker.schema.features) > 1
-    if not (retrieval.fused or may_be_partial or ranker.blend_parts):
-        return [], {}
+    if not (retrieval.fused or may_be_partial or ranker.blend_parts):  # then only to show the hits' passages
+        return [], {name: each for name, each in retrieval.words.items() if _has_passages(table, name, each)}
     parts = [scaled for scaled in retrieval.parts if scaled.part.sparse]
-    if retrieval.fused and retrieval.word_weight == 1:
-        parts = [scaled for scaled in parts if scaled.part.columns[0] not in retrieval.words]
+    if retrieval.fused and retrieval.encoding.unit and not labelled:
+        # The postings of n-grams are some twenty times the text, and here only matching would read them.
+        only_words = retrieval.word_weight == 1
+        parts = [each for each in parts if not (retrieval.has_own_cosine(each) or (only_words and each.is_text))]
     return parts, retrieval.words
+
+
+def _has_passages(table: Table, column: str, lexicon: Lexicon) -> bool:
+    return any(len(lexicon.passages_of(text)) > 1 for text in texts_in(table, column))

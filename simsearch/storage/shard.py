@@ -1,23 +1,29 @@
 """A shard: a block of rows with their ids, labels, vectors and indexes. Only its mask of removed rows ever changes."""
 
 import functools
+import math
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from simsearch.encoders.text.lexicon import Lexicon, stemmer_version
+from simsearch.errors import warn
 from simsearch.index import proxy
 from simsearch.index.building import build_index
+from simsearch.index.format2 import from_format2
 from simsearch.index.nearest import Embedded
+from simsearch.index.text_index import TextIndex
 from simsearch.index.vector_index import Selection, Tuning, VectorIndex
 from simsearch.model.ranker import Ranker
 from simsearch.numeric import parallel
-from simsearch.numeric.arrays import Array, Features, blocks, concatenate, sample
+from simsearch.numeric.arrays import Array, Features, blocks, cached, concatenate, not_none, sample
 from simsearch.protocols import IndexKind
 from simsearch.storage.items import Items
 from simsearch.storage.parts import Part, WritePart
-from simsearch.storage.segments import SEGMENT_ROWS, Segment, StoredPostings, index_columns
+from simsearch.storage.segments import SEGMENT_ROWS, Segment, StoredPostings, index_columns, index_texts
 from simsearch.tables import Table
 
 _PROBES = 1000
@@ -120,6 +126,40 @@ class Shard:
         segments: list[Segment] = cache["segments"]
         return segments
 
+    def whole(self) -> Segment:
+        """All the rows as one segment."""
+
+        def make() -> Segment:
+            stored = self.postings.value if self.postings else ()
+            return Segment(slice(0, self.count), self.rows, dict(*stored[math.ceil(self.count / SEGMENT_ROWS) :]))
+
+        return cached(self.vectors.cache, "whole", make)
+
+    def texts(self, column: str, ranker: Ranker, whole: bool = False) -> TextIndex:
+        """By passage or, for long queries, by `whole` text."""
+        assert ranker.retrieval is not None
+        lexicon = ranker.retrieval.words[column]
+        cache = self.whole().cache
+        index = cached(cache, ("texts", column), lambda: self._load_texts(column, lexicon))
+        return cached(cache, ("whole texts", column), lambda: index.by_whole_text(lexicon)) if whole else index
+
+    def may_have_passages(self, column: str) -> bool:
+        """A stored shard with long texts has their index. This spares making one where no search needs it."""
+        return self.vectors.record is None or f"texts:{column}" in self.whole().stored
+
+    def _load_texts(self, column: str, lexicon: Lexicon) -> TextIndex:
+        if self.postings and f"words:{column}" in self.postings.value[0]:
+            return from_format2([each[f"words:{column}"] for each in self.postings.value])
+        stored: TextIndex | None = self.whole().stored.get(f"texts:{column}")
+        if stored is not None and (lexicon.language == "none" or stored.stemmer == stemmer_version()):
+            return stored
+        if stored is not None:
+            warn(
+                f"The words were indexed with PyStemmer {stored.stemmer}, and {stemmer_version()} is installed, so "
+                "they are indexed again in memory. To store that, run `retrain`."
+            )
+        return index_texts(self.rows.value, self.items.value.ids, column, lexicon)
+
     def item_vectors(self, ranker: Ranker) -> Array:
         """Of every row, removed or not."""
         vectors = self.batch(slice(None)).embedded(ranker).vectors
@@ -183,7 +223,9 @@ def build_shard(
     else:
         batch = batch.embedded(ranker)
         index, tuning, depth = _index_vectors(batch, ranker, indexing, total)
-    postings = index_columns(batch.table, ranker)
+    labelled = batch.labels is not None and bool(not_none(batch.labels).any())
+    index_passages = operator.methodcaller("indexed", indexing.kind, indexing.recall, indexing.seed)
+    postings = index_columns(batch.table, batch.ids, ranker, index_passages, labelled=labelled)
     return Shard(
         count,
         like.items if like else write("items", Items.of(batch.ids, batch.labels)),

@@ -8,6 +8,8 @@ from simsearch.tables.table import Schema, Table
 
 def blank_rows(table: Table, columns: tuple[str, ...]) -> Array:
     """Marks the rows that are empty in every one of the columns."""
+    if columns and _filled(table.column(columns[0])).all():
+        return np.zeros(len(table), bool)
     rows = np.arange(len(table))
     for name in columns:
         rows = rows[~_filled(table.column(name)[rows])]
@@ -32,7 +34,7 @@ def filled_cells(table: Table, columns: tuple[str, ...]) -> Array:
     """Of shape (rows, columns): whether each cell has a value."""
     if not any(name in table.others for name in columns):
         return np.asarray(~np.isnan(table.matrix(columns)))
-    return np.column_stack([_filled(table.column(name)) for name in columns])
+    return np.array([_filled(table.column(name)) for name in columns]).T
 
 
 def _filled(cells: Features) -> Array:

@@ -4,24 +4,27 @@ import numbers
 import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from simsearch.errors import SimsearchError
-from simsearch.numeric.arrays import Array, objects
+from simsearch.numeric.arrays import Array, not_none, objects
+from simsearch.tables.blanks import blank_rows
 from simsearch.tables.formats.memory import as_list
 from simsearch.tables.paths import refusing_paths
 from simsearch.tables.schema.alignment import align, as_dicts, check_positional
 from simsearch.tables.schema.digits import string_reader
 from simsearch.tables.sheet import Sheet, finite_matrix, match
 from simsearch.tables.sources import open_sheet
-from simsearch.tables.table import Schema, Table
+from simsearch.tables.table import HIDDEN, Schema, Table
 from simsearch.tables.values.cells import MAX_CELL, RawColumn, shown, text_of
 from simsearch.tables.values.numerals import LARGEST
 
 _ENDS_IN_SUFFIX = re.compile(r"\.\w+$")  # other texts need no reader loaded
+_BARE = f"{HIDDEN}bare"  # in `Table.given`: marks the queries that came as strings
 _SIMPLE_NUMBERS = {int, float, type(None)}
 
 
@@ -52,18 +55,55 @@ def read_named_queries(data: Any, schema: Schema, partial: bool = False) -> tupl
         return data, None
     if not isinstance(data, np.ndarray):
         data = _as_rows(data, schema)
+    strings: list[bool] | bool = False
     if isinstance(data, list | tuple) and data:
         if isinstance(data[0], numbers.Real):
             data = [data]
-        elif (table := _from_simple_dicts(data, schema)) is not None:
-            return table, _names_in_dicts(data, schema)
+        elif (table := _from_simple_dicts(_as_only_texts(data, schema), schema)) is not None:
+            return (_with_bare_texts(table, schema) if partial else table), _names_in_dicts(data, schema)
+        strings = [type(row) is str for row in data]
         data = _as_array(as_dicts(data, schema))
     if isinstance(data, np.ndarray) and data.dtype.kind in "biuf" and data.ndim in (1, 2) and data.size:
         data = _as_matrix(data)
         has_stored_columns = data.shape[1] == len(schema.positional) != len(schema.features)
         if not has_stored_columns and (table := _from_matrix(data, schema)) is not None:
             return table, None
-    return _from_sheet(open_sheet(data, schema=schema), schema, partial)
+    return _from_sheet(open_sheet(data, schema=schema), schema, partial, strings)
+
+
+def _as_only_texts(rows: Sequence[Any], schema: Schema) -> Sequence[Any]:
+    """Strings as dicts, where a text is all that a row has."""
+    name = schema.features[0]
+    if len(schema.features) == 1 and schema.types[name] == "text":
+        return [{name: row} if type(row) is str else row for row in rows]
+    return rows
+
+
+def _with_bare_texts(queries: Table, schema: Schema, strings: list[bool] | bool = False) -> Table:
+    """A row with only a cell named `text`, as in BEIR's files, stands for a string. That fills every text column."""
+    texts = schema.features_of("text")
+    if not texts or len(schema.features) == 1:
+        return queries
+    bare = np.broadcast_to(strings, len(queries))
+    others = dict(queries.others)
+    if "text" in texts:
+        bare = bare | blank_rows(queries, tuple(name for name in schema.features if name != "text"))
+        others |= {name: np.where(bare, others["text"], others[name]) for name in texts}
+    return replace(
+        queries, others=others, given={**queries.given, _BARE: np.where(bare, np.array("true", object), np.array(None))}
+    )
+
+
+def are_bare_texts(queries: Table, columns: list[str]) -> Array:
+    """Marks the queries whose text is meant for none of the text `columns` in particular."""
+    if not columns:
+        return np.zeros(len(queries), bool)
+    first = queries.column(columns[0])
+    if len(columns) == 1:
+        return np.asarray(first.astype(bool) & not_none(queries.given_column(_BARE)))
+    return np.asarray(
+        np.logical_and.reduce([first.astype(bool), *(queries.column(name) == first for name in columns[1:])])
+    )
 
 
 def as_source(data: Any) -> Any:
@@ -164,7 +204,9 @@ def _simple_texts(rows: Sequence[Any], schema: Schema) -> dict[str, Array] | Non
     return columns
 
 
-def _from_sheet(sheet: Sheet, schema: Schema, partial: bool) -> tuple[Table, list[str] | None]:
+def _from_sheet(
+    sheet: Sheet, schema: Schema, partial: bool, strings: list[bool] | bool
+) -> tuple[Table, list[str] | None]:
     id_column = None
     not_features = []
     if sheet.form == "table":
@@ -172,12 +214,18 @@ def _from_sheet(sheet: Sheet, schema: Schema, partial: bool) -> tuple[Table, lis
         roles = {schema.label_column or "label", schema.group_column, id_column} - {None, *schema.positional}
         not_features = list(match(filter(None, roles), sheet.columns).values())
     aligned = align(sheet, schema, not_features, partial)
-    if partial:
+    only_text = aligned.columns.keys() & schema.features == {"text"}
+    if only_text and len(schema.features_of("text")) == len(schema.features):
+        partial = True  # the other texts are filled in below
+    elif partial:
         aligned.allow_left_out()
     else:
         aligned.require_features()
     aligned.refuse_misspelt(schema.features)
-    return aligned.features(), None if id_column is None else _names(sheet, id_column)
+    table = aligned.features()
+    if partial:
+        table = _with_bare_texts(table, schema, sheet.form == "texts" or strings)
+    return table, None if id_column is None else _names(sheet, id_column)
 
 
 def _id_column(schema: Schema, present: Collection[str]) -> str | None:
@@ -189,9 +237,10 @@ def _id_column(schema: Schema, present: Collection[str]) -> str | None:
     return None
 
 
-def _names_in_dicts(rows: Sequence[dict[str, Any]], schema: Schema) -> list[str] | None:
-    if max(map(len, rows)) == len(schema.features):
+def _names_in_dicts(rows: Sequence[Any], schema: Schema) -> list[str] | None:
+    if all(type(row) is str or len(row) == len(schema.features) for row in rows):
         return None
+    rows = _as_only_texts(rows, schema)
     column = _id_column(schema, {key for row in rows for key in row}.difference(schema.features))
     if column is None:
         return None

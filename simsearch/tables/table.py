@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from simsearch.numeric.arrays import Array, Features
+from simsearch.numeric.arrays import Array, Features, objects
 from simsearch.tables.values.cells import ColumnType
 from simsearch.tables.values.floats import narrowed, stacked
 
+_SHORT_TEXT = 20_000  # characters
 HIDDEN = "\0"
 """What a costly encoder made of a column is held under names that end in this and the column's own name."""
 
@@ -165,3 +166,10 @@ class Dataset:
     """For later rows: each stored column that they have, with a mask of the rows that have it."""
     labelled: Array = field(default_factory=lambda: np.zeros(0, bool))
     """For later rows with labels: a mask of those that give theirs, though it may be empty."""
+
+
+def with_short_texts(table: Table, schema: Schema) -> Table:
+    """For work that needs only a taste of each text. Costly features stay those of the whole."""
+    texts = {name: table.others[name] for name in schema.features_of("text")}
+    short = {name: objects(text and text[:_SHORT_TEXT] for text in cells) for name, cells in texts.items()}
+    return replace(table, others={**table.others, **short})

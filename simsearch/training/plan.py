@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
 
 from simsearch.encoders import View, fit_view
-from simsearch.encoders.text.words import WordSettings
+from simsearch.encoders.text.lexicon import WordSettings
 from simsearch.errors import SimsearchError, option
 from simsearch.learners.plain import Unlearned
 from simsearch.learners.supervision import Supervision

@@ -24,6 +24,7 @@ from simsearch.numeric.arrays import Array
 from simsearch.registry.lookup import name_of
 from simsearch.similarities.landmarks import is_costly
 from simsearch.tables import Schema, Table
+from simsearch.tables.table import with_short_texts
 from simsearch.training import near_copies
 from simsearch.training.calibration import calibrate, default_calibration
 from simsearch.training.choice import choose_recipe, chosen_settings
@@ -109,6 +110,8 @@ def train(
 def task_of(split: Split, rows: Array, schema: Schema, plan: Plan, view: View | None) -> Task:
     """What a learner is given of some rows. The encoders are fitted to those rows alone."""
     table = split.table if len(rows) == len(split.table) else split.table.take(rows)
+    if not (len(split.known.labels.rows) or len(split.known.given)):  # only scales will be fitted
+        table = with_short_texts(table, schema)
     fitted = plan.view(table, schema, view)
     return Task(fitted.encode(table), fitted, split.known.take(rows), plan.options.seed)
 

@@ -50,8 +50,8 @@ def test_words_that_became_common_lose_their_weight(learner):
     grown.add(rows[40:], label=labels[40:])
     fresh = Collection.build(rows, label=labels, learner=learner)
     ours, theirs = (items._state().ranker.retrieval.words["text"] for items in (grown, fresh))
-    query = np.array([f"invoice {words[3]}"], object)
-    np.testing.assert_allclose(ours.encode_queries(query).weights.data, theirs.encode_queries(query).weights.data)
+    query = f"invoice {words[3]}"
+    np.testing.assert_allclose(ours.query(query).weights, theirs.query(query).weights)
 
 
 def test_updates_refit_too_but_not_those_that_change_no_feature():

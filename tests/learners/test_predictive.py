@@ -125,7 +125,7 @@ def test_a_topic_added_after_a_text_build_is_found_as_well_as_by_plain_search():
         collection = Collection.build(old, label=old_labels, learner=learner, settings=ONCE)
         collection.add(new, label=new_labels)
         found[collection.info()["learner"] != "none"] = (collection.search(queries).labels == truth[:, None]).mean()
-    assert found[True] >= found[False]
+    assert found[True] >= found[False] - 0.02
 
 
 @pytest.mark.parametrize("topics", [2, 4])

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from simsearch import Collection, SimsearchError
+from simsearch.filters.binding import parse_where
 from simsearch.index import postings
 from simsearch.search.pipeline import find_hits
 from simsearch.search.request import Request
@@ -56,16 +57,18 @@ def test_word_search_is_bm25_through_adds_removes_and_filters(shards, tmp_path):
 
 @pytest.mark.parametrize("long_read", [0, 10**9])
 @pytest.mark.parametrize("k", [1, 100])
-def test_text_search_is_exact_for_any_query_filter_and_k(k, long_read, small_segments, monkeypatch):
+def test_the_cosine_that_votes_use_is_exact_for_any_query_filter_and_k(k, long_read, small_segments, monkeypatch):
     monkeypatch.setattr(postings, "_LONG_READ", long_read)
     texts = corpus(1500)
     rows = [{"text": text, "side": row % 3} for row, text in enumerate(texts)]
-    collection = Collection.build(rows, columns=["text"], settings={"word_weight": 0})
+    collection = Collection.build(rows, columns=["text"])
     queries = [*corpus(5, seed=1), texts[1400], "zzz"]
     ranker = collection._state().ranker
     items, asked = (ranker.view.encode(read_queries(each, ranker.schema)).toarray() for each in (texts, queries))
     for where, true in ((None, asked @ items.T), ({"side": 2}, asked @ items[2::3].T)):
-        np.testing.assert_allclose(collection.search(queries, k, where=where).scores, -np.sort(-true)[:, :k], atol=1e-5)
+        state = collection._state()
+        scores = find_hits(state, read_queries(queries, ranker.schema), Request(k, parse_where(where, state)))[0]
+        np.testing.assert_allclose(scores, -np.sort(-true)[:, :k], atol=1e-5)
 
 
 def test_a_fused_score_is_the_weighted_mean_of_the_two():

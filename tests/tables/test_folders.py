@@ -213,9 +213,19 @@ def test_a_folder_of_both_kinds_needs_a_choice(tmp_path):
     [
         (["a.HEIC"], "a.HEIC. Convert"),
         (["a.heic", "a.jpg", "b.heic"], r"read: b\.heic\. Convert"),
-        (["a.pdf"], "only a.pdf"),
+        (["a.odt"], "only a.odt"),
     ],
 )
 def test_files_that_are_not_read_are_named(tmp_path, names, message):
     with pytest.raises(SimsearchError, match=message):
         open_sheet(fill(tmp_path, dict.fromkeys(names, b"")))
+
+
+def test_sync_encodes_only_the_pictures_that_changed(encoder, photos, tmp_path):
+    items = Collection.build(photos, learner="none", path=tmp_path / "c")
+    fill(photos, {"red/5.png": picture(0, 200, 0), "red/new.png": picture(9, 9, 9)})
+    ENCODED.clear()
+    assert items.sync(photos) == {"added": 1, "updated": 1, "removed": 0, "unchanged": 23, "items": 25}
+    assert {Path(each).name for each in ENCODED} == {"5.png", "new.png"}
+    assert items.search([picture(0, 9, 0)], 1).ids.tolist() == [["red/5.png"]]
+    assert items.sync(photos.rename(tmp_path / "moved"))["unchanged"] == 25

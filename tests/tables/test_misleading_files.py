@@ -138,7 +138,7 @@ FOREIGN = [
     ("a.txt", "Provider: X\n\nTY  - JOUR\nAU  - Abbot, A\nER  - \n", "RIS.*as CSV"),
     ("a.txt", "PMID- 123\nOWN - NLM\n", "MEDLINE"),
     ("a.yaml", "- a: 1\n- a: 2\n", "YAML"),
-    ("a.pdf", b"%PDF-1.7\n1 0 obj\n", "binary file"),
+    ("a.ai", b"%PDF-1.7\n1 0 obj\n", "binary file"),
     ("a.csv.zip", archive(), "binary file.*unpack"),
     ("a.pkl", pickle.dumps([1]), "binary file"),
     ("a.db", database(), "binary file"),

@@ -1,6 +1,6 @@
 """Cutting texts into hashed n-grams, in any script, with whole batches hashed at once in NumPy.
 
-Stored models depend on these hashes: a change to them is a new `VERSION`, and the old code goes to format1.py.
+Stored models depend on these hashes: a change to them is a new `VERSION`, and the old code is frozen, as in format2.py.
 """
 
 import re
@@ -12,7 +12,7 @@ import numpy as np
 
 from simsearch.numeric.arrays import Array, mix
 
-VERSION = 2
+VERSION = 3
 
 _BATCH_CHARACTERS = 400_000
 _LONGEST_GRAM = 5
@@ -45,9 +45,8 @@ class Grams(NamedTuple):
     hashes: Array
 
 
-def normalize(text: str | None) -> str:
-    """Folds case and width, and keeps the marks that change a word's meaning, as in 2.5, 1/2, -5, 5% and C++."""
-    text = unicodedata.normalize("NFKC", text or "").casefold()
+def with_marks(text: str) -> str:
+    """Makes letters of the marks that change a word's meaning, as in 2.5, 1/2, -5, 5% and C++."""
     text = text.replace("\N{FRACTION SLASH}", "/").replace("\N{MINUS SIGN}", "-")
     return _MEANINGFUL_MARK.sub(_as_letter, text)
 

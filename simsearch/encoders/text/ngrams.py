@@ -11,6 +11,7 @@ import xxhash
 
 from simsearch.encoders.text import grams
 from simsearch.encoders.text.grams import Grams
+from simsearch.encoders.text.spelling import folded
 from simsearch.numeric.arrays import Array, Features, concatenate
 
 _MOST_GRAMS = 100_000
@@ -59,7 +60,7 @@ class Ngrams:
         return [slice(start, start + len(state[kind]["hashes"])) for kind, start in zip(_WEIGHTS, starts, strict=False)]
 
     def _grams(self, texts: list[str]) -> dict[str, Grams]:
-        return grams.grams_of(list(map(grams.normalize, texts)))
+        return grams.grams_of([grams.with_marks(folded(text)) for text in texts])
 
     def _encode_batch(self, texts: list[str], state: Mapping[str, Any]) -> Features:
         parts = []

@@ -12,13 +12,13 @@ import numpy as np
 from simsearch import progress
 from simsearch.encoders.text.model_files import ModelFiles, locate
 from simsearch.encoders.text.onnx_model import OnnxModel, Reading
-from simsearch.encoders.text.passages import cut_into_passages
+from simsearch.encoders.text.passages import cut
 from simsearch.errors import SimsearchError, option
 from simsearch.numeric.arrays import Array, factorize
 from simsearch.registry.settings import setting
 
 _ASSUMED_TOKENS = 256  # what most sentence encoders were tuned for; a tokenizer's own limit is often a leftover
-_SPARE_TOKENS = 4  # words are counted one by one, and may take a few more tokens together
+_SPARE_TOKENS = 4  # a text may take a few more tokens after its prefix than alone
 _POOLED_OUTPUT = "sentence_embedding"
 _TOKEN_OUTPUTS = ("last_hidden_state", "token_embeddings")
 
@@ -96,11 +96,17 @@ class TextModel:
         room = max_tokens - int(model.count_tokens(list(state["prompts"])).max())
         if room <= 2 * _SPARE_TOKENS:
             raise SimsearchError(f"The prefixes leave no room for a text in {max_tokens} tokens. Raise max_tokens.")
-        count = functools.partial(model.count_tokens, special=False)
-        spans: list[list[tuple[int, int]]] = [[] for _ in values]
-        for row in longer_than(room, values, model):
-            spans[row] = cut_into_passages(values[row], room - _SPARE_TOKENS, count)
-        return spans
+        from semantic_text_splitter import TextSplitter
+
+        def count(text: str) -> int:
+            return int(model.count_tokens([text], special=False)[0])
+
+        def fits(text: str) -> bool:
+            return not longer_than(room, [text], model)
+
+        splitter = TextSplitter.from_callback(count, room - _SPARE_TOKENS)
+        spans = [cut(text or "", splitter.chunk_indices, fits) for text in values]
+        return [own if len(own) > 1 else [] for own in spans]
 
     def _embed(self, values: Array, prompt: str, state: Mapping[str, Any]) -> Array:
         """An empty text gets zeros."""
@@ -134,9 +140,11 @@ def _output(files: ModelFiles, *, own_pooling: bool) -> str:
     return next((name for name in _TOKEN_OUTPUTS if name in outputs), outputs[0])
 
 
-def longer_than(most: int, texts: Array, model: OnnxModel) -> list[int]:
+def longer_than(most: int, texts: Array | list[str], model: OnnxModel) -> list[int]:
     """The rows with more tokens than that. No token is shorter than a byte, so short texts need no counting."""
     rows = [row for row, text in enumerate(texts) if text and len(text.encode(errors="replace")) >= most]
+    if not rows:
+        return []
     counts = model.count_tokens([texts[row] for row in rows], special=False)
     return [row for row, count in zip(rows, counts, strict=True) if count > most]
 

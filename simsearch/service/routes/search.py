@@ -16,12 +16,13 @@ class _HitOptions(Body):
     min_score: float | None = Field(None, description="Leave out the hits that score below this.")
     exact: bool = Field(False, description="Compare with every item.")
     rerank: str | None = Field(None, description="The name of a re-ranker that the server has installed.")
+    passages: bool = Field(False, description="Make each hit a passage, so that an item may come more than once.")
     fields: bool = Field(True, description="Include each hit's stored row.")
     explain: bool = Field(False, description="Include what each column adds to each hit's score.")
 
     @property
     def keywords(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("k", "where", "exact", "min_score", "rerank")}
+        return {name: getattr(self, name) for name in ("k", "where", "exact", "min_score", "rerank", "passages")}
 
 
 class Search(_HitOptions, Question):
@@ -41,6 +42,10 @@ class Hit(BaseModel):
     score: float = Field(description="Higher is more alike.")
     label: Any
     passage: str | None = Field(None, description="The best part of a long text.")
+    line: int | None = Field(None, description="Where the passage begins, from 1. A PDF has a page instead.")
+    page: int | None = None
+    heading: str | None = None
+    marks: list[tuple[int, int]] = Field([], description="The start and end in the passage of each word that matches.")
     fields: dict[str, Any] = {}
     explanation: dict[str, float] = {}
 

@@ -24,7 +24,7 @@ class File:
     """The last rows, which are totals or notes. With 0, every row is an item."""
     delimiter: str | None = None
     sheet: str | None = None
-    """A worksheet's name. For a folder, "text" or "pictures"."""
+    """A worksheet's name. For a folder, "text" or "pictures". With "text", a .txt file is one document."""
     encoding: str | None = None
     decimal: str | None = None
     """A point or a comma, for numbers such as 1.234 that could be read with either."""

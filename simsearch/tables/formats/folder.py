@@ -1,35 +1,36 @@
-"""A folder as data: Parquet files, pictures or text files."""
+"""A folder as data: Parquet files, pictures or documents."""
 
-import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote_to_bytes
 
-from simsearch.errors import SimsearchError, listed, unknown
-from simsearch.progress import note
-from simsearch.protocols import read_text
+from simsearch import progress
+from simsearch.errors import SimsearchError, listed, unknown, warn
 from simsearch.protocols.decoding import UnclearFileError, WayOut
+from simsearch.tables.formats.documents import document_text, is_code, is_document
 from simsearch.tables.formats.image import PICTURE_SUFFIXES
 from simsearch.tables.formats.parquet import Parquet
 from simsearch.tables.formats.parquet_parts import find_parts
+from simsearch.tables.formats.walking import all_files, own_files
 from simsearch.tables.sheet import Sheet, printable
-from simsearch.tables.values.cells import MAX_CELL, ColumnType, RawColumn
+from simsearch.tables.values.cells import ColumnType, RawColumn
 
-_PAGE_SUFFIXES = (".md", ".markdown", ".rst")
-TEXT_SUFFIXES = (".txt", ".text", *_PAGE_SUFFIXES)
+_PAGE_SUFFIXES = (".md", ".markdown", ".mdx", ".rst", ".html", ".htm", ".tex")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".xlsx")
 _HEIC_SUFFIXES = (".heic", ".heif")
-_MAX_BYTES_PER_CHARACTER = 4
 # In a folder of both kinds, one is the content if it has more than this many files to each of the other.
 _DOCUMENTS_PER_PHOTO = 2
 _PHOTOS_PER_DOCUMENT = 10
+_QUIETLY_READ_FILES = 20
 _METADATA_FILE = re.compile(r"readme|licen[cs]e|(classes|labels)\.txt", re.IGNORECASE)
-_WORD = re.compile(rb"[^\s/\\()\[\]<>\"'|]+")
+_BROKEN_CHARACTER = re.compile("[\ud800-\udfff]")
+_WORD = re.compile(rb"[^\s/\\()\[\]{}<>\"'|]+")
 
 
 @dataclass(frozen=True)
 class Folder:
-    """A folder of Parquet files, of text files, or of pictures with a sub-folder for each label."""
+    """A folder of Parquet files, of documents, or of pictures with a sub-folder for each label. Or one document."""
 
     suffixes = ()
     sheet: str | None = None
@@ -38,23 +39,65 @@ class Folder:
     def read(self, path: Path) -> Sheet:
         if self.sheet not in (None, "text", "pictures"):
             raise unknown("kind of file", self.sheet, ("text", "pictures"))
+        if path.is_file():
+            if not (text := document_text(path, self.encoding)):
+                raise SimsearchError(f"{path} is empty. Give a document with text in it.")
+            return _sheet(path, [path.name], "text", "text", [text])
+        own, outward = own_files(path)
+        if self.sheet == "text" or (self.sheet is None and _is_mostly_documents(own)):
+            return self._documents(path, own, outward)
         if self.sheet is None and any(find_parts(path)):
             return Parquet().read(path)
-        names = _file_names(path)
+        names = all_files(path)
         pictures = _ending_in(PICTURE_SUFFIXES, names)
-        texts = _ending_in(TEXT_SUFFIXES, names)
-        kind = self.sheet or _kind(path, names, pictures, texts)
-        chosen = {"pictures": pictures, "text": texts}.get(kind or "")
-        if not chosen:
-            wanted = self.sheet or "Parquet files, pictures or text files"
-            found = f", only {_listed(names)}" if names else ""
-            raise SimsearchError(f"{path} is a folder with no {wanted} to read{found}. Name one data file.")
-        if skipped := sorted(set(names) - set(chosen)):
-            what = "text files" if kind == "text" else kind
-            note(f"Files in {path} that are not {what} were skipped: {_listed(skipped)}.")
+        kind = self.sheet or _kind(path, names, pictures, list(filter(is_document, own)))
         if kind == "text":
-            return _sheet(path, texts, "text", "text", [_document(path / name, self.encoding) for name in texts])
+            return self._documents(path, own, outward)
+        if not (kind and pictures):
+            raise _nothing_in(path, self.sheet or "Parquet files, pictures or documents", own, outward)
+        _note_skipped(path, "pictures", names, pictures)
         return _sheet(path, pictures, "image", "picture", [str(path.absolute() / name) for name in pictures])
+
+    def _documents(self, path: Path, own: list[str], outward: list[str]) -> Sheet:
+        names = list(filter(is_document, own))
+        if not names:
+            raise _nothing_in(path, "documents", own, outward)
+        _note_skipped(path, "documents", own, names)
+        if outward:
+            progress.note(f"Links that lead out of {path} were not followed: {_listed(outward)}.")
+        texts = {}
+        with progress.step("Reading documents", len(names), quiet=len(names) <= _QUIETLY_READ_FILES) as advance:
+            for name in names:
+                try:
+                    if _BROKEN_CHARACTER.search(name):
+                        raise SimsearchError(f"{printable(name)} has a name that is not Unicode. Rename it.")
+                    texts[name] = document_text(path / name, self.encoding)
+                except SimsearchError as error:
+                    warn(f"Skipped: {error}")
+                advance(1)
+        if empty := [name for name, text in texts.items() if not text]:
+            progress.note(f"Files with no text were skipped: {_listed(empty)}.")
+        texts = {name: text for name, text in texts.items() if text}
+        if not texts:
+            raise SimsearchError(f"No document in {path} has text that could be read: {_listed(names)}.")
+        return _sheet(path, list(texts), "text", "text", list(texts.values()))
+
+
+def _is_mostly_documents(names: list[str]) -> bool:
+    """Then whatever else it holds, such as a repository's test data, is not looked at."""
+    documents = sum(is_document(name) and not _METADATA_FILE.match(Path(name).name) for name in names)
+    return documents > _DOCUMENTS_PER_PHOTO * (len(names) - documents)
+
+
+def _nothing_in(path: Path, wanted: str, own: list[str], outward: list[str]) -> SimsearchError:
+    found = f", only {_listed(own)}" if own else ""
+    links = f" Links that lead out of it are not followed: {_listed(outward)}." if outward else ""
+    return SimsearchError(f"{path} is a folder with no {wanted} to read{found}. Name one data file.{links}")
+
+
+def _note_skipped(path: Path, wanted: str, names: list[str], chosen: list[str]) -> None:
+    if skipped := sorted(set(names) - set(chosen)):
+        progress.note(f"Files in {path} that are not {wanted} were skipped: {_listed(skipped)}.")
 
 
 def _kind(path: Path, names: list[str], pictures: list[str], texts: list[str]) -> str | None:
@@ -63,7 +106,7 @@ def _kind(path: Path, names: list[str], pictures: list[str], texts: list[str]) -
     unconverted = [name for name in _ending_in(_HEIC_SUFFIXES, names) if Path(name).stem not in stems]
     if not pictures and not unconverted:
         # A README beside train.csv and test.csv does not make a folder of documents.
-        tables = _ending_in((".csv", ".tsv", ".jsonl", ".xlsx"), [name.removesuffix(".gz") for name in names])
+        tables = _ending_in(_TABLE_SUFFIXES, [name.removesuffix(".gz") for name in names])
         return "text" if len(texts) > len(tables) else None
     documents = [name for name in texts if not _METADATA_FILE.match(Path(name).name)]
     figures = _named_in(path, documents)
@@ -72,7 +115,8 @@ def _kind(path: Path, names: list[str], pictures: list[str], texts: list[str]) -
     documents = [name for name in documents if Path(name).stem not in captions]
     if len(documents) > _DOCUMENTS_PER_PHOTO * len(photos):
         return "text"
-    if documents and len(photos) <= _PHOTOS_PER_DOCUMENT * len(documents):
+    prose = [name for name in documents if not is_code(name)]  # a few scripts often come with pictures
+    if prose and len(photos) <= _PHOTOS_PER_DOCUMENT * len(prose):
         raise UnclearFileError(
             f"{path} holds {len(texts):,} text files and {len(pictures + unconverted):,} pictures. Keep one kind.",
             WayOut("sheet", "text", "read the text files"),
@@ -96,42 +140,8 @@ def _named_in(path: Path, texts: list[str]) -> set[bytes]:
     return {unquote_to_bytes(word) for word in words if b"." in word}
 
 
-def _file_names(root: Path) -> list[str]:
-    """Each file's path within the folder, in order. Hidden files are what other programs leave behind."""
-
-    def fail(error: OSError) -> None:
-        raise error
-
-    found = []
-    for folder, subfolders, names in os.walk(root, onerror=fail, followlinks=True):
-        here = Path(folder)
-        subfolders[:] = [name for name in subfolders if _is_visible(name) and not _is_link_cycle(here / name)]
-        prefix = here.relative_to(root)
-        found += [(prefix / name).as_posix() for name in names if _is_visible(name)]
-    return sorted(found)
-
-
-def _is_visible(name: str) -> bool:
-    return not name.startswith(".") and name not in ("__MACOSX", "@eaDir")
-
-
-def _is_link_cycle(folder: Path) -> bool:
-    """Whether it is a link back to a folder on the way to it."""
-    if not folder.is_symlink():
-        return False
-    return any(parent.resolve().is_relative_to(folder.resolve()) for parent in folder.parents)
-
-
 def _listed(names: list[str]) -> str:
     return listed(map(printable, names), most=5)
-
-
-def _document(file: Path, encoding: str | None) -> str:
-    if not file.is_file():
-        raise SimsearchError(f"{file} is not a file that can be read. Remove it from the folder.")
-    if file.stat().st_size > MAX_CELL * _MAX_BYTES_PER_CHARACTER:
-        raise SimsearchError(f"{file} has over {MAX_CELL:,} characters. Split it, or remove it.")
-    return read_text(file, encoding).strip()
 
 
 def _sheet(path: Path, names: list[str], column: str, kind: ColumnType, content: list[str]) -> Sheet:

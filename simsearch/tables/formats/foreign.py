@@ -29,7 +29,7 @@ class Format(NamedTuple):
 _TEXT = (
     Format("a Git LFS pointer", "", r"version https://git-lfs\.", "Fetch the file itself with: git lfs pull"),
     Format("an ARFF file", ".arff", r"(?i)(?:[ \t]*(?:%.*)?\n)*[ \t]*@relation\s"),
-    Format("an HTML page", ".html .htm", r"(?i)\s*<(?:!doctype html|html|table)[\s>]"),
+    Format("an HTML page", "", r"(?i)\s*<(?:!doctype html|html|table)[\s>]"),
     Format("an XML document", ".xml .svg .kml .gpx", r"\s*<\?xml\s"),
     Format("an RTF document", ".rtf", r"\{\\rtf", "Save its text as a .txt file"),
     Format("a Matrix Market file", ".mtx", r"%%MatrixMarket"),
@@ -48,7 +48,7 @@ _LOOSE_TEXT = (
     Format("a LIBSVM file", ".libsvm .svm", r"[-+\d.,]+(?: qid:\d+)?(?: +\d+:[-+\d.e]+){2,} *(?:#.*)?\n"),
     Format("a FASTA file", ".fasta .fa .faa .fna", r">.*\n[A-Za-z*-]{10,}\n"),
     Format("a FASTQ file", ".fastq .fq", r"@.*\n[A-Z]+\n\+"),
-    Format("Markdown", ".md .markdown", r".*\|.*\n[ |]*:?-{3,}:? *\| *:?-{3,}"),
+    Format("Markdown", "", r".*\|.*\n[ |]*:?-{3,}:? *\| *:?-{3,}"),
     Format("an SQL script", ".sql", r"(?i)(?:[ \t]*(?:--.*)?\n)*(?:create table|insert into) \S+ *(?:\(|values)"),
     Format("a table with '::' between its cells", "", r"(?:[^:,\t\n]+::.*\n){3}", "Replace each '::' with a tab"),
 )

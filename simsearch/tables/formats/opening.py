@@ -16,6 +16,7 @@ from simsearch.registry.blame import blaming
 from simsearch.registry.lookup import CORE, registry
 from simsearch.registry.offers import Offer
 from simsearch.tables.formats.delimited import Delimited
+from simsearch.tables.formats.documents import is_document, is_prose
 from simsearch.tables.formats.file import File, flag, options_of
 from simsearch.tables.formats.folder import Folder
 from simsearch.tables.formats.foreign import OPENING_BYTES, binary_file_error, is_binary, normalised_name
@@ -41,7 +42,7 @@ def read_file(
     path = Path(source)
     options = options_of(source)
     with regular_file(path) as file:
-        reader = choose_reader(file)
+        reader: Any = Folder if options.get("sheet") == "text" and is_document(file.name) else choose_reader(file)
         if reader in (Delimited, Lines) and (text_reader or options.get("delimiter", "none") != "none"):
             reader = text_reader or Delimited
         fields = {field.name for field in dataclasses.fields(reader)}
@@ -126,7 +127,7 @@ def choose_reader(path: Path) -> Any:
     installed = {offer: reader for offer, reader in readers.items() if offer.distribution != CORE}
     if reader := _best_match(installed, path, opening):
         return reader
-    if path.is_dir():
+    if path.is_dir() or (is_prose(path.name) and path.suffix.lower() not in Lines.suffixes):
         return Folder
     if reader := _best_match(readers, path, opening):
         return reader

@@ -9,7 +9,7 @@ import numpy as np
 from simsearch.errors import SimsearchError, listed, option
 from simsearch.progress import note
 from simsearch.tables.schema.digits import DIGIT_CODE_NAMES
-from simsearch.tables.schema.inference import SAMPLE_CELLS, is_fraction, is_named, name_words
+from simsearch.tables.schema.inference import SAMPLE_CELLS, infer, is_fraction, is_named, name_words
 from simsearch.tables.sheet import Sheet, match, printable
 from simsearch.tables.values.cells import RawColumn, shown, text_of
 from simsearch.tables.values.numerals import ROUNDED_BY_SPREADSHEET, parse_number
@@ -40,7 +40,7 @@ _VERY_RARE_SHARE = 0.01
 def default_features(sheet: Sheet, names: list[str], trusted: Collection[str], queries: Sheet | None) -> list[str]:
     """The features among some columns. The `trusted` ones are content, whatever they look like."""
     if queries is not None and queries.form == "table" and not queries.numbered:
-        names = _shared(names, queries)
+        names = _shared(sheet, names, queries)
     empty, rare, ids, rounded, addresses = [], [], [], [], []
     for name in names:
         if name in trusted or sheet.matrix is not None:
@@ -72,8 +72,13 @@ def default_features(sheet: Sheet, names: list[str], trusted: Collection[str], q
     return names
 
 
-def _shared(names: list[str], queries: Sheet) -> list[str]:
+def _shared(sheet: Sheet, names: list[str], queries: Sheet) -> list[str]:
+    """Queries that share only `text` are bare texts, as BEIR's are, and are sought in a title too."""
     shared = match(names, queries.columns)
+    if list(shared) == ["text"]:
+        texts = [name for name in names if infer(sheet.columns[name], name, quiet=True) == "text"]
+        if "text" in texts:
+            return texts
     if not shared:
         raise SimsearchError(
             f"The items ({listed(map(printable, names))}) and the queries "

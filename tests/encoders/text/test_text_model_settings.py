@@ -8,7 +8,6 @@ import pytest
 
 from simsearch import Collection, SimsearchError, SimsearchWarning
 from simsearch.encoders.text import model_files, text_model
-from simsearch.encoders.text.passages import cut_into_passages
 from simsearch.encoders.views import EncodedColumns
 from simsearch.numeric.arrays import objects
 from simsearch.serialization import dumps, loads
@@ -169,17 +168,6 @@ def test_a_state_of_the_first_release_still_cuts_a_text_and_says_so(tiny_model):
     assert encoder.passages(texts, state) is None
     with pytest.warns(SimsearchWarning, match="cut after 3 tokens"):
         assert axes(encoder.encode(texts, state)[0]) == [CATS]
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_passages_cover_the_text_and_fit(seed):
-    rng = np.random.default_rng(seed)
-    text = " ".join(rng.choice(["a", "word", "end.", "語" * 30], 300, p=[0.5, 0.4, 0.05, 0.05]))
-    covered = np.array([character == " " for character in text])
-    for start, end in cut_into_passages(text, 40, lambda words: np.array([len(word.strip()) for word in words])):
-        covered[start:end] = True
-        assert len(text[start:end].replace(" ", "")) <= 40
-    assert covered.all()
 
 
 @pytest.mark.parametrize("options", [{}, {"shards": 2}, {"settings": {"word_weight": 0}}])

@@ -1,0 +1,76 @@
+"""A dense column's vectors, passage by passage. A long text scores as its best passage."""
+
+import functools
+from dataclasses import dataclass
+
+import faiss
+import numpy as np
+
+from simsearch.index.building import build_index
+from simsearch.index.vector_index import Selection, Tuning, VectorIndex
+from simsearch.numeric.arrays import Array, blocks, ranges, sample
+from simsearch.protocols import IndexKind
+
+_BLOCK_CELLS = 1 << 21
+_PROBES = 1000
+_WHOLE_TEXT_SHARE = 1e-3  # it only orders texts whose best passage is the same
+
+
+@dataclass(frozen=True, eq=False)
+class PassageIndex:
+    """A vector index, as it is stored with a shard's postings."""
+
+    serialized: Array
+    tuning: Tuning
+
+
+@dataclass(frozen=True, eq=False)
+class PassageVectors:
+    wholes: Array
+    """One for each text."""
+    vectors: Array
+    firsts: Array | None
+    """Each text's first passage, and then their number. None where each text is one passage."""
+    stored: PassageIndex | None = None
+
+    @classmethod
+    def of(cls, wholes: Array, cells: Array | None, stored: PassageIndex | None) -> "PassageVectors":
+        """Each of the `cells` holds a long text's vectors, or None."""
+        if cells is None or all(cell is None for cell in cells):
+            return cls(wholes, wholes, None, stored)
+        by_text = [whole[None] if cell is None else cell for whole, cell in zip(wholes, cells, strict=True)]
+        return cls(wholes, np.concatenate(by_text), np.cumsum([0, *map(len, by_text)]), stored)
+
+    def indexed(self, kind: IndexKind, recall: float, seed: int) -> PassageIndex | None:
+        """None where a scan is the least work."""
+        own = sample(len(self.vectors), _PROBES, np.random.default_rng(seed))
+        own = np.sort(own[np.unique(self.vectors[own], axis=0, return_index=True)[1]])
+        built = build_index(self.vectors, "ip", kind, recall, self.vectors[own], own, seed, len(self.vectors))
+        return PassageIndex(faiss.serialize_index(built.index), built.tuning) if built.tuning.effort else None
+
+    @functools.cached_property
+    def _index(self) -> VectorIndex:
+        if self.stored is None:
+            return VectorIndex(np.ascontiguousarray(self.vectors, np.float32), "ip", Tuning(), None)
+        return VectorIndex(self.vectors, "ip", self.stored.tuning, faiss.deserialize_index(self.stored.serialized))
+
+    def nearest(self, queries: Array, k: int, among: Selection | None) -> Array:
+        """For each query, the texts of its best k passages."""
+        if self.firsts is None:
+            return self._index.search(queries, k, among)[1]
+        allowed = None if among is None else Selection(among.mask.repeat(np.diff(self.firsts)))
+        return np.asarray(self.firsts.searchsorted(self._index.search(queries, k, allowed)[1], "right") - 1)
+
+    def products(self, queries: Array, texts: Array | None = None) -> Array:
+        """Of shape (queries, texts)."""
+        products: Array = queries @ (self.wholes if texts is None else self.wholes[texts]).T
+        if self.firsts is None:
+            return products
+        vectors, sizes = self.vectors, np.diff(self.firsts)
+        if texts is not None:
+            sizes = sizes[texts]
+            vectors = vectors[ranges(self.firsts[texts], sizes)]
+        for block in blocks(len(queries), _BLOCK_CELLS // len(vectors)):
+            best = np.maximum.reduceat(queries[block] @ vectors.T, sizes.cumsum() - sizes, axis=1)
+            products[block] = best + _WHOLE_TEXT_SHARE * (products[block] - best)
+        return products
