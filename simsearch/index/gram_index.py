@@ -5,6 +5,7 @@ A query is first compared with every word that shares an n-gram with it. A passa
 
 import functools
 import operator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -21,7 +22,6 @@ from simsearch.encoders.text.lexicon import (
     hashed_grams,
 )
 from simsearch.encoders.text.spelling import folded
-from simsearch.encoders.text.words import grams_in
 from simsearch.numeric.arrays import Array, Features, ranges
 
 _BLOCK_TOKENS = 1 << 18
@@ -100,7 +100,8 @@ class GramIndex:
     def probe(self, query: GramQuery) -> Probe:
         products = np.zeros(len(self.words), np.float32)
         lists = self._lists(query.keys)
-        wholes = list(map(self._whole, query.words))
+        by_key = dict(zip(query.keys.tolist(), lists, strict=True))
+        wholes = [self._whole(word, by_key) for word in query.words]
         if lists:
             values = query.gram_values.repeat(list(map(len, lists)))
             np.add.at(products, np.concatenate(lists, dtype=np.intp), values)
@@ -125,22 +126,20 @@ class GramIndex:
         stops = self.member_starts.take(places + (self.keys.take(places, mode="clip") == keys))
         return list(map(self.members.__getitem__, map(slice, starts.tolist(), stops.tolist())))
 
-    def _whole(self, word: str) -> _Whole:
+    def _whole(self, word: str, lists: dict[int, Array]) -> _Whole:
         if len(self._wholes) > _REMEMBERED_WORDS:
             self._wholes.clear()
-        return self._wholes.get(word) or self._wholes.setdefault(word, self._find_whole(word))
+        return self._wholes.get(word) or self._wholes.setdefault(word, self._find_whole(word, lists))
 
-    def _find_whole(self, word: str) -> _Whole:
+    def _find_whole(self, word: str, lists: dict[int, Array]) -> _Whole:
         """The words that hold it all have its rarest n-gram."""
         bare = folded(word)
-        may_be_inside = len(bare) >= _SHORTEST_INSIDE
-        keys = [
-            key
-            for gram, key in zip(grams_in(bare), hashed_grams(word), strict=True)
-            if not (may_be_inside and " " in gram)
-        ]
-        rarest = min(self._lists(np.array(keys, np.uint32)), key=len, default=self.members[:0]).tolist()
-        holds = operator.contains if may_be_inside else operator.eq
+        keys = hashed_grams(word)
+        holds: Callable[[str, str], bool] = operator.eq
+        if len(bare) >= _SHORTEST_INSIDE:
+            keys = keys[len(keys) // 2 + 2 : -1]  # the 4-grams, less the two with a space
+            holds = operator.contains
+        rarest = min((lists[key] for key in keys), key=len, default=self.members[:0]).tolist()
         words = self._folded
         holders = np.array([number for number in rarest if holds(words[number], bare)], np.intp)
         spellings = [self.words[number] for number in holders.tolist()]

@@ -60,7 +60,7 @@ def written_words(text: str) -> Iterator[re.Match[str]]:
 
 
 def grams_in(word: str) -> list[str]:
-    """Of a folded word. They may begin or end with the space around it."""
+    """Of a folded word. The 3-grams and then the 4-grams, from the space before it to the one after."""
     padded = f" {word[:_LONGEST_WORD]} "
     return [padded[start : start + size] for size in _GRAM_SIZES for start in range(len(padded) - size + 1)]
 
