@@ -19,9 +19,9 @@ from simsearch.encoders.text.lexicon import (
     Stems,
     Tokens,
     count_grams,
-    hashed_grams,
 )
 from simsearch.encoders.text.spelling import folded
+from simsearch.encoders.text.words import hashed_grams
 from simsearch.numeric.arrays import Array, Features, ranges
 
 _BLOCK_TOKENS = 1 << 18

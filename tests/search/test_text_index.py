@@ -12,7 +12,7 @@ import pytest
 import Stemmer
 
 from simsearch import Collection, SimsearchWarning
-from simsearch.encoders.text import lexicon
+from simsearch.encoders.text import lexicon, words
 from simsearch.encoders.text.spelling import folded
 from simsearch.index import text_index, word_lists
 from simsearch.index.passage_vectors import PassageVectors
@@ -70,6 +70,12 @@ def test_the_cosine_is_that_of_the_summed_words():
         asked = vector(query.split())
         true = [sum(asked.get(key, 0) * value for key, value in vector(texts[int(id)].split()).items()) for id in ids]
         np.testing.assert_allclose(scores, true, atol=2e-4)
+
+
+def test_a_word_has_the_same_grams_alone_and_among_many():
+    some = ["", "a", "of", "łódź", "天気", "😀", "x" * 50]
+    hashes, sizes = words.all_hashed_grams(some)
+    assert [tuple(each) for each in np.split(hashes, sizes.cumsum()[:-1])] == list(map(words.hashed_grams, some))
 
 
 @pytest.mark.parametrize("seed", range(30))

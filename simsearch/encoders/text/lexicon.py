@@ -13,7 +13,6 @@ index of the vocabulary's n-grams, and none of the texts'.
 A query of several passages is compared with whole texts instead, by the TF-IDF cosine of their stems.
 """
 
-import functools
 import itertools
 import math
 from collections import Counter, defaultdict
@@ -26,7 +25,7 @@ import xxhash
 
 from simsearch.encoders.text.passages import Span, passages_of
 from simsearch.encoders.text.spelling import folded
-from simsearch.encoders.text.words import checksum, grams_in, words_of
+from simsearch.encoders.text.words import all_hashed_grams, checksum, hashed_grams, words_of
 from simsearch.errors import unknown
 from simsearch.numeric.arrays import Array, Features, factorize, ranges, unit
 from simsearch.registry.settings import setting
@@ -292,25 +291,13 @@ class Lexicon:
         return GramQuery(words, word_values, keys, gram_values / length, pair_values, length, checksum(text))
 
 
-@functools.lru_cache(maxsize=10_000)
-def hashed_grams(word: str) -> tuple[int, ...]:
-    return tuple(map(checksum, grams_in(folded(word))))
-
-
 def count_grams(words: list[str]) -> tuple[Array, Features]:
     """(the n-grams' hashes in ascending order; CSR with an entry for each time that a word has one)."""
     from scipy import sparse
 
-    sizes = []
-
-    def hashed(word: str) -> Iterable[int]:
-        grams = hashed_grams(word)
-        sizes.append(len(grams))
-        return grams
-
-    hashes = np.fromiter(itertools.chain.from_iterable(map(hashed, words)), np.uint32)
+    hashes, sizes = all_hashed_grams(words)
     keys, places = np.unique(hashes, return_inverse=True)
-    entries = np.ones(len(places), np.float32), places.astype(np.int32), np.cumsum([0, *sizes], dtype=np.int32)
+    entries = np.ones(len(places), np.float32), places.astype(np.int32), np.append(0, sizes).cumsum(dtype=np.int32)
     return keys, sparse.csr_array(entries, (len(words), len(keys)))
 
 

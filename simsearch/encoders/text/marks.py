@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
-from simsearch.encoders.text.lexicon import Lexicon, hashed_grams
-from simsearch.encoders.text.words import written_words
+from simsearch.encoders.text.lexicon import Lexicon
+from simsearch.encoders.text.words import hashed_grams, written_words
 
 _LEAST_WEIGHT = 0.6  # as a share of the query's rarest word's: "the" is not marked beside "refund"
 _LEAST_SHARED = 0.45  # of a misspelt word's n-grams
