@@ -189,7 +189,8 @@ class GramIndex:
     def cosines(self, probe: Probe, passages: Array | None) -> Array:
         some = slice(None) if passages is None else passages
         cosines = _OTHER_TEXT * np.minimum(self._products(probe, passages) / self.norms[some], 1)
-        cosines[self.checksums[some] == probe.query.checksum] = 1
+        is_same = self.checksums[some] == probe.query.checksum
+        cosines[is_same & (cosines > _OTHER_SPELLING) if probe.query.words else is_same] = 1  # checksums may collide
         return np.asarray(cosines)
 
 

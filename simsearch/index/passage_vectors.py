@@ -1,6 +1,7 @@
 """A dense column's vectors, passage by passage. A long text scores as its best passage."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import faiss
@@ -54,12 +55,17 @@ class PassageVectors:
             return VectorIndex(np.ascontiguousarray(self.vectors, np.float32), "ip", Tuning(), None)
         return VectorIndex(self.vectors, "ip", self.stored.tuning, faiss.deserialize_index(self.stored.serialized))
 
-    def nearest(self, queries: Array, k: int, among: Selection | None) -> Array:
-        """For each query, the texts of its best k passages."""
+    def nearest(self, queries: Array, k: int, depth: int, among: Selection | None) -> Sequence[Array] | Array:
+        """For each query, the texts of its best `depth` passages, or of as many more as make k texts."""
         if self.firsts is None:
-            return self._index.search(queries, k, among)[1]
+            return self._index.search(queries, depth, among)[1]
         allowed = None if among is None else Selection(among.mask.repeat(np.diff(self.firsts)))
-        return np.asarray(self.firsts.searchsorted(self._index.search(queries, k, allowed)[1], "right") - 1)
+        while True:
+            passages = self._index.search(queries, depth, allowed)[1]
+            texts = list(map(np.unique, self.firsts.searchsorted(passages, "right") - 1))
+            if passages.shape[1] < depth or min(map(len, texts)) >= k:
+                return texts
+            depth *= 4
 
     def products(self, queries: Array, texts: Array | None = None) -> Array:
         """Of shape (queries, texts)."""

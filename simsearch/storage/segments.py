@@ -13,6 +13,7 @@ import numpy as np
 from simsearch.encoders.basic import codes_among
 from simsearch.encoders.costly import passages_column, spans_column
 from simsearch.encoders.text.lexicon import Lexicon
+from simsearch.encoders.text.passages import is_cut
 from simsearch.encoders.views import EncodedColumns
 from simsearch.index.passage_vectors import PassageIndex, PassageVectors
 from simsearch.index.postings import Postings
@@ -141,14 +142,10 @@ def _wanted(table: Table, ranker: Ranker, labelled: bool) -> tuple[list[ScaledPa
         return [scaled for scaled in ranker.blend_parts if scaled.part.sparse], {}
     may_be_partial = len(ranker.schema.features) > 1
     if not (retrieval.fused or may_be_partial or ranker.blend_parts):  # then only to show the hits' passages
-        return [], {name: each for name, each in retrieval.words.items() if _has_passages(table, name, each)}
+        return [], {name: each for name, each in retrieval.words.items() if any(map(is_cut, texts_in(table, name)))}
     parts = [scaled for scaled in retrieval.parts if scaled.part.sparse]
     if retrieval.fused and retrieval.encoding.unit and not labelled:
         # The postings of n-grams are some twenty times the text, and here only matching would read them.
         only_words = retrieval.word_weight == 1
         parts = [each for each in parts if not (retrieval.has_own_cosine(each) or (only_words and each.is_text))]
     return parts, retrieval.words
-
-
-def _has_passages(table: Table, column: str, lexicon: Lexicon) -> bool:
-    return any(len(lexicon.passages_of(text)) > 1 for text in texts_in(table, column))

@@ -143,10 +143,6 @@ class Shard:
         index = cached(cache, ("texts", column), lambda: self._load_texts(column, lexicon))
         return cached(cache, ("whole texts", column), lambda: index.by_whole_text(lexicon)) if whole else index
 
-    def may_have_passages(self, column: str) -> bool:
-        """A stored shard with long texts has their index. This spares making one where no search needs it."""
-        return self.vectors.record is None or f"texts:{column}" in self.whole().stored
-
     def _load_texts(self, column: str, lexicon: Lexicon) -> TextIndex:
         if self.postings and f"words:{column}" in self.postings.value[0]:
             return from_format2([each[f"words:{column}"] for each in self.postings.value])

@@ -265,4 +265,5 @@ def test_the_vectors_of_passages_are_served_from_an_index(plug_in, monkeypatch, 
             patch.setattr(PassageVectors, "products", lambda self, queries, texts: products(self, queries, texts[:400]))
             found = items.search(queries, where=where)
         assert (found.scores >= true.scores[:, -1:] - 1e-5).mean() > 0.9
+    assert len(set(items.search(["t000 none"], 100).ids[0])) == 100
     assert items.search(queries[1:], 1).passages == [[each] for each in queries[1:]]

@@ -254,7 +254,11 @@ class Lexicon:
             repeats[key] += count
             weights[key] += count * math.log((self.passages + 1) / (holding + 0.5))  # Lucene's idf, never negative
         own = sum(weight * self.saturated(repeats[key], length) for key, weight in weights.items())
-        vector = None if self.grams is None else self._vector(text, in_order, counts, self._root_idf(holders).tolist())
+        vector = (
+            None
+            if self.grams is None or not text
+            else self._vector(text, in_order, counts, self._root_idf(holders).tolist())
+        )
         shares = [weight / own for weight in weights.values()]
         return Query(np.array(list(weights), np.int64), shares, vector, is_long=False)
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from simsearch.encoders.text.lexicon import Lexicon
+from simsearch.encoders.text.passages import is_cut
 from simsearch.encoders.text.words import hashed_grams, written_words
 
 _LEAST_WEIGHT = 0.6  # as a share of the query's rarest word's: "the" is not marked beside "refund"
@@ -12,7 +13,7 @@ _FEWEST_SHARED = 3
 
 def marks_in(passage: str, query: str, lexicon: Lexicon) -> list[list[int]]:
     """The (start, end) of the words with a stem of the query's or, where there is none, much like a word of it."""
-    if len(lexicon.passages_of(query)) > 1:  # nearly every word would be
+    if is_cut(query):  # nearly every word would be
         return []
     words = list(dict.fromkeys(lexicon.words_of(query)))
     weights = lexicon.weights_of(words)

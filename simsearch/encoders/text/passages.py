@@ -42,6 +42,11 @@ def passages_of(text: str, name: str = "") -> list[Span]:
     return cut(text, splitter.chunk_indices, lambda section: len(section) <= _LONGEST_UNCUT, name)
 
 
+def is_cut(text: str) -> bool:
+    """Whether it is likely to have several passages, without the work of cutting a long one."""
+    return len(text) > _LONGEST_UNCUT or len(passages_of(text)) > 1
+
+
 def cut(text: str, split: Split, fits: Callable[[str], bool], name: str = "") -> list[Span]:
     """A passage lies on one page, and under one heading. `split` cuts a section that does not fit, at paragraphs."""
     spans = []

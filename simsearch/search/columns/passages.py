@@ -9,7 +9,7 @@ import numpy as np
 from simsearch.encoders.costly import passages_column, spans_column
 from simsearch.encoders.text.lexicon import Lexicon
 from simsearch.encoders.text.marks import marks_in
-from simsearch.encoders.text.passages import place_of
+from simsearch.encoders.text.passages import is_cut, place_of
 from simsearch.index.text_index import TextSearch
 from simsearch.model.retrieval import ScaledPart
 from simsearch.numeric.arrays import Array
@@ -60,12 +60,13 @@ def _scored(
     column = scaled.part.columns[0]
     lexicon = retrieval.words.get(column)
     search = None
-    if lexicon is not None and lexicon.cuts and shard.may_have_passages(column):
+    cells = shard.rows.value.others
+    encoded = cells.get(spans_column(column))
+    is_indexed = encoded is not None and f"texts:{column}" in shard.whole().stored
+    if lexicon is not None and lexicon.cuts and (is_indexed or any(is_cut(text or "") for text in cells[column][rows])):
         index = shard.texts(column, state.ranker)
         if index.firsts is not None:
             search = TextSearch(index, lexicon.query(query.column(column)[0] or ""))
-    cells = shard.rows.value.others
-    encoded = cells.get(spans_column(column))
     for place, row in enumerate(rows.tolist()):
         spans = cosines = words = None
         if search is not None:

@@ -6,7 +6,7 @@ and only those items are.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -56,7 +56,7 @@ class TextSource(Source):
             return found
         depth = max(_SHORTLIST, 2 * k)
         skips = not exact and self._may_skip(shard, ranker) and (among is None or among.count > _MOST_LOOKED_UP)
-        nearest = self._nearest(shard, ranker, depth, among) if skips else []
+        nearest = self._nearest(shard, ranker, k, depth, among) if skips else []
         for block in blocks(count, BLOCK_CELLS // shard.count):
             scanned = None if skips or not self.others.query_parts else self.others.scan(shard, ranker, block)
             for number in range(block.start, block.stop):
@@ -93,7 +93,7 @@ class TextSource(Source):
             or bool(self.vectors is not None and shard.tuning.effort)
         )
 
-    def _nearest(self, shard: Shard, ranker: Ranker, depth: int, among: Selection | None) -> list[Array]:
+    def _nearest(self, shard: Shard, ranker: Ranker, k: int, depth: int, among: Selection | None) -> list[Any]:
         """Rows for each query, from each vector index."""
         if not self.others.query_parts:
             return []
@@ -102,7 +102,7 @@ class TextSource(Source):
         if self.vectors is not None and all(each.firsts is None for each in dense):
             return [shard.vector_index(ranker).search(self.vectors, depth, among)[1]]
         queries = (own.features for own in self.others.query_parts)
-        return [each.nearest(own, depth, among) for each, own in zip(dense, queries, strict=True)]
+        return [each.nearest(own, k, depth, among) for each, own in zip(dense, queries, strict=True)]
 
     def _shortlist(
         self, searches: list[TextSearch], nearest: list[Array], k: int, depth: int, among: Selection | None
@@ -125,7 +125,7 @@ class TextSource(Source):
                 lists.append(search.best_texts(search.leads(self.word_weight), depth, allowed)[0])
         if together:
             lists.append(best_rows(together, depth, allowed)[0])
-        if max(map(len, lists), default=0) < k or nearest:  # the nearest passages may all be in a few texts
+        if max(map(len, lists), default=0) < k:
             lists.append(np.arange(k) if among is None else among.rows[:k])
         return distinct(np.concatenate(lists)), None
 
