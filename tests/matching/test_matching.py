@@ -221,6 +221,7 @@ def test_known_matches_teach_which_words_matter_and_that_a_match_may_be_absent()
     assert items.match(queries[200:201]).probabilities == pytest.approx(found.probabilities[:1], abs=1e-4)
 
 
+@pytest.mark.slow
 def test_a_named_similarity_joins_the_comparison_and_is_stored(customers, tmp_path):
     rows, truth = customers
     pairs = matches_in(truth)[:20]
