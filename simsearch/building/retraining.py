@@ -81,12 +81,11 @@ def retrain(store: Store, force: bool) -> dict[str, Any]:
 
 def _renew_word_search(store: Store) -> bool:
     """Even a model that stays gives up the word search of an earlier release, or of another stemmer."""
+    retrieval = store.state().ranker.retrieval
+    if retrieval is None or retrieval.is_current:
+        return False
     with store.writing():
-        state = store.state()
-        retrieval = state.ranker.retrieval
-        if retrieval is None or retrieval.is_current:
-            return False
-        store.switch(refitted(store, state))
+        store.switch(refitted(store, store.state()))
     return True
 
 

@@ -60,21 +60,18 @@ def add(store: Store, rows: Any, ids: Any = None, *, label: Any = None) -> Added
         new_ids, next_id = unused_ids(state, count) if given.ids is None else (given.ids, state.next_id + count)
         positions = state.find(new_ids)
         dataset, edits = read_changes(state, given, positions, store.own)
-        batches = []
-        places = []
+        edited = []
         if edits is not None:
             if ids is None:  # ids that are named in the call are the user's own choice
                 _refuse_other_rows(edits, given, new_ids[edits.rows])
-            batches.append(edits.items(np.ones(len(edits.rows), bool), edits.changed_pictures()))
-            places.append(edits.rows)
+            items = edits.items(np.ones(len(edits.rows), bool), edits.changed_pictures())
             if given.are_files:
-                _refuse_other_files(edits, batches[0])
-        if (positions < 0).any():
-            batches.append(new_items(dataset, new_ids, positions < 0).embedded(state.ranker))
-            places.append(np.flatnonzero(positions < 0))
+                _refuse_other_files(edits, items)
+            edited.append((items, edits.rows))
+        written = with_new_items(edited, state, dataset, new_ids, positions < 0)
         replaced = positions[positions >= 0]
         unfitted = count - len(replaced) + (edits.with_new_features if edits else 0)
-        commit(store, state, Change(replaced, interleaved(batches, places), next_id, unfitted), dataset.schema)
+        commit(store, state, Change(replaced, written, next_id, unfitted), dataset.schema)
     added = Added(new_ids.tolist())
     added.replaced = len(replaced)
     return added
@@ -92,7 +89,17 @@ def _open(state: State, rows: Any, ids: Any, label: Any) -> LaterRows:
     return LaterRows.open(rows, state.ranker.schema, ids, label)
 
 
-def new_items(dataset: Dataset, ids: Array, is_new: Array) -> Batch:
+def with_new_items(
+    edited: list[tuple[Batch, Array]], state: State, dataset: Dataset, ids: Array, is_new: Array
+) -> Batch | None:
+    """Edited items, each batch with its rows' places, and the new ones: embedded, and in the order of the rows."""
+    parts = list(edited)
+    if is_new.any():
+        parts.append((_new_items(dataset, ids, is_new).embedded(state.ranker), np.flatnonzero(is_new)))
+    return interleaved([batch for batch, _ in parts], [places for _, places in parts]) if parts else None
+
+
+def _new_items(dataset: Dataset, ids: Array, is_new: Array) -> Batch:
     rows = slice(None) if is_new.all() else np.flatnonzero(is_new)  # a slice needs no copy
     table = dataset.table.take(rows)
     if (dataset.ids is None) != began_numbered(dataset.schema):

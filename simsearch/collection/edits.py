@@ -1,5 +1,6 @@
 """What `add` and `update` have in common: rows that change some cells of the items that have their ids."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -43,15 +44,20 @@ class Edits:
     def with_new_features(self) -> int:
         return int(np.count_nonzero(in_any(self.changed, self.state.ranker.schema.features, len(self.rows))))
 
-    def changed_pictures(self) -> dict[str, Array]:
-        """For each picture column that was given, the rows whose file is at hand, and is not known to be the same."""
+    @functools.cached_property
+    def digests(self) -> dict[str, tuple[Array, Array | int]]:
+        """For each picture column that was given: (the hashes of its files now, those that the items were made of)."""
         names = self.changed.keys() & self.state.ranker.schema.features_of("picture") if paths_allowed() else ()
-        masks = {}
+        found = {}
         for name in names:
             new = self.new.column(name)
-            now = file_digests(np.where(not_none(new), new, self.old.column(name)))
-            masks[name] = (now != 0) & (now != self.old.others.get(digest_column(name), 0))
-        return masks
+            sources = np.where(not_none(new), new, self.old.column(name))
+            found[name] = file_digests(sources), self.old.others.get(digest_column(name), 0)
+        return found
+
+    def changed_pictures(self) -> dict[str, Array]:
+        """For each of those columns, the rows whose file is at hand, and is not known to be the same."""
+        return {name: (now != 0) & (now != before) for name, (now, before) in self.digests.items()}
 
     def touched_with(self, pictures: dict[str, Array]) -> Array:
         return np.asarray(np.logical_or.reduce([self.touched, *pictures.values()]))
@@ -99,13 +105,15 @@ def read_changes(
 
     new = dataset.table.take(known)
     changed = {name: given[known] & differing_rows(old, new, name) for name, given in dataset.present.items()}
-    for name in changed.keys() & schema.features_of("picture") if rows.are_files else ():
-        changed[name] &= file_digests(new.column(name)) != old.others.get(digest_column(name), 0)  # or it only moved
     relabelled = np.zeros(len(known), bool)
     if dataset.labels is not None:
         relabelled = dataset.labelled[known] & (dataset.labels[known] != labels)
         labels = np.where(relabelled, dataset.labels[known], labels)
-    return dataset, Edits(state, known, positions[known], old, new, changed, labels, relabelled)
+    edits = Edits(state, known, positions[known], old, new, changed, labels, relabelled)
+    if rows.are_files:  # a picture that has only moved with its folder is unchanged
+        for name, (now, before) in edits.digests.items():
+            edits.changed[name] &= now != before
+    return dataset, edits
 
 
 def _for_reading(schema: Schema, state: State, rows: LaterRows) -> Schema:

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from simsearch.collection.change import began_numbered, commit, new_items, unused_ids
-from simsearch.collection.edits import interleaved, read_changes
+from simsearch.collection.change import began_numbered, commit, unused_ids, with_new_items
+from simsearch.collection.edits import read_changes
 from simsearch.errors import SimsearchError, listed, option
 from simsearch.filters import filtered
 from simsearch.numeric.arrays import Array, not_none, objects
@@ -46,23 +46,21 @@ def sync(store: Store, source: Any, ids: Any = None, *, label: Any = None, force
             )
         is_new = positions < 0
         schema = state.ranker.schema
-        batches = []
-        places = []
+        items = None
         updated = np.zeros(0, np.int64)
         unfitted = added = int(np.count_nonzero(is_new))
         if len(ids):
             dataset, edits = read_changes(state, given, positions, store.own)
             schema = dataset.schema
-            if edits is not None and (touched := edits.touched_with(pictures := edits.changed_pictures())).any():
-                batches.append(edits.items(touched, pictures))
-                places.append(edits.rows[touched])
+            edited = []
+            if edits is not None:
+                pictures = edits.changed_pictures()
+                touched = edits.touched_with(pictures)
                 updated = edits.positions[touched]
                 unfitted += edits.with_new_features
-            if added:
-                batches.append(new_items(dataset, ids, is_new).embedded(state.ranker))
-                places.append(np.flatnonzero(is_new))
-        if batches or len(gone) or schema is not state.ranker.schema:
-            items = interleaved(batches, places) if batches else None
+                edited = [(edits.items(touched, pictures), edits.rows[touched])] if len(updated) else []
+            items = with_new_items(edited, state, dataset, ids, is_new)
+        if items is not None or len(gone) or schema is not state.ranker.schema:
             commit(store, state, Change(np.concatenate([gone, updated]), items, next_id, unfitted), schema)
     unchanged = len(ids) - added - len(updated)
     return {"added": added, "updated": len(updated), "removed": len(gone), "unchanged": unchanged, "items": len(ids)}

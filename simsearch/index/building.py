@@ -19,6 +19,7 @@ from simsearch.registry.lookup import name_of
 
 FEWEST_INDEXED = 100
 
+_PROBES = 1000
 _MOST_COMPARED = 100_000  # rows; beyond this, candidates are compared on a sample, and only the winner is built whole
 _SAMPLE_ROWS = 50_000
 
@@ -36,6 +37,13 @@ def check_metric(kind: IndexKind, metric: Metric) -> None:
             f"The index {name_of(kind)!r} cannot compute the {metric} metric that this similarity needs. "
             f"Use {option('--index', 'auto')}, flat, ivf or hnsw."
         )
+
+
+def probe_rows(vectors: Array, seed: int) -> Array:
+    """The rows to measure an index's recall with."""
+    own = sample(len(vectors), _PROBES, np.random.default_rng(seed))
+    # Copies of one row find each other with no effort, and would make the recall look better than it is.
+    return np.sort(own[np.unique(vectors[own], axis=0, return_index=True)[1]])
 
 
 def build_index(

@@ -22,7 +22,7 @@ from simsearch.encoders.text.lexicon import (
 )
 from simsearch.encoders.text.spelling import folded
 from simsearch.encoders.text.words import hashed_grams
-from simsearch.numeric.arrays import Array, Features, ranges
+from simsearch.numeric.arrays import Array, Features, gathered_runs
 
 _BLOCK_TOKENS = 1 << 18
 _MOST_REPEATS = 255
@@ -30,6 +30,7 @@ _SHARES = 1 / np.sqrt(np.arange(_MOST_REPEATS + 1, dtype=np.float32).clip(min=1)
 _SHORTEST_INSIDE = 5  # letters: "art" is in "start" by chance, but "versicherung" is not in a longer word by chance
 _OTHER_SPELLING = 0.9  # what the whole word counts for with other accents, or inside a longer word
 _OTHER_TEXT = 0.9999  # enough to put the identical text first, and too little to reorder any others
+_LEAST_IF_SAME = 0.9  # with a lower cosine, equal checksums are a collision
 _REMEMBERED_WORDS = 10_000
 _NEAR_SHARE = 0.25  # of the highest product: a word with less is not worth looking up
 
@@ -166,10 +167,8 @@ class GramIndex:
             starts, tokens, repeats = self.token_starts[:-1], self._wide_tokens, self.repeats
             values = (probe.products * self.weights).take(tokens)
         else:
-            firsts = self.token_starts.take(passages)
-            sizes = self.token_starts.take(passages + 1) - firsts
-            places = ranges(firsts, sizes)
-            starts, tokens, repeats = sizes.cumsum() - sizes, self.tokens.take(places), self.repeats.take(places)
+            places, starts = gathered_runs(self.token_starts, passages)
+            tokens, repeats = self.tokens.take(places), self.repeats.take(places)
             values = probe.products.take(tokens) * self.weights.take(tokens)
         values *= _SHARES.take(repeats)
         if len(probe.pairs):
@@ -190,7 +189,7 @@ class GramIndex:
         some = slice(None) if passages is None else passages
         cosines = _OTHER_TEXT * np.minimum(self._products(probe, passages) / self.norms[some], 1)
         is_same = self.checksums[some] == probe.query.checksum
-        cosines[is_same & (cosines > _OTHER_SPELLING) if probe.query.words else is_same] = 1  # checksums may collide
+        cosines[is_same & (cosines > _LEAST_IF_SAME) if probe.query.words else is_same] = 1
         return np.asarray(cosines)
 
 

@@ -7,13 +7,12 @@ from dataclasses import dataclass
 import faiss
 import numpy as np
 
-from simsearch.index.building import build_index
+from simsearch.index.building import build_index, probe_rows
 from simsearch.index.vector_index import Selection, Tuning, VectorIndex
-from simsearch.numeric.arrays import Array, blocks, ranges, sample
+from simsearch.numeric.arrays import Array, blocks, gathered_runs
 from simsearch.protocols import IndexKind
 
 _BLOCK_CELLS = 1 << 21
-_PROBES = 1000
 _WHOLE_TEXT_SHARE = 1e-3  # it only orders texts whose best passage is the same
 
 
@@ -44,8 +43,7 @@ class PassageVectors:
 
     def indexed(self, kind: IndexKind, recall: float, seed: int) -> PassageIndex | None:
         """None where a scan is the least work."""
-        own = sample(len(self.vectors), _PROBES, np.random.default_rng(seed))
-        own = np.sort(own[np.unique(self.vectors[own], axis=0, return_index=True)[1]])
+        own = probe_rows(self.vectors, seed)
         built = build_index(self.vectors, "ip", kind, recall, self.vectors[own], own, seed, len(self.vectors))
         return PassageIndex(faiss.serialize_index(built.index), built.tuning) if built.tuning.effort else None
 
@@ -72,11 +70,11 @@ class PassageVectors:
         products: Array = queries @ (self.wholes if texts is None else self.wholes[texts]).T
         if self.firsts is None:
             return products
-        vectors, sizes = self.vectors, np.diff(self.firsts)
+        vectors, starts = self.vectors, self.firsts[:-1]
         if texts is not None:
-            sizes = sizes[texts]
-            vectors = vectors[ranges(self.firsts[texts], sizes)]
+            passages, starts = gathered_runs(self.firsts, texts)
+            vectors = vectors[passages]
         for block in blocks(len(queries), _BLOCK_CELLS // len(vectors)):
-            best = np.maximum.reduceat(queries[block] @ vectors.T, sizes.cumsum() - sizes, axis=1)
+            best = np.maximum.reduceat(queries[block] @ vectors.T, starts, axis=1)
             products[block] = best + _WHOLE_TEXT_SHARE * (products[block] - best)
         return products

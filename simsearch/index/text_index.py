@@ -10,8 +10,8 @@ from simsearch.encoders.text.lexicon import Lexicon, Query, stemmer_version
 from simsearch.encoders.text.passages import Span
 from simsearch.encoders.text.words import checksum
 from simsearch.index.gram_index import GramIndex
-from simsearch.index.word_lists import Term, WordLists, best_rows, by_row, sums
-from simsearch.numeric.arrays import Array, ranges
+from simsearch.index.word_lists import Term, WordLists, best_rows, reduced_by_row, sums
+from simsearch.numeric.arrays import Array, gathered_runs
 
 _MOST_SCANNED = 1 << 19  # postings, up to which scoring every text takes a few milliseconds
 _NEAREST_WORDS = 16
@@ -101,7 +101,7 @@ class TextSearch:
         depth = k
         while True:
             passages, scores = best_rows(terms, depth, allowed)
-            texts, best = by_row(np.maximum, [index.owners.take(passages)], scores)
+            texts, best = reduced_by_row(np.maximum, [index.owners.take(passages)], scores)
             if len(texts) >= k or len(passages) < depth:
                 return texts, best
             depth *= 4
@@ -126,9 +126,7 @@ class TextSearch:
         passages = texts
         starts = None if firsts is None else firsts[:-1]
         if firsts is not None and texts is not None:
-            sizes = firsts[texts + 1] - firsts[texts]
-            passages = ranges(firsts[texts], sizes)
-            starts = sizes.cumsum() - sizes
+            passages, starts = gathered_runs(firsts, texts)
         cosines, words = self._passage_scores(passages)
         return None if cosines is None else _highest(cosines, starts), _highest(words, starts)
 

@@ -113,7 +113,7 @@ def best_rows(terms: list[Term], k: int, allowed: Array | None) -> tuple[Array, 
             new_rows, new_scores = _reaching(term.rows, term.impacts * term.weight, needed - rest, allowed)
             needed = max(needed, _kth(new_scores, k))
             new_rows, new_scores = _reaching(new_rows, new_scores, needed - rest)
-            rows, scores = by_row(np.maximum, [rows, new_rows], np.concatenate([scores, new_scores]))
+            rows, scores = reduced_by_row(np.maximum, [rows, new_rows], np.concatenate([scores, new_scores]))
         unread -= term.most
     return _reaching(rows, scores, max(needed, _kth(scores, k)))
 
@@ -121,7 +121,7 @@ def best_rows(terms: list[Term], k: int, allowed: Array | None) -> tuple[Array, 
 def _read(terms: list[Term], allowed: Array | None) -> tuple[Array, Array]:
     if not terms:
         return np.zeros(0, np.int32), np.zeros(0, np.float32)
-    rows, scores = by_row(
+    rows, scores = reduced_by_row(
         np.add, [term.rows for term in terms], np.concatenate([term.impacts * term.weight for term in terms])
     )
     return _reaching(rows, scores, 0, allowed)
@@ -136,7 +136,7 @@ def _reaching(rows: Array, scores: Array, least: float, allowed: Array | None = 
     return rows.take(kept), scores.take(kept)
 
 
-def by_row(reduction: np.ufunc, lists: Sequence[Array], scores: Array) -> tuple[Array, Array]:
+def reduced_by_row(reduction: np.ufunc, lists: Sequence[Array], scores: Array) -> tuple[Array, Array]:
     """(the distinct rows of some ascending lists, one score for each). A stable sort only has to merge the lists."""
     rows = np.concatenate(lists)
     if len(rows) > len(lists[-1]):

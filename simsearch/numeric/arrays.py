@@ -68,6 +68,13 @@ def ranges(starts: Array, sizes: Array) -> Array:
     return np.asarray(np.arange(ends[-1] if len(ends) else 0) + (starts - ends + sizes).repeat(sizes))
 
 
+def gathered_runs(bounds: Array, chosen: Array) -> tuple[Array, Array]:
+    """For runs that lie between neighbouring `bounds`: (the chosen runs' places, where each begins among those)."""
+    firsts = bounds.take(chosen)
+    sizes = bounds.take(chosen + 1) - firsts
+    return ranges(firsts, sizes), sizes.cumsum() - sizes
+
+
 def sample(count: int, most: int, rng: np.random.Generator) -> Array:
     """At most `most` of `count` row numbers, ascending."""
     return np.arange(count) if count <= most else np.sort(rng.choice(count, most, replace=False))

@@ -1,7 +1,6 @@
 """Deciding how each query is compared: by the model as a whole row, or on just the columns that it gives."""
 
 import enum
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -56,7 +55,7 @@ def modes_of(ranker: Ranker, queries: Table) -> Array | None:
     """Each query's mode, or None where all go to the model."""
     schema = ranker.schema
     if ranker.fuses and len(schema.features) == 1 and all(queries.others[schema.features[0]]):
-        return np.full(len(queries), Mode.TEXT.value)  # a fifth of a lone query's time is saved
+        return np.full(len(queries), Mode.TEXT.value)  # it spares a lone query the work below
     has_new_category = _has_new_category(ranker, queries)
     if not ranker.fuses and has_new_category is None and not has_gaps(queries, schema):
         return None
@@ -152,6 +151,4 @@ def _to_text(ranker: Ranker, queries: Table, mode: Mode) -> Route:
     if mode == Mode.VECTORS:
         return Route(column_source(ranker, queries, Combine.MEAN))
     source = text_source(ranker, queries, Combine.ANY if mode == Mode.BARE_TEXT else Combine.MEAN)
-    if not retrieval.words:
-        return Route(replace(source, word_weight=0), Fusion(0))
-    return Route(source, Fusion(retrieval.word_weight, retrieval.judged))
+    return Route(source, Fusion(retrieval.word_weight, retrieval.judged if retrieval.words else None))

@@ -36,13 +36,14 @@ def resolve(pairs: Any, queries: Any, schema: Schema, items: Findable, *, partia
     """
     given = pairs if isinstance(pairs, PairList) else read_pairs(pairs)
     given = replace(given, second=respell_ids(given.second, items.find))
-    is_absent = items.find(given.second) < 0
-    if queries is None or given.grades is None or is_absent.all():
-        _known_ids(given, given.second, items, "an item")
-    elif is_absent.any():  # published judgements often name documents that the corpus lacks
-        first = int(is_absent.argmax())
+    absent = np.flatnonzero(items.find(given.second) < 0)
+    if len(absent):
+        are_judgements = queries is not None and given.grades is not None  # which often name documents that are lacking
+        if not are_judgements or len(absent) == len(given):
+            raise _unknown_ids(given, given.second, absent, "an item")
+        first = int(absent[0])
         warn(
-            f"{np.count_nonzero(is_absent):,} judgements name no item, such as {shown(str(given.second[first]))} "
+            f"{len(absent):,} judgements name no item, such as {shown(str(given.second[first]))} "
             f"({given.place(first)}). Nothing is learned from them, and a relevant one counts as a miss."
         )
     if queries is None:
@@ -68,13 +69,17 @@ def with_query_rows(pairs: PairList, queries: Any, schema: Schema, *, partial: b
 def _known_ids(pairs: PairList, ids: Array, among: Findable, what: str) -> Array:
     ids = respell_ids(ids, among.find)
     absent = np.flatnonzero(among.find(ids) < 0)
-    if not len(absent):
-        return ids
+    if len(absent):
+        raise _unknown_ids(pairs, ids, absent, what)
+    return ids
+
+
+def _unknown_ids(pairs: PairList, ids: Array, absent: Array, what: str) -> SimsearchError:
     first = int(absent[0])
     message = f"{pairs.place(first)}: {shown(str(ids[first]))} is not the id of {what}."
     if len(absent) > 1:
         message += f" {len(absent) - 1:,} more pairs name unknown ids."
-    raise SimsearchError(
+    return SimsearchError(
         f"{message} Correct the id, or remove the pair; id_a names a row of {option('--queries')} when that is given."
     )
 

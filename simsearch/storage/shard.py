@@ -12,21 +12,20 @@ import numpy as np
 from simsearch.encoders.text.lexicon import Lexicon, stemmer_version
 from simsearch.errors import warn
 from simsearch.index import proxy
-from simsearch.index.building import build_index
+from simsearch.index.building import build_index, probe_rows
 from simsearch.index.format2 import from_format2
 from simsearch.index.nearest import Embedded
 from simsearch.index.text_index import TextIndex
 from simsearch.index.vector_index import Selection, Tuning, VectorIndex
 from simsearch.model.ranker import Ranker
 from simsearch.numeric import parallel
-from simsearch.numeric.arrays import Array, Features, blocks, cached, concatenate, not_none, sample
+from simsearch.numeric.arrays import Array, Features, blocks, cached, concatenate, not_none
 from simsearch.protocols import IndexKind
 from simsearch.storage.items import Items
 from simsearch.storage.parts import Part, WritePart
 from simsearch.storage.segments import SEGMENT_ROWS, Segment, StoredPostings, index_columns, index_texts
 from simsearch.tables import Table
 
-_PROBES = 1000
 _EMBED_ROWS = 4096
 
 
@@ -242,9 +241,7 @@ def _index_vectors(batch: Batch, ranker: Ranker, indexing: Indexing, total: int)
         exact = indexing.recall >= 1 or getattr(indexing.kind, "exact", False)
         if exact or not proxy.is_worthwhile(ranker.similarity, batch.features):
             return None, Tuning(), 0
-    own = sample(len(vectors), _PROBES, np.random.default_rng(indexing.seed))
-    # Copies of one row find each other with no effort, and would make the recall look better than it is.
-    own = np.sort(own[np.unique(vectors[own], axis=0, return_index=True)[1]])
+    own = probe_rows(vectors, indexing.seed)
     probes = vectors[own]
     if ranker.space.embed_queries != ranker.space.embed_items:
         probes = ranker.embed(batch.table.take(own)).vectors

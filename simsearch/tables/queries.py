@@ -59,8 +59,10 @@ def read_named_queries(data: Any, schema: Schema, partial: bool = False) -> tupl
     if isinstance(data, list | tuple) and data:
         if isinstance(data[0], numbers.Real):
             data = [data]
-        elif (table := _from_simple_dicts(_as_only_texts(data, schema), schema)) is not None:
-            return (_with_bare_texts(table, schema) if partial else table), _names_in_dicts(data, schema)
+        else:
+            rows = _as_only_texts(data, schema)
+            if (table := _from_simple_dicts(rows, schema)) is not None:
+                return (_with_bare_texts(table, schema) if partial else table), _names_in_dicts(rows, schema)
         strings = [type(row) is str for row in data]
         data = _as_array(as_dicts(data, schema))
     if isinstance(data, np.ndarray) and data.dtype.kind in "biuf" and data.ndim in (1, 2) and data.size:
@@ -237,10 +239,9 @@ def _id_column(schema: Schema, present: Collection[str]) -> str | None:
     return None
 
 
-def _names_in_dicts(rows: Sequence[Any], schema: Schema) -> list[str] | None:
-    if all(type(row) is str or len(row) == len(schema.features) for row in rows):
+def _names_in_dicts(rows: Sequence[dict[str, Any]], schema: Schema) -> list[str] | None:
+    if max(map(len, rows)) == len(schema.features):
         return None
-    rows = _as_only_texts(rows, schema)
     column = _id_column(schema, {key for row in rows for key in row}.difference(schema.features))
     if column is None:
         return None

@@ -236,7 +236,7 @@ class Lexicon:
 
     def whole_weights(self, keys: Array, impacts: Array) -> Array:
         """For comparing whole texts, from the sum of a stem's saturated counts in a text's passages."""
-        return np.asarray(np.sqrt(impacts) * self._root_idf(self.stems[keys]) ** 3)
+        return np.asarray(np.sqrt(impacts) * self.word_weights(keys) ** 3)
 
     def query(self, text: str) -> Query:
         passages = self.passages_of(text)

@@ -1,5 +1,6 @@
 """The words of a passage that match a query."""
 
+import itertools
 from collections import defaultdict
 
 from simsearch.encoders.text.lexicon import Lexicon
@@ -17,7 +18,7 @@ def marks_in(passage: str, query: str, lexicon: Lexicon) -> list[list[int]]:
         return []
     words = list(dict.fromkeys(lexicon.words_of(query)))
     weights = lexicon.weights_of(words)
-    sought = [word for word, weight in zip(words, weights, strict=True) if weight >= _LEAST_WEIGHT * weights.max()]
+    sought = list(itertools.compress(words, weights >= _LEAST_WEIGHT * weights.max(initial=0)))
     written = list(written_words(passage))
     forms = [(each, form) for each in {found[0] for found in written} for form in lexicon.words_of(each)]
     by_stem = defaultdict(set)

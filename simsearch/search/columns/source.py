@@ -63,8 +63,7 @@ class ColumnSource(Source):
                 found.append(self._search_segment(segment, ranker, k, rows))
         if not found:
             return Candidates(*ranking.nothing(len(self.offsets)))
-        merged = merge_candidates(found)
-        return merged.take((-merged.scores).argsort(axis=1, kind="stable")[:, :k])
+        return Candidates(*ranking.merge([each[:2] for each in found], k))
 
     def to_scores(self, ranker: Ranker, values: Array) -> Array:
         values = values.astype(np.float64)

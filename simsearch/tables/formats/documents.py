@@ -48,7 +48,8 @@ def is_prose(name: str) -> bool:
 
 
 def is_document(name: str) -> bool:
-    return is_prose(name) or is_code(name)
+    suffix = _suffix(name)
+    return suffix in _PLAIN or suffix in _CONVERTERS or bool(_CODE.fullmatch(suffix))
 
 
 def document_text(path: Path, encoding: str | None = None) -> str:
