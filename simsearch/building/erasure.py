@@ -22,6 +22,7 @@ from simsearch.registry.blame import blaming
 from simsearch.serialization import dumps
 from simsearch.similarities.maps import Landmarks
 from simsearch.storage import folding, judgements
+from simsearch.storage.events import count_events, with_live_events
 from simsearch.storage.pairs import with_costly_features
 from simsearch.storage.parts import Part, WritePart
 from simsearch.storage.shard import Batch
@@ -38,6 +39,7 @@ Contents = tuple[State, list[IdPairs]]
 def for_a_copy(state: State, feedback: Sequence[IdPairs], write_part: WritePart) -> Contents:
     """The live items and the feedback on them. The models stay, unless they quote a row that is gone."""
     feedback = _on_live_items(state, feedback)
+    state = with_live_events(state, write_part)
     if _quotes_the_removed(state.current, state, feedback):
         progress.note("The model holds the text or the id of a removed row, so the copy gets a newly trained one.")
         return erased(state, feedback, write_part)
@@ -49,6 +51,7 @@ def for_a_copy(state: State, feedback: Sequence[IdPairs], write_part: WritePart)
 def erased(state: State, feedback: Sequence[IdPairs], write_part: WritePart) -> Contents:
     """The live items and the feedback on them, under a model that has seen nothing else. There is no previous one."""
     feedback = _on_live_items(state, feedback)
+    state = with_live_events(state, write_part)
     view = state.ranker.view
     rows = state.table(state.sample(COSTLY_FIT_ROWS)) if state.live else _blank_row(state)
     if _costly_encoders_remember(view, rows):
@@ -77,7 +80,7 @@ def _train(state: State, feedback: list[IdPairs], view: View) -> tuple[Trained, 
         items = Batch(np.array([""]), None, view.with_costly_features(_blank_row(state), items=True))
         table, known, _ = examples.of_batch(items, schema, [], plan.options.seed)
     trained, shadow = train(table, schema, known, plan, view, items=state.live)
-    trained = taught_with(replace(trained, number=state.next_model_number), feedback)
+    trained = taught_with(replace(trained, number=state.next_model_number), feedback, count_events(state))
     return with_retrieval(trained, shadow, plan.words, items, feedback)
 
 

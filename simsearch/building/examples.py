@@ -1,4 +1,4 @@
-"""Gathering what a model learns from: a bounded sample of the items, and the rows that pairs name."""
+"""Gathering what a model learns from: a bounded sample of the items, and the rows that pairs or events name."""
 
 import functools
 from collections.abc import Sequence
@@ -8,16 +8,19 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from simsearch.errors import warn
+from simsearch.learners.baskets import Baskets
 from simsearch.learners.labels import Labels
 from simsearch.learners.supervision import Supervision
 from simsearch.numeric.arrays import Array, not_none, sample
 from simsearch.numeric.pairs import Pairs
+from simsearch.storage.events import all_events, live_keys
 from simsearch.storage.items import Items
 from simsearch.storage.judgements import between_items, stored_queries, with_stored_queries
 from simsearch.storage.pairs import Findable
 from simsearch.storage.shard import Batch
 from simsearch.storage.state import State
 from simsearch.tables import Schema, Table
+from simsearch.tables.events import Events, keys_of, places_among
 from simsearch.tables.pairs import IdPairs
 from simsearch.training.split_hash import row_hashes
 
@@ -32,6 +35,21 @@ class Examples(NamedTuple):
     known: Supervision
     positions: Array
     """Of the items."""
+
+
+class _Log(NamedTuple):
+    """Events, and the items that they may be for."""
+
+    events: Events
+    positions: Array
+    keys: Array
+
+    def busiest(self) -> Array:
+        """The positions of those with the most events."""
+        named, counts = np.unique(self.events.items, return_counts=True)
+        places = places_among(named, self.keys)
+        rows = np.flatnonzero(places >= 0)
+        return np.asarray(self.positions[rows[np.argsort(-counts[places[rows]], kind="stable")[:_MOST_PAIRED_ROWS]]])
 
 
 class _Items(Findable, Protocol):
@@ -65,23 +83,35 @@ class _Unstored:
         return Items.of(self.batch.ids, None)
 
 
-def of_batch(batch: Batch, schema: Schema, feedback: Sequence[IdPairs], seed: int) -> Examples:
+def of_batch(
+    batch: Batch, schema: Schema, feedback: Sequence[IdPairs], seed: int, events: Events | None = None
+) -> Examples:
     """`feedback` holds the judgements that stand, as `storage.judgements.current` gives them."""
-    return _gather(_Unstored(batch), schema, np.arange(len(batch.ids)), feedback, seed)
+    positions = np.arange(len(batch.ids))
+    log = None if events is None else _Log(events, positions, keys_of(batch.ids.tolist()))
+    return _gather(_Unstored(batch), schema, positions, feedback, log, seed)
 
 
 def of_state(state: State, feedback: Sequence[IdPairs]) -> Examples:
     seed = state.indexing.seed
-    return _gather(state, state.ranker.schema, state.sample(_MOST_SEARCHED_FOR_LABELS, seed), feedback, seed)
+    events = all_events(state)
+    log = None if events is None else _Log(events, *live_keys(state))
+    return _gather(state, state.ranker.schema, state.sample(_MOST_SEARCHED_FOR_LABELS, seed), feedback, log, seed)
 
 
-def _gather(items: _Items, schema: Schema, candidates: Array, feedback: Sequence[IdPairs], seed: int) -> Examples:
+def _gather(
+    items: _Items, schema: Schema, candidates: Array, feedback: Sequence[IdPairs], log: _Log | None, seed: int
+) -> Examples:
     rng = np.random.default_rng(seed)
     sampled = _labelled_first(items, candidates, rng)
     item_pairs = _bounded(between_items(items, feedback), rng)
     query_pairs = _bounded(with_stored_queries(items, feedback), rng)
     query_rows, query_numbers = np.unique(query_pairs.first, return_inverse=True)
     positions = np.unique(np.concatenate([sampled, item_pairs.first, item_pairs.second, query_pairs.second]))
+    baskets = None
+    if log is not None:
+        positions = np.union1d(positions, log.busiest())
+        baskets = Baskets.of(log.events, log.keys[np.searchsorted(log.positions, positions)]) or None
 
     table = items.table(positions)
     labels = items.labels(positions)
@@ -96,7 +126,7 @@ def _gather(items: _Items, schema: Schema, candidates: Array, feedback: Sequence
         values=np.concatenate([item_pairs.similar, query_pairs.similar]),
     )
     _warn_of_equal_rows(table, schema, pairs)
-    return Examples(table, Supervision(Labels.of(labels), pairs, len(positions)), positions)
+    return Examples(table, Supervision(Labels.of(labels), pairs, len(positions), baskets=baskets), positions)
 
 
 def _with_queries_under(items: Table, queries: Table, schema: Schema) -> Table:

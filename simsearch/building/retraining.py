@@ -21,6 +21,7 @@ from simsearch.model.trained import Trained
 from simsearch.report.wording import change_in_words
 from simsearch.serialization import dumps, loads
 from simsearch.storage import folding
+from simsearch.storage.events import count_events
 from simsearch.storage.shard import Batch
 from simsearch.storage.state import State
 from simsearch.storage.stores import Store
@@ -30,6 +31,7 @@ from simsearch.training.plan import resolve
 from simsearch.training.train import train
 
 _TEACH_MORE = "Add labels, or judge some dozens of pairs that involve many different items, and retrain again."
+_NOTHING_NEW = "The new model is the same as the old, since nothing new was taught."
 _CONCLUSIONS = {
     "better": "The new model is clearly better.",
     "level": "The difference could be luck.",
@@ -94,7 +96,7 @@ def _only_a_few_verdicts_are_new(state: State, feedback: list[IdPairs]) -> bool:
     experience = state.trained.experience
     pairs = sum(map(len, feedback))
     is_due = experience.new_pairs(pairs) or changes_to_items(state) or withdrawn(state.trained, feedback)
-    return pairs > experience.pairs and not is_due
+    return pairs > experience.pairs and not is_due and count_events(state) == experience.events
 
 
 def _learn_scorer(state: State, feedback: list[IdPairs]) -> tuple[Scorer | None, Decision | None]:
@@ -136,15 +138,25 @@ def _learn_ranker(state: State, feedback: list[IdPairs], race: bool) -> tuple[Co
     if not race and (trained.ranker.retrieval is None or trained.ranker.retrieval.judged is None):
         return new, Decision(False, "It was left alone for so few new verdicts. A further retrain learns it again.")
 
+    if trained.ranker.own_vectors is not None:
+        return new, _on_events(old, trained, count_events(state))
     comparison = compare_models(table, known, (old, state.current.unbiased), new)
     if not old.learned and not trained.learned:
         decision = _between_plain_models(old, trained, taught=bool(len(known.labels.rows) or len(known.given)))
         return new, replace(decision, figures=comparison.figures)
     if _answers_alike(old, trained):  # switching would only lose the rollback
-        return new, Decision(
-            False, "The new model is the same as the old, since nothing new was taught.", comparison.figures
-        )
+        return new, Decision(False, _NOTHING_NEW, comparison.figures)
     return new, _by_comparison(comparison)
+
+
+def _on_events(old: Trained, new: Trained, events: int) -> Decision:
+    """Events record what happened, and cannot be wrong as a label can. So the model that has seen them all wins."""
+    count = events - old.experience.events
+    if count > 0:
+        return Decision(True, f"It has learned from {count:,} more events.")
+    if _answers_alike(old, new):
+        return Decision(False, _NOTHING_NEW)
+    return Decision(True, "It was brought up to date with the present items.")
 
 
 def _between_plain_models(old: Trained, new: Trained, taught: bool) -> Decision:
@@ -191,7 +203,8 @@ def _switch(
         if not _is_same_model(latest, trained_on):
             raise SimsearchError("Another writer changed the model while this one was training. Retrain again.")
         trained = latest.trained if contender is None else contender[0]
-        trained = replace(taught_with(trained, feedback), number=latest.next_model_number, scorer=scorer)
+        events = trained.experience.events if contender is None else count_events(trained_on)
+        trained = replace(taught_with(trained, feedback, events), number=latest.next_model_number, scorer=scorer)
         if contender is None:
             pairs = sum(map(len, feedback))  # the scorer has learned them, so no retrain is due
             trained = replace(trained, experience=replace(trained.experience, pairs=pairs))

@@ -28,7 +28,7 @@ from simsearch.storage.manifest import shard_from
 from simsearch.storage.parts import Record, open_part
 from simsearch.storage.shard import Batch, Indexing, Shard, build_shard
 from simsearch.storage.stores import FolderStore, Store
-from simsearch.tables import Dataset, Table, read_dataset
+from simsearch.tables import Dataset, Schema, Table, read_dataset
 from simsearch.tables.formats.file import options_of
 from simsearch.tables.formats.opening import is_parquet
 from simsearch.tables.values.cells import shown
@@ -60,6 +60,10 @@ class ShardedRows:
     @property
     def most_in_shard(self) -> int:
         return max(map(len, self._spans))
+
+    @property
+    def schema(self) -> Schema:
+        return self._dataset.schema
 
     def sample(self, named_ids: Array) -> Dataset:
         self._complete_sample(named_ids)

@@ -16,8 +16,9 @@ from simsearch.tables.pairs import IdPairs
 _SAMPLED_ITEMS = 400  # these give the share that has changed to within about 0.04
 
 
-def taught_with(trained: Trained, feedback: Sequence[IdPairs]) -> Trained:
-    return replace(trained, judgements=_fingerprints(trained, feedback))
+def taught_with(trained: Trained, feedback: Sequence[IdPairs], events: int) -> Trained:
+    experience = replace(trained.experience, events=events)
+    return replace(trained, judgements=_fingerprints(trained, feedback), experience=experience)
 
 
 def withdrawn(trained: Trained, feedback: Sequence[IdPairs]) -> int:
@@ -54,6 +55,8 @@ def changes_to_items(state: State) -> list[str]:
 
     trained = state.trained
     experience = trained.experience
+    if trained.ranker.own_vectors is not None:  # new items are placed by their columns, so only events teach more
+        return []
     if not has_labels(state):  # growth alone sets off a refit, except after a rollback or under an earlier release
         is_stale = not trained.refits and state.live > experience.items
         return experience.resized(state.live, share=1) if is_stale else []

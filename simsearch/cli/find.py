@@ -39,6 +39,17 @@ def query(
     min_score: Annotated[float | None, Option(metavar="S", help="Leave out hits that score less.")] = None,
     exact: Annotated[bool, Option("--exact", help="Compare with every item.")] = False,
     passages: Annotated[bool, Option("--passages", help="Make the passages of long texts the hits.")] = False,
+    distinct: Annotated[
+        list[str] | None, Option(metavar="COL[=N]", help="At most N hits (or 1) share a value. Repeats.")
+    ] = None,
+    diverse: Annotated[
+        float, Option(metavar="W", help="From 0 to 1: lower the hits that are like an earlier one.")
+    ] = 0,
+    boost: Annotated[
+        list[str] | None,
+        Option(metavar="COL=W", help="Lift hits by their rank in a number or date column; below 0 lowers. Repeats."),
+    ] = None,
+    offset: Annotated[int, Option(metavar="N", min=0, help="Skip so many hits, for a later page.")] = 0,
     explain: Annotated[bool, Option("--explain", help="Say which columns made each hit near or far.")] = False,
     rerank: Annotated[str | None, Option(metavar="NAME", help="A plugin that scores the best hits again.")] = None,
     settings: options.Settings = None,
@@ -54,6 +65,7 @@ def query(
     elif any(given is not None for given in (text, id or None, row, file)):
         raise SimsearchError("--like and --unlike are the query. Leave out TEXT, --id, --row and --file.")
     shared: dict[str, Any] = {"where": where, "exact": exact, "min_score": min_score, "passages": passages}
+    shared |= {"distinct": _limits(distinct), "diverse": diverse, "boost": _weights(boost), "offset": offset}
     if rerank is not None:
         shared["rerank"] = instance_of("reranker", rerank, parse_assignments(settings))
     elif settings:
@@ -78,6 +90,27 @@ def query(
         if file is not None or len(hits) > 1:
             say(f"Query {cell(line['query'])}")
         _show_hits(line["hits"])
+
+
+def _limits(distinct: list[str] | None) -> dict[str, int] | None:
+    limits: dict[str, int] = {}
+    for given in distinct or ():
+        name, equals, limit = given.rpartition("=")
+        if equals and not limit.strip().isdecimal():
+            raise SimsearchError(f"--distinct {given!r} needs a whole number after the =, as in brand=2.")
+        limits |= {name.strip(): int(limit)} if equals else {given: 1}
+    return limits or None
+
+
+def _weights(boost: list[str] | None) -> dict[str, float] | None:
+    weights = {}
+    for given in boost or ():
+        name, _, weight = given.rpartition("=")
+        try:
+            weights[name.strip()] = float(weight)
+        except ValueError:
+            raise SimsearchError(f"--boost {given!r} needs a column and a number, as in year=0.2.") from None
+    return weights or None
 
 
 def _show_hits(hits: list[dict[str, Any]]) -> None:

@@ -8,6 +8,7 @@ from typer import Argument, Option
 import simsearch
 from simsearch.cli import options
 from simsearch.cli.output import emit, print_result, report, say, show_table, stored_cell
+from simsearch.errors import SimsearchError
 
 _WIDEST_CELL = 40  # characters, in the table for people; --json and --csv cut nothing
 
@@ -31,19 +32,33 @@ def select(
     ] = None,
     limit: Annotated[int | None, Option(metavar="N", min=0, help="The most items to list.")] = None,
     offset: Annotated[int, Option(metavar="N", min=0, help="How many items to skip first.")] = 0,
+    sort: Annotated[
+        list[str] | None, Option(metavar="[-]COL", help="Order by a column; with a minus, the largest first. Repeats.")
+    ] = None,
     count: Annotated[bool, Option("--count", help="Print only how many items there are.")] = False,
+    count_by: Annotated[
+        str | None, Option(metavar="COL", help="Print how many items have each value, the commonest first.")
+    ] = None,
     as_json: options.Json = False,
     as_csv: options.Csv = False,
 ) -> None:
-    """List the stored items, or those that pass a filter."""
+    """List the stored items, or those that pass a filter; or count them."""
+    if count_by is not None and (sort or count):
+        raise SimsearchError("--count-by lists values, the commonest first. Leave out --sort and --count.")
     items = simsearch.Collection.open(folder)
+    if count_by is not None:
+        counts = items.count(where, by=count_by).page(offset, limit)
+        if not print_result(counts, as_json=as_json, as_csv=as_csv):
+            values = ["(empty)" if value is None else _brief(value) for value in counts]
+            show_table([count_by, "count"], zip(values, counts.values(), strict=True))
+        return
     if count and as_json:
         emit({"count": items.count(where)})
         return
     if count:
         say(str(items.count(where)))
         return
-    page = items.select(where, limit, offset)
+    page = items.select(where, limit, offset, sort=sort)
     if print_result(page, as_json=as_json, as_csv=as_csv):
         return
     if not page.total:

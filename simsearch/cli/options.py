@@ -39,6 +39,11 @@ Compare = Annotated[
 ]
 IdColumn = Annotated[str | None, Option("--id", metavar="COL", help="The id column; by default, one named id.")]
 Queries = Annotated[Path | None, Option(metavar="FILE", help="A second table, whose rows id_a names.")]
+Events = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="What was bought, viewed or liked: an item's id and its basket in each row."),
+]
+By = Annotated[str | None, Option(metavar="COL", help="The events' column of baskets, users or sessions.")]
 Cluster = Annotated[
     str | None, Option(metavar="local|ADDRESS", help="Work on a Dask cluster: a new local one, or your scheduler.")
 ]
@@ -101,8 +106,8 @@ def _reading_options(
     """Its parameters are the options that say how to read a file."""
 
 
-def reads(argument: str) -> Callable[[_Command], _Command]:
-    """Adds the reading options to a command, which then gets that argument as a `File`."""
+def reads(*files: str) -> Callable[[_Command], _Command]:
+    """Adds the reading options to a command, which then gets each of those arguments as a `File`."""
     options = inspect.signature(_reading_options).parameters.values()
 
     def decorate(command: _Command) -> _Command:
@@ -110,8 +115,9 @@ def reads(argument: str) -> Callable[[_Command], _Command]:
         def with_file(**arguments: Any) -> None:
             given = {option.name: arguments.pop(option.name) for option in options}
             header = False if given.pop("no_header") else None
-            if arguments[argument] is not None:
-                arguments[argument] = simsearch.File(arguments[argument], header=header, **given)
+            for name in files:
+                if arguments[name] is not None:
+                    arguments[name] = simsearch.File(arguments[name], header=header, **given)
             command(**arguments)
 
         signature = inspect.signature(command)

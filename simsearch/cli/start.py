@@ -11,7 +11,7 @@ from simsearch.cli.output import after_storing, cell, emit, say, show_facts, sho
 from simsearch.cli.predictors import show_model_facts
 from simsearch.errors import SimsearchError, listed
 from simsearch.registry.settings import parse_assignments
-from simsearch.report.wording import FEWEST_TO_SPEAK_OF
+from simsearch.report.wording import FEWEST_TO_SPEAK_OF, against_best_sellers
 
 if TYPE_CHECKING:
     from simsearch.numeric.arrays import Array
@@ -78,6 +78,8 @@ def build(
         Path | None, Option(metavar="FILE", help="Judged pairs: id_a, id_b and perhaps label (1 or 0) or grade.")
     ] = None,
     queries: options.Queries = None,
+    events: options.Events = None,
+    by: options.By = None,
     id_column: options.IdColumn = None,
     columns: options.Columns = None,
     types: options.Types = None,
@@ -120,6 +122,8 @@ def build(
         label=label,
         pairs=pairs,
         queries=queries,
+        events=events,
+        by=by,
         encoders=parse_assignments(encoders, "--encoder"),
         learner=learner,
         similarity=similarity,
@@ -171,6 +175,7 @@ def show_collection(facts: dict[str, Any], as_json: bool) -> None:
         "folder": facts.get("path"),
         "items": _describe_items(facts),
         "pairs": facts["pairs"] and f"{facts['pairs']:,}",
+        "events": facts["events"] and f"{facts['events']:,}",
         "features": listed((f"{name} ({kind})" for name, kind in facts["columns"].items()), _MOST_COLUMNS),
         "also stored": listed(facts["other_columns"], _MOST_COLUMNS),
         "label": _describe_label(facts),
@@ -188,7 +193,7 @@ def show_collection(facts: dict[str, Any], as_json: bool) -> None:
 def _describe_heldout(heldout: dict[str, Any], unlearned: bool) -> str:
     if heldout["count"] < FEWEST_TO_SPEAK_OF:
         return "Too few rows were held out to measure the gain over the plain distance."
-    unit = "pairs" if heldout["metric"] == "auc" else "rows"
+    unit = {"auc": "pairs", "ndcg@10": "events"}.get(heldout["metric"], "rows")
     plain = (
         f"{heldout['metric']} on {heldout['count']:,} held-out {unit}: "
         f"plain {heldout['baseline']:.3f} ±{heldout['baseline_margin']:.3f}"
@@ -204,10 +209,16 @@ def _describe_heldout(heldout: dict[str, Any], unlearned: bool) -> str:
     else:
         verdict = "within noise"
     name = "this similarity" if unlearned else "learned"
-    return (
-        f"{plain}, {name} {heldout['learned']:.3f} ±{heldout['learned_margin']:.3f}.\n"
-        f"The difference is {gain:+.3f} ±{margin:.3f} (95% intervals): {verdict}."
-    )
+    lines = [
+        f"{plain}, {name} {heldout['learned']:.3f} ±{heldout['learned_margin']:.3f}.",
+        f"The difference is {gain:+.3f} ±{margin:.3f} (95% intervals): {verdict}.",
+    ]
+    if "best_sellers" in heldout:
+        lines += [
+            against_best_sellers(heldout["learned"], heldout["best_sellers"], heldout["best_sellers_gain_margin"]),
+            f"The variety is {heldout['variety']:.2f} distinct hits for each distinct query.",
+        ]
+    return "\n".join(lines)
 
 
 def _describe_items(facts: dict[str, Any]) -> str:
@@ -254,7 +265,7 @@ def _show_weights(weights: dict[str, float], types: dict[str, str]) -> None:
         say(f"and {len(rows) - _MOST_WEIGHTS} more; --json lists all")
 
 
-@options.reads("file")
+@options.reads("file", "events")
 def evaluate(
     folder: options.Folder,
     file: Annotated[
@@ -262,6 +273,8 @@ def evaluate(
     ] = None,
     pairs: Annotated[Path | None, Option(metavar="FILE", help="Judged pairs to evaluate on instead.")] = None,
     queries: options.Queries = None,
+    events: options.Events = None,
+    by: options.By = None,
     k: Annotated[int, Option("-k", metavar="N", help="How many hits are judged.")] = 10,
     html: Annotated[Path | None, Option(metavar="FILE", help="Also write a report, as one page.")] = None,
     cluster: options.Cluster = None,
@@ -269,16 +282,27 @@ def evaluate(
 ) -> None:
     """Measure a collection beside plain, or a fitted model."""
     if holds_predictor(folder):
-        if file is None or pairs or queries or html or cluster:
+        if file is None or pairs or queries or events or by or html or cluster:
             raise SimsearchError(f"{folder} is a fitted model, which is evaluated on a labelled FILE and nothing else.")
         show_model_facts(simsearch.Model.open(folder).evaluate(file), as_json)
         return
     with simsearch.Collection.open(folder, cluster=cluster) as collection:
-        report = collection.evaluate(file, pairs=pairs, queries=queries, k=k, html=html)
+        report = collection.evaluate(file, pairs=pairs, queries=queries, events=events, by=by, k=k, html=html)
     if as_json:
         emit(report)
+    elif "best_sellers" in report:
+        _show_on_baskets(report)
     else:
         _show_evaluation(report)
+
+
+def _show_on_baskets(report: dict[str, Any]) -> None:
+    sides = [report[side] for side in ("best_sellers", "baseline", "learned")]
+    rows = [(name, *(f"{side[name]:.3f}" for side in sides)) for name in report["learned"]]
+    rows.append(("index recall", "", "1.000", f"{report['index_recall']:.3f}"))
+    show_table(
+        [f"{report['queries']:,} items of {report['baskets']:,} baskets", "best sellers", "plain", "learned"], rows
+    )
 
 
 def _show_evaluation(report: dict[str, Any]) -> None:

@@ -37,7 +37,7 @@ _PIECES = re.compile(r"\w+|\W")
 
 Pair = dict[str, Any]
 """A line of `Suggestions.to_dicts`, with its fields."""
-Pairs = Annotated[Path, Argument(metavar="PAIRS", help="A file of id_a, id_b and label (1 or 0) or grade.")]
+Pairs = Annotated[Path | None, Argument(metavar="[PAIRS]", help="A file of id_a, id_b and label (1 or 0) or grade.")]
 Withdrawn = Annotated[
     Path, Argument(metavar="PAIRS", help="A file of id_a and id_b, such as rows of `judgements --csv`.")
 ]
@@ -213,13 +213,20 @@ def suggest(
     say("\n`simsearch review` asks you about them, and `simsearch feedback` takes a file of verdicts.")
 
 
-@options.reads("pairs")
+@options.reads("pairs", "events")
 def feedback(
-    folder: options.Folder, pairs: Pairs, queries: options.Queries = None, as_json: options.Json = False
+    folder: options.Folder,
+    pairs: Pairs = None,
+    queries: options.Queries = None,
+    events: options.Events = None,
+    by: options.By = None,
+    as_json: options.Json = False,
 ) -> None:
-    """Store similar and different pairs for the next retrain."""
-    count = simsearch.Collection.open(folder).feedback(pairs, queries=queries)
-    report(f"Stored {count:,} pairs. `simsearch retrain` learns from them.", {"pairs": count}, as_json)
+    """Store similar and different pairs, or events, for the next retrain."""
+    count: Any = simsearch.Collection.open(folder).feedback(pairs, queries=queries, events=events, by=by)
+    facts = {"pairs": count} if events is None else {"events": int(count), "skipped": count.skipped}
+    what = "pairs" if events is None else "new events"
+    report(f"Stored {count:,} {what}. `simsearch retrain` learns from them.", facts, as_json)
 
 
 def judgements(folder: options.Folder, as_json: options.Json = False, as_csv: options.Csv = False) -> None:

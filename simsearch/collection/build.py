@@ -11,6 +11,7 @@ from simsearch.storage.pairs import check_queries_have_pairs
 from simsearch.storage.stores import FolderStore, MemoryStore, Store
 from simsearch.tables import read_dataset
 from simsearch.tables.arguments import PathLike, whole_number
+from simsearch.tables.events import check_events_have_baskets
 from simsearch.tables.formats.file import options_of, with_options
 
 if TYPE_CHECKING:
@@ -23,6 +24,8 @@ def build(
     label: Any = None,
     pairs: Any = None,
     queries: Any = None,
+    events: Any = None,
+    by: str | None = None,
     ids: Any = None,
     columns: Sequence[str] | None = None,
     types: Mapping[str, Any] | None = None,
@@ -47,9 +50,10 @@ def build(
     encoding: str | None = None,
     compare: Mapping[str, str] | None = None,
 ) -> "tuple[Store, Cluster | None]":
-    """Learn a similarity from labels or pairs, and index the rows under it. Without `path`, it lives in memory.
+    """Learn a similarity from labels, pairs or events, and index the rows. Without `path`, it lives in memory.
 
     `label`, `ids`, `group` and `time` are a column's name or a sequence. `settings` is the command line's --set.
+    `events` is a table with a row for each time that an item was chosen: its id, and its basket in the column `by`.
     `task` says what the label is: "classify", "tags" or "regress". By default, it is inferred.
     Rows that share a `group` stay on one side of every split, and with `time` the latest are held out.
     `compare` gives the pair scorer a further similarity for a column, such as {"name": "jaccard"}.
@@ -57,10 +61,12 @@ def build(
     `header`, `skip`, `delimiter`, `sheet` and `encoding` say how to read a file, as in `File`.
     """
     from simsearch.building import construction
+    from simsearch.training.on_events import check_reads_events
     from simsearch.training.plan import resolve
 
     data = with_options(data, skip=skip, delimiter=delimiter, sheet=sheet, encoding=encoding)
     check_queries_have_pairs(queries, pairs)
+    check_events_have_baskets(events, by)
     if isinstance(queries, Iterator):
         queries = list(queries)  # they are read twice
     if cluster is not None and path is None:
@@ -81,6 +87,8 @@ def build(
         compare=dict(compare or {}),
     )
     plan = resolve(options)
+    if events is not None:
+        check_reads_events(plan)
     reading: dict[str, Any] = {
         "label": label,
         "ids": ids,
@@ -104,7 +112,7 @@ def build(
                 from simsearch.building.sharding import ShardedRows
 
                 rows = ShardedRows(store, workers, data, reading, shards, options.seed)
-            construction.build(store, rows, pairs, queries, plan)
+            construction.build(store, rows, pairs, queries, plan, events, by)
         except BaseException:
             if workers is not None:
                 workers.close()  # local ones must stop before their files are swept

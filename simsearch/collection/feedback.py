@@ -1,4 +1,4 @@
-"""Judged pairs: suggesting, storing, listing and withdrawing them."""
+"""Judged pairs: suggesting, storing, listing and withdrawing them. And storing later events."""
 
 import hashlib
 from collections import Counter
@@ -9,14 +9,17 @@ import numpy as np
 
 from simsearch.collection.match import paired_queries
 from simsearch.collection.results import Result, dicts_of, json_keys
-from simsearch.errors import SimsearchError
+from simsearch.errors import SimsearchError, option
 from simsearch.numeric.arrays import Array, objects
 from simsearch.search.session import Session
+from simsearch.storage import folding
+from simsearch.storage.events import count_events, with_events
 from simsearch.storage.judgements import current, places_among, row_keys
-from simsearch.storage.pairs import resolve, with_costly_features, with_query_rows
+from simsearch.storage.pairs import check_queries_have_pairs, resolve, with_costly_features, with_query_rows
 from simsearch.storage.stores import Store
 from simsearch.tables import Schema, query_names, read_named_queries, read_pairs, records
 from simsearch.tables.arguments import whole_number
+from simsearch.tables.events import check_events_have_baskets, read_events
 from simsearch.tables.pairs import IdPairs, PairList, respell_ids
 from simsearch.tables.values.cells import shown
 
@@ -42,11 +45,27 @@ class Judgements(Result):
         return [dict(line) for line in self._lines]
 
 
-def feedback(store: Store, pairs: Any, *, queries: Any = None) -> int:
-    """Store similar and different pairs for the next `retrain`. Returns their number.
+class StoredEvents(int):
+    """How many of the events were new."""
 
-    A pair counts once, in either order, with its latest verdict.
+    skipped = 0
+    """How many were for an unknown item, or named no basket."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return int, (int(self),)  # a pickle must not name this class
+
+
+def feedback(store: Store, pairs: Any = None, *, queries: Any = None, events: Any = None, by: str | None = None) -> int:
+    """Store similar and different pairs, or events as in `build`, for the next `retrain`. Returns their number.
+
+    A pair counts once, in either order, with its latest verdict. An item counts once in a basket.
     """
+    check_queries_have_pairs(queries, pairs)
+    check_events_have_baskets(events, by)
+    if (pairs is None) == (events is None):
+        raise SimsearchError(f"Give either pairs or {option('--events')}.")
+    if by is not None:
+        return _store_events(store, events, by)
     given = read_pairs(pairs)
     with store.writing():
         state = store.state()
@@ -57,6 +76,23 @@ def feedback(store: Store, pairs: Any, *, queries: Any = None) -> int:
         for each in distinct:
             store.add_feedback(with_costly_features(each, state.ranker.view))
     return sum(map(len, distinct))
+
+
+def _store_events(store: Store, events: Any, by: str) -> StoredEvents:
+    from simsearch.training.on_events import check_reads_events
+    from simsearch.training.plan import resolve as plan_of
+
+    given = read_events(events, by, store.state().ranker.schema)
+    with store.writing():
+        state = store.state()
+        check_reads_events(plan_of(state.trained.options))
+        known, skipped = given.known(state.find)
+        grown = with_events(state, known, store.write_part)
+        if grown is not state:
+            store.switch(folding.fold(grown, store.write_part))
+    stored = StoredEvents(count_events(grown) - count_events(state))
+    stored.skipped = skipped
+    return stored
 
 
 def judgements(session: Session) -> Judgements:

@@ -10,6 +10,7 @@ from simsearch.collection.results import Result
 from simsearch.errors import SimsearchError
 from simsearch.numeric.arrays import Array, blocks, objects
 from simsearch.search.columns.passages import Passage, Shown, best_passages, shown
+from simsearch.search.shaping import Ranking
 from simsearch.storage.state import State
 from simsearch.tables import Table, query_names
 
@@ -29,6 +30,8 @@ class Hits(Result):
     """Strings, of shape (queries, hits)."""
     scores: Array
     """Higher is more alike; of shape (queries, hits)."""
+    _passages: list[list[Passage | None]] | None = None
+    """Where each hit is a passage."""
 
     def __init__(
         self,
@@ -39,9 +42,7 @@ class Hits(Result):
         names: list[str] | None = None,
         min_score: float | None = None,
         counts: Array | None = None,
-        passages: list[list[Passage | None]] | None = None,
     ) -> None:
-        self._passages = passages
         self._state: State | None = state
         self._queries: Table | None = queries
         self._names = names
@@ -151,7 +152,7 @@ class Hits(Result):
             if self._passages is None:
                 passages = [own[0] if own else None for own in best_passages(state, query, positions)]
             else:
-                passages = self._passages[row][: len(positions)]
+                passages = self._passages[row]
             found.append(shown(state, query, positions, passages, always=self._passages is not None))
         return found
 
@@ -169,21 +170,29 @@ class Hits(Result):
         return self._state, self._queries
 
 
-class Recommendations(Hits):
-    """One list of hits for several example items. A passage is the one most like a liked item."""
+class ListedHits(Hits):
+    """Hits that were re-ranked or shaped, a query at a time."""
 
     def __init__(
-        self,
-        state: State,
-        examples: Table,
-        weights: Array,
-        scores: Array,
-        positions: Array,
-        min_score: float | None,
-        counts: Array | None = None,
-        passages: list[list[Passage | None]] | None = None,
+        self, state: State, queries: Table, rankings: list[Ranking], names: list[str] | None, offset: int
     ) -> None:
-        super().__init__(state, examples, scores, positions, None, min_score, counts, passages)
+        counts = np.array([ranking.size for ranking in rankings], np.int64)
+        scores = np.zeros((len(counts), counts.max(initial=0)))
+        positions = np.zeros(scores.shape, np.int64)
+        for row, ranking in enumerate(rankings):
+            scores[row, : ranking.size] = ranking.scores
+            positions[row, : ranking.size] = ranking.positions
+        super().__init__(state, queries, scores, positions, names, counts=counts)
+        self._first_rank = offset + 1
+        if any(ranking.passages is not None for ranking in rankings):
+            self._passages = [[] if ranking.passages is None else list(ranking.passages) for ranking in rankings]
+
+
+class Recommendations(ListedHits):
+    """One list of hits for several example items. A passage is the one most like a liked item."""
+
+    def __init__(self, state: State, examples: Table, weights: Array, rankings: list[Ranking], offset: int) -> None:
+        super().__init__(state, examples, rankings, None, offset)
         self._weights = weights
 
     def _load_explanations(self, block: slice) -> list[list[dict[str, float]]]:

@@ -8,6 +8,7 @@ from simsearch.index.vector_index import Tuning
 from simsearch.numeric.arrays import cached
 from simsearch.registry.lookup import name_of
 from simsearch.search.session import Session
+from simsearch.storage.events import count_events
 from simsearch.storage.judgements import between_items, with_stored_queries
 from simsearch.storage.manifest import parts_of
 from simsearch.storage.state import State
@@ -50,6 +51,7 @@ def info(session: Session, *, thorough: bool = True) -> dict[str, Any]:
         "text_model": trained.options.text_model,
         "heldout": None if trained.heldout is None else trained.heldout.copy(),
         "pairs": pairs,
+        "events": count_events(state),
         "shards": len(state.sealed),
         "can_roll_back": state.previous is not None,
         "retrain_due": bool(reasons),
@@ -70,6 +72,8 @@ def _reasons_to_retrain(state: State, feedback: Sequence[IdPairs], pairs: int) -
     if trained.experience.new_pairs(pairs):  # only then is it worth counting those that a retrain could use
         pairs = len(between_items(state, feedback)) + len(with_stored_queries(state, feedback))
     reasons = [*changes, *trained.experience.new_pairs(pairs)]
+    if trained.options.learner != "none":
+        reasons += trained.experience.new_events(count_events(state))
     if count := withdrawn(trained, feedback):
         reasons.append(f"{count:,} of the pairs that it was trained with were withdrawn or reversed")
     if state.ranker.retrieval is not None and not state.ranker.retrieval.is_current:

@@ -27,6 +27,7 @@ class Result:
 
     _keys: ClassVar[Mapping[str, str]] = {}
     """Each subclass declares its columns here, with `json_keys`."""
+    _first_rank = 1
 
     def __len__(self) -> int:
         return len(getattr(self, next(iter(self._keys.values()))))
@@ -52,7 +53,7 @@ class Result:
             if hits is None:
                 rows.append(flat_row(line))
             else:
-                rows += [flat_row(line | {"rank": rank} | hit) for rank, hit in enumerate(hits, 1)]
+                rows += [flat_row(line | {"rank": rank} | hit) for rank, hit in enumerate(hits, self._first_rank)]
         return rows
 
     def to_pandas(self, **options: bool) -> "pandas.DataFrame":

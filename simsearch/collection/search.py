@@ -1,24 +1,22 @@
 """Finding similar items."""
 
-import math
-import numbers
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from simsearch.collection.hits import Hits, Recommendations
+from simsearch.collection.hits import Hits, ListedHits, Recommendations
 from simsearch.errors import SimsearchError, listed, option, warn
 from simsearch.filters.binding import parse_where
 from simsearch.filters.syntax import Where
 from simsearch.numeric.arrays import Array
 from simsearch.protocols import Reranker
-from simsearch.search.columns.passages import Passage, as_hits
-from simsearch.search.item_scores import recommend_items, weigh_examples
+from simsearch.search.item_scores import check_example_count, recommend_items, weigh_examples
+from simsearch.search.listing import Asked, Distinct, Listing, check_min_score
 from simsearch.search.pipeline import find_hits, search_each_around
-from simsearch.search.plugin_reranking import PluginReranker, Row, rerank_rows
 from simsearch.search.request import Request
-from simsearch.search.reranking import Candidates
 from simsearch.search.session import Session
+from simsearch.search.shaping import Ranking
 from simsearch.search.unknown import warn_of_unknown_categories
 from simsearch.storage.state import State
 from simsearch.tables import Table, read_named_queries, read_queries, records
@@ -36,29 +34,43 @@ def search(
     min_score: float | None = None,
     rerank: str | Reranker | None = None,
     passages: bool = False,
+    boost: Mapping[str, float] | None = None,
+    distinct: Distinct = None,
+    diverse: float = 0,
+    offset: int = 0,
 ) -> Hits:
     """The k items most like each query, less any that score below `min_score`.
 
     A query is compared on the columns that it gives. `where` is such as {"region": "north", "price": {"<": 20}}.
     `rerank` is a re-ranker or its name. It scores the best hits again, and its scores are the hits'.
     With `passages`, each hit is a passage of a text, so an item may come more than once.
+
+    These shape the hits, in this order. `boost`, such as {"year": 0.2}, lifts them by their rank in a column.
+    `distinct`, such as "brand" or {"brand": 2}, limits how many share a value. `diverse`, from 0 to 1, lowers those
+    that are like an earlier hit. `offset` skips the first ones.
     """
     state = session.state
-    reranker = None if rerank is None else PluginReranker.of(rerank)
-    request = _request(state, k, where, exact, min_score, reranker)
+    request = _request(state, k, where, exact, min_score)
+    listing = _listing(state, request, offset, min_score, rerank, passages, boost, distinct, diverse)
     table, names = read_named_queries(queries, state.ranker.schema, partial=True)
     warn_of_unknown_categories(state, table)
     table = state.ranker.view.with_costly_features(table)
-    scores, positions = find_hits(state, table, request, session.fan_out)
     is_matrix = isinstance(queries, np.ndarray) and queries.dtype.kind == "f"  # which has no empty cell
-    counts = None if is_matrix else _unless_blank(state, table, positions.shape[1])
-    if reranker is not None:
-        rows = records(table, state.ranker.schema)
-        scores, positions, counts = _reranked(reranker, state, rows, Candidates(scores, positions), counts, k)
-    chosen = None
-    if passages:
-        scores, positions, counts, chosen = _by_passage(state, table, scores, positions, counts, k)
-    return Hits(state, table, scores, positions, names, min_score, counts, chosen)
+    blank = None if is_matrix else _blank_queries(state, table)
+    if listing is None:
+        scores, positions = find_hits(state, table, request, session.fan_out)
+        counts = None if blank is None else np.where(blank, 0, positions.shape[1])
+        return Hits(state, table, scores, positions, names, min_score, counts)
+
+    def find(some: Array, depth: int) -> list[Ranking]:
+        scores, positions = find_hits(state, table.take(some), request._replace(k=depth), session.fan_out)
+        return _rankings(scores, positions, np.full(len(some), depth), None if blank is None else blank[some])
+
+    def row(query: int) -> Table:
+        return table.take(slice(query, query + 1))
+
+    asked = Asked(len(table), find, row, lambda query: [(records(row(query), state.ranker.schema)[0], 1)])
+    return ListedHits(state, table, listing.hits(asked), names, offset)
 
 
 def similar_to(
@@ -71,25 +83,36 @@ def similar_to(
     min_score: float | None = None,
     rerank: str | Reranker | None = None,
     passages: bool = False,
+    boost: Mapping[str, float] | None = None,
+    distinct: Distinct = None,
+    diverse: float = 0,
+    offset: int = 0,
 ) -> Hits:
-    """The k items most like each of some items, leaving that item out."""
+    """The k items most like each of some items, leaving that item out. The options are those of `search`."""
+    state = session.state
+    request = _request(state, k, where, exact, min_score)
+    listing = _listing(state, request, offset, min_score, rerank, passages, boost, distinct, diverse)
     wanted = as_ids(ids)
     if not len(wanted):
-        return search(session, [], k, where=where, min_score=min_score, rerank=rerank)
-    state = session.state
-    reranker = None if rerank is None else PluginReranker.of(rerank)
-    request = _request(state, k, where, exact, min_score, reranker)
+        return search(session, [])
     own = state.require(wanted)
-    table, scores, positions, others = search_each_around(state, own, request, session.fan_out)
-    counts = _unless_blank(state, table, others)
-    if reranker is not None:
-        scores, positions, counts = _reranked(
-            reranker, state, state.fields(own), Candidates(scores, positions), counts, k
-        )
-    chosen = None
-    if passages:
-        scores, positions, counts, chosen = _by_passage(state, table, scores, positions, counts, k)
-    return Hits(state, table, scores, positions, wanted.tolist(), min_score, counts, chosen)
+    if listing is None:
+        table, scores, positions, counts = search_each_around(state, own, request, session.fan_out)
+        if (blank := _blank_queries(state, table)) is not None:
+            counts[blank] = 0
+        return Hits(state, table, scores, positions, wanted.tolist(), min_score, counts)
+    table = state.table(own)
+    blank = _blank_queries(state, table)
+
+    def find(some: Array, depth: int) -> list[Ranking]:
+        _, scores, positions, counts = search_each_around(state, own[some], request._replace(k=depth), session.fan_out)
+        return _rankings(scores, positions, counts, None if blank is None else blank[some])
+
+    def row(query: int) -> Table:
+        return table.take(slice(query, query + 1))
+
+    asked = Asked(len(own), find, row, lambda query: [(state.fields(own[[query]])[0], 1)])
+    return ListedHits(state, table, listing.hits(asked), wanted.tolist(), offset)
 
 
 def recommend(
@@ -103,11 +126,15 @@ def recommend(
     min_score: float | None = None,
     rerank: str | Reranker | None = None,
     passages: bool = False,
+    boost: Mapping[str, float] | None = None,
+    distinct: Distinct = None,
+    diverse: float = 0,
+    offset: int = 0,
 ) -> Hits:
     """One list of the k items that are most like some items and least like some others, leaving all of those out.
 
     A score is the mean of the scores with the liked items, less half the mean of those with the others.
-    So is a re-ranker's, which is given each of those items as its query.
+    So is a re-ranker's, which is given each of those items as its query. The options are those of `search`.
     """
     liked = as_ids(() if like is None else like)
     unliked = as_ids(() if unlike is None else unlike)
@@ -116,22 +143,22 @@ def recommend(
     if both := set(liked.tolist()) & set(unliked.tolist()):
         raise SimsearchError(f"The id {listed(map(repr, sorted(both)), 5)} is both liked and unliked. Give it once.")
     state = session.state
-    reranker = None if rerank is None else PluginReranker.of(rerank)
-    request = _request(state, k, where, exact, min_score, reranker)
+    request = _request(state, k, where, exact, min_score)
+    listing = Listing.checked(
+        state, request.conditions, k, offset, min_score, rerank, passages, boost, distinct, diverse
+    )
     examples, weights = weigh_examples(state.require(liked), state.require(unliked))
-    scores, positions = recommend_items(state, examples, weights, request, session.fan_out)
-    if reranker is not None:
-        rows = state.fields(examples)
-
-        def rescore(_: int, items: list[Row], before: Array) -> Array:
-            return np.asarray(weights @ [reranker.rescore(row, items, before) for row in rows])
-
-        scores, positions, _ = rerank_rows(rescore, state, Candidates(scores, positions), np.array([scores.size]), k)
+    if rerank is not None:
+        check_example_count(examples)
     table = state.table(examples)
-    if passages:
-        scores, positions, counts, chosen = _by_passage(state, table, scores, positions, None, k)
-        return Recommendations(state, table, weights, scores, positions, min_score, counts, chosen)
-    return Recommendations(state, table, weights, scores, positions, min_score)
+
+    def find(_: Array, depth: int) -> list[Ranking]:
+        return [Ranking(*recommend_items(state, examples, weights, request._replace(k=depth), session.fan_out))]
+
+    asked = Asked(
+        1, find, lambda _: table.take(slice(1)), lambda _: list(zip(state.fields(examples), weights, strict=True))
+    )
+    return Recommendations(state, table, weights, listing.hits(asked), offset)
 
 
 def transform(session: Session, queries: Any) -> Array:
@@ -140,53 +167,43 @@ def transform(session: Session, queries: Any) -> Array:
     return ranker.embed(read_queries(queries, ranker.schema)).vectors
 
 
-def _by_passage(
-    state: State, queries: Table, scores: Array, positions: Array, counts: Array | None, k: int
-) -> tuple[Array, Array, Array, list[list[Passage | None]]]:
-    """(scores, positions, how many hits each query has, their passages). The best k lie in the best k items."""
-    if not state.ranker.schema.features_of("text"):
-        raise SimsearchError(f"No feature is a text, so there are no passages. Leave out {option('--passages', True)}.")
-    by_query = []
-    for row in range(len(scores)):
-        own = row, slice(None if counts is None else counts[row])
-        by_query.append(as_hits(state, queries.take(slice(row, row + 1)), scores[own], positions[own], k))
-    counts = np.array(list(map(len, by_query)), np.int64)
-    is_hit = np.arange(counts.max(initial=0)) < counts[:, None]
-    scores = np.full(is_hit.shape, -np.inf)
-    positions = np.zeros(is_hit.shape, np.int64)
-    scores[is_hit] = [score for hits in by_query for score, _, _ in hits]
-    positions[is_hit] = [position for hits in by_query for _, position, _ in hits]
-    return scores, positions, counts, [[passage for _, _, passage in hits] for hits in by_query]
+def _request(state: State, k: int, where: Where, exact: bool, min_score: float | None) -> Request:
+    check_min_score(min_score)
+    return Request(whole_number("k", k, 1), parse_where(where, state), exact, model_only=False)
 
 
-def _unless_blank(state: State, queries: Table, counts: Array | int) -> Array | None:
-    """How many hits each query keeps, or None for all. One that says nothing has none."""
+def _listing(
+    state: State,
+    request: Request,
+    offset: int,
+    min_score: float | None,
+    rerank: str | Reranker | None,
+    passages: bool,
+    boost: Mapping[str, float] | None,
+    distinct: Distinct,
+    diverse: float,
+) -> Listing | None:
+    """None where the hits are listed as they are found, which takes no work for each query."""
+    if rerank is None and boost is None and distinct is None and not (passages or diverse or offset):
+        return None
+    return Listing.checked(
+        state, request.conditions, request.k, offset, min_score, rerank, passages, boost, distinct, diverse
+    )
+
+
+def _blank_queries(state: State, queries: Table) -> Array | None:
+    """Marks those that say nothing, and so have no hits, if there are any."""
     blank = blank_rows(queries, state.ranker.schema.features)
+    if blank.any():
+        blank &= ~state.ranker.has_own_vector(queries)
     if not blank.any():
-        return counts if isinstance(counts, np.ndarray) else None
+        return None
     warn(f"Query {blank.argmax()} has only empty cells, so it has no hits.")
-    return np.where(blank, 0, counts)
+    return blank
 
 
-def _request(
-    state: State, k: int, where: Where, exact: bool, min_score: float | None, reranker: PluginReranker | None
-) -> Request:
-    if min_score is not None and (not isinstance(min_score, numbers.Real) or math.isnan(min_score)):
-        raise SimsearchError(f"{option('--min-score')} takes a number, such as 0.5, and cannot be {min_score!r}.")
-    k = whole_number("k", k, 1)
-    depth = k if reranker is None else reranker.depth(k)
-    return Request(depth, parse_where(where, state), exact, model_only=False)
-
-
-def _reranked(
-    reranker: PluginReranker, state: State, queries: list[Row], found: Candidates, counts: Array | None, k: int
-) -> tuple[Array, Array, Array]:
-    """(scores, positions, how many hits each query keeps)."""
-
-    def rescore(query: int, items: list[Row], before: Array) -> Array:
-        return reranker.rescore(queries[query], items, before)
-
-    if counts is None:
-        counts = np.full(len(queries), found.scores.shape[1])
-    scores, positions, _ = rerank_rows(rescore, state, found, counts, k)
-    return scores, positions, np.minimum(counts, k)
+def _rankings(scores: Array, positions: Array, counts: Array, blank: Array | None) -> list[Ranking]:
+    """The first `counts` hits of each query."""
+    if blank is not None:
+        counts = np.where(blank, 0, counts)
+    return [Ranking(*own).take(slice(count)) for *own, count in zip(scores, positions, counts, strict=True)]

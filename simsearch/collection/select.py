@@ -1,17 +1,21 @@
 """Reading stored items without a query: by id, by filter, and counting them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from simsearch.collection.results import Result, flat_row, json_keys
 from simsearch.encoders.costly import thumbnail_column
 from simsearch.errors import SimsearchError
 from simsearch.filters import filtered
 from simsearch.filters.binding import parse_where
+from simsearch.filters.columns import Column, stored_names
 from simsearch.filters.syntax import Where, is_single
 from simsearch.numeric.arrays import Array, not_none
 from simsearch.search.session import Session
+from simsearch.storage.state import State
 from simsearch.tables import Schema
 from simsearch.tables.arguments import as_ids, whole_number
 
@@ -55,18 +59,53 @@ class Page(Result):
         return list(map(flat_row, lines))
 
 
-def select(session: Session, where: Where = None, limit: int | None = None, offset: int = 0) -> Page:
-    """The items that pass a filter, in the order that they were stored: at most `limit`, after the first `offset`."""
+class Counts(dict[Any, int], Result):
+    """How many items have each value, the commonest first. None stands for an empty cell."""
+
+    _keys = json_keys(value="value", count="count")
+
+    def page(self, offset: int, limit: int | None) -> "Counts":
+        """At most `limit` of the values, after the first `offset`."""
+        return Counts(list(self.items())[offset:][:limit])
+
+    def _values(self) -> dict[str, Any]:
+        return {"value": list(self), "count": list(self.values())}
+
+
+def select(
+    session: Session,
+    where: Where = None,
+    limit: int | None = None,
+    offset: int = 0,
+    *,
+    sort: str | Sequence[str] | None = None,
+) -> Page:
+    """The items that pass a filter, in the order that they were stored: at most `limit`, after the first `offset`.
+
+    `sort` is a column, or several, each with a minus before it for the largest first. Empty cells come last.
+    """
     if limit is not None:
         limit = whole_number("limit", limit, 0)
     offset = whole_number("offset", offset, 0)
     state = session.state
     conditions = parse_where(where, state)
-    positions = filtered.positions(state, conditions, offset, limit)
+    if sort is None:
+        positions = filtered.positions(state, conditions, offset, limit)
+    else:
+        positions = _sorted(state, filtered.positions(state, conditions), sort)[offset:][:limit]
     total = filtered.count(state, conditions)
     labels = state.labels(positions)
     left_to_fields = _left_to_fields(state.ranker.schema, labels)
     return Page(state.ids(positions), labels, state.fields(positions), total, left_to_fields)
+
+
+def _sorted(state: State, positions: Array, sort: Any) -> Array:
+    keys = [positions]
+    for name in map(str, sort[::-1] if isinstance(sort, list | tuple) else [sort]):
+        falling = name.startswith("-") and name not in stored_names(state.ranker.schema)
+        ranks = Column.named(state, name[1:] if falling else name, "to sort by").ranks(positions)
+        keys.append(-ranks if falling else ranks)
+    return np.asarray(positions[np.lexsort(keys)])
 
 
 def _left_to_fields(schema: Schema, labels: Array) -> tuple[str, ...]:
@@ -78,10 +117,16 @@ def _left_to_fields(schema: Schema, labels: Array) -> tuple[str, ...]:
     return tuple(names)
 
 
-def count(session: Session, where: Where = None) -> int:
-    """How many items pass a filter."""
+def count(session: Session, where: Where = None, *, by: str | None = None) -> Any:
+    """How many items pass a filter. With `by`, a column, it is a dict of how many of them have each value.
+
+    A list counts once for each of its members.
+    """
     state = session.state
-    return filtered.count(state, parse_where(where, state))
+    conditions = parse_where(where, state)
+    if by is None:
+        return filtered.count(state, conditions)
+    return Counts(Column.named(state, by, "to count by").counts(conditions).most_common())
 
 
 def contains(session: Session, id: object) -> bool:

@@ -7,16 +7,22 @@ from typing import Any
 import numpy as np
 
 from simsearch.collection.api import Collection, question
+from simsearch.encoders import Encoding
 from simsearch.errors import SimsearchError, listed, option, warn
+from simsearch.model.ranker import Ranker
+from simsearch.model.trained import Trained
 from simsearch.numeric.arrays import Array
+from simsearch.registry.lookup import name_of
 from simsearch.search.session import Session
-from simsearch.similarities.maps import Affine, Columns, Map, steps_of
+from simsearch.similarities.maps import Affine, Columns, Map, Unit, steps_of
 from simsearch.similarities.served import Projection
+
+_EMBEDDINGS = ("vector", "raw-vector")
 
 
 @dataclass(frozen=True)
 class MatrixFile:
-    """The matrix of a linear model on number columns, as .npz."""
+    """The matrix of a linear model on number columns or on an embedding, as .npz."""
 
     def export(self, collection: Collection, out: Path) -> dict[str, Any]:
         arrays = _arrays(collection)
@@ -27,21 +33,46 @@ class MatrixFile:
 
 @question
 def _arrays(session: Session) -> dict[str, Any]:
-    ranker = session.state.ranker
-    similarity = ranker.similarity
-    if ranker.view.numbers is None or not isinstance(similarity, Projection):
-        raise _not_linear()
-    query_map = _linear(similarity.query_map)
-    for_queries = query_map.matrix.astype(np.float64)
-    columns = np.array(ranker.view.numbers)
-    mean = np.zeros(len(columns)) if query_map.center is None else query_map.center
-    common = {"columns": columns, "mean": mean} | _ranges(query_map, columns)
+    trained = session.state.trained
+    similarity = trained.ranker.similarity
+    columns, inputs = _inputs(trained.ranker)
+    if not isinstance(similarity, Projection) or trained.ranker.own_vectors is not None:
+        raise _not_linear(trained)
+    by_cosine = isinstance(steps_of(similarity.query_map)[-1], Unit)
+    maps = [_linear(each, by_cosine) for each in (similarity.query_map, similarity.item_map or similarity.query_map)]
+    if maps[0] is None or maps[1] is None:
+        raise _not_linear(trained)
+    queries = maps[0].matrix.astype(np.float64)
+    items = maps[1].matrix.astype(np.float64)
+    arrays = {"columns": columns, "mean": _mean(maps[0], by_cosine), "queries": queries, "items": items}
+    arrays |= inputs | _ranges(maps[0], columns)
     if similarity.metric == "l1":
-        return common | {"form": "weighted-diff", "weights": np.abs(for_queries).sum(axis=1)}
+        return arrays | {"form": "weighted-diff", "weights": np.abs(queries).sum(axis=1)}
     if similarity.metric == "l2":
-        return common | {"form": "mahalanobis", "A": for_queries @ for_queries.T, "L": for_queries.T}
-    for_items = _linear(similarity.item_map or similarity.query_map).matrix
-    return common | {"form": "bilinear", "A": for_queries @ for_items.T}
+        return arrays | {"form": "cosine" if by_cosine else "mahalanobis", "A": queries @ queries.T, "L": queries.T}
+    return arrays | {"form": "bilinear", "A": queries @ items.T}
+
+
+def _inputs(ranker: Ranker) -> tuple[Array, dict[str, Any]]:
+    """(a name for each number that the matrix takes, what the file says about those)."""
+    view = ranker.view
+    if view.numbers is not None:
+        return np.array(view.numbers), {"unit": False}
+    if isinstance(view, Encoding) and len(view.parts) == 1 and name_of(view.parts[0].encoder) in _EMBEDDINGS:
+        part = view.parts[0]
+        return np.array([f"{part.columns[0]}[{place}]" for place in range(part.width)]), {"unit": part.unit}
+    raise SimsearchError(
+        "Only a model on number columns, or on one column of embeddings, has a matrix. "
+        f"Build on those with {option('--columns')}, or export with {option('--format', 'vectors')}."
+    )
+
+
+def _mean(map: Affine, by_cosine: bool) -> Array:
+    """What is subtracted from a row before the matrix, which for a cosine has to stand in for the map's shift too."""
+    center = np.zeros(len(map.matrix)) if map.center is None else map.center
+    if map.shift is None or not by_cosine:
+        return center
+    return np.asarray(center + np.linalg.lstsq(map.matrix.T.astype(np.float64), map.shift, rcond=None)[0])
 
 
 def _ranges(map: Affine, columns: Array) -> dict[str, Array]:
@@ -61,23 +92,32 @@ def _ranges(map: Affine, columns: Array) -> dict[str, Array]:
     return {"low": low, "high": high, "softness": softness}
 
 
-def _linear(map: Map) -> Affine:
-    """The map as one step with a full matrix."""
-    *before, last = steps_of(map)
+def _linear(map: Map, by_cosine: bool) -> Affine | None:
+    """The map as one step with a full matrix, but for a last one that sets the length."""
+    *before, last = steps_of(map)[: -1 if by_cosine else None]
     if not isinstance(last, Affine):
-        raise _not_linear()
+        return None
     if last.matrix.ndim == 1:
         last = replace(last, matrix=np.diag(last.matrix))
     for step in reversed(before):
         if not isinstance(step, Columns):
-            raise _not_linear()
+            return None
         last = step.then(last)
     return last
 
 
-def _not_linear() -> SimsearchError:
+def _not_linear(trained: Trained) -> SimsearchError:
+    or_vectors = f"or export with {option('--format', 'vectors')}."
+    if trained.ranker.own_vectors is not None:
+        return SimsearchError(
+            f"A model of events has a vector for each item, and no matrix. Use `transform`, {or_vectors}"
+        )
+    if trained.options.learner == "neighbors":
+        return SimsearchError(
+            f"An earlier release made this model, in a form that is not linear. "
+            f"Run `retrain` with {option('--force', True)}, {or_vectors}"
+        )
     return SimsearchError(
-        "Only a linear model on number columns has a matrix, and this one is not. "
-        f"Build with {option('--learner', 'neighbors')}, mahalanobis or bilinear, "
-        f"or export with {option('--format', 'vectors')}."
+        "Only a linear model has a matrix, and this one is not. "
+        f"Build with {option('--learner', 'neighbors')}, mahalanobis or bilinear, {or_vectors}"
     )

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from simsearch.errors import SimsearchError, option
+from simsearch.filters.columns import stored_names
 from simsearch.filters.conditions import ID, LABEL, ORDERS, AnyOf, Condition, Conditions, spellings_of, words_of
 from simsearch.filters.filtered import count_in
 from simsearch.filters.syntax import Either, FilterReader, Test, Where, is_single
@@ -56,11 +57,7 @@ class _Parser:
         self._removing = removing
         self.schema = schema
         self.shards = state.shards
-        self.columns = {"id": ID, "label": LABEL} | {name: name for name in (*schema.types, *schema.added)}
-        if schema.id_column:
-            self.columns[schema.id_column] = ID
-        if schema.label_column:
-            self.columns[schema.label_column] = LABEL
+        self.columns = stored_names(schema)
 
     def conditions(self, tests: Iterable[Test | Either]) -> Conditions:
         found: list[Condition | AnyOf] = []

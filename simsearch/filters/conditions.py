@@ -132,7 +132,7 @@ def _numbers_hold(shard: Shard, condition: Condition) -> Array:
     return np.asarray(by_value | (empty & ~given.filled_rows) | given.rows_spelled(condition.spellings))
 
 
-def _given_cell(text: str | None) -> object:
+def given_cell(text: str | None) -> object:
     if text is None or text == AS_FLOATS:
         return None
     return from_json(text)
@@ -143,7 +143,7 @@ class Spellings:
 
     def __init__(self, given: Array) -> None:
         distinct, self._codes = factorize(given)
-        self._cells = list(map(_given_cell, distinct))
+        self._cells = list(map(given_cell, distinct))
         self._code_rows: dict[bool, Array] = {}
 
     @functools.cached_property
@@ -242,13 +242,13 @@ def _index(shard: Shard, column: str) -> Words:
     table = shard.rows.value
     if column not in table.others:  # it came with later rows, and has no type
         distinct, codes = factorize(table.given_column(column))
-        cells = map(_given_cell, distinct)
+        cells = map(given_cell, distinct)
         return Words([_keys(category_of(cell), cell) for cell in cells], codes)
     if column not in table.given:
         distinct, codes = factorize(table.others[column])
         return Words([_keys(cell, None) for cell in distinct], codes)
     distinct, codes = factorize(zip(table.others[column], table.given[column], strict=True))
-    return Words([_keys(cell, _given_cell(text)) for cell, text in distinct], codes)
+    return Words([_keys(cell, given_cell(text)) for cell, text in distinct], codes)
 
 
 def _as_categories(label: object) -> str | tuple[str | None, ...] | None:

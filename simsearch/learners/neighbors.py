@@ -73,8 +73,8 @@ def sphere_gradient(points: Array, alike: Array) -> Array:
 
 def learn_projection(
     whitened: Array, supervision: Supervision, steps: int, seed: int, sphere: bool = False, trial: bool = False
-) -> Map:
-    """The learned map from partly whitened features, which come in order of variance."""
+) -> Affine:
+    """The learned map from partly whitened features, which come in order of variance. On a `sphere`, for cosines."""
     rng = np.random.default_rng(seed)
     many_classes = class_count(supervision) > _MANY_CLASSES
     batch_size = 768 if many_classes else 512
@@ -98,8 +98,6 @@ def learn_projection(
         return [batch.T @ loss_gradient(batch @ projection, alike)]
 
     descend([projection], gradients, steps, geometry.rate * float(np.sqrt(np.square(projection).mean())))
-    if sphere:
-        return chain(Affine(projection), Unit())
     return Affine(projection)
 
 
@@ -133,4 +131,5 @@ class Neighbors:
         learned = learn_projection(apply(whiten, features), task.supervision, steps, task.seed, sphere, task.trial)
         plain = Affine(directions[:, :_PLAIN_DIRECTIONS], mean)
         rank = self.rank or default_rank(task.supervision, geometry.plain_rank)
-        return join_maps([(chain(whiten, learned), 1), (plain, self.plain)], features, rank)
+        joined = join_maps([(chain(whiten, learned), 1), (plain, self.plain)], features, rank)
+        return chain(joined, Unit()) if sphere else joined  # the length is set last, so that one matrix does the rest

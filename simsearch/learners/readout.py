@@ -65,7 +65,7 @@ class Readout:
         whitened = apply(whiten, self._psi)
         known = self._known
         learned = learn_projection(whitened, known.supervision, steps, known.seed, self._on_text, known.trial)
-        return chain(whiten, learned)
+        return chain(whiten, learned, Unit()) if self._on_text else chain(whiten, learned)
 
     def _regression(self, penalty: float) -> Map:
         targets = self._targets()

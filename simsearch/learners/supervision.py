@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from simsearch.learners.baskets import Baskets
 from simsearch.learners.labels import Labels
 from simsearch.numeric.arrays import Array, Features, dense, objects
 from simsearch.numeric.pairs import Pairs
@@ -31,6 +32,8 @@ class Supervision:
     """Gives the rows' features, among which hard negatives are mined."""
     quantities: Array | None = None
     """Set by `as_quantities`: each row's value, or NaN."""
+    baskets: Baskets | None = None
+    """Where there are events. They are for all the rows, and `take` drops them."""
 
     @classmethod
     def none(cls, count: int) -> "Supervision":
@@ -57,6 +60,7 @@ class Supervision:
             given=moved.take((moved.first >= 0) & (moved.second >= 0)),
             items=int(np.searchsorted(rows, self.items)),
             features=None,
+            baskets=None,
             quantities=None if self.quantities is None else self.quantities[rows],
         )
 

@@ -28,6 +28,7 @@ class Task:
     trial: bool = False
     scaling: str = "standard"
     stays_sparse: bool = False
+    events: Features | None = None
     cache: dict[Any, Any] = field(default_factory=dict, init=False)
 
     def prepared(self, scaling: str, reads_sparse: bool) -> "Task":

@@ -5,7 +5,7 @@ Rows are kept as fingerprints, which training/fingerprints.py makes.
 
 import zlib
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -49,6 +49,8 @@ class Experience:
     sampled: bool
     """Whether that was more than training looked at."""
     pairs: int
+    events: int = field(default=0, kw_only=True)
+    """How many the collection held."""
 
     @property
     def had_pairs(self) -> bool:
@@ -59,8 +61,8 @@ class Experience:
         return ~np.isin(fingerprints, self.seen)
 
     def refitted(self, new: "Experience") -> "Experience":
-        """A refit sees today's items, but learns from no pair."""
-        return replace(new, pairs=self.pairs)
+        """A refit sees today's items, but learns from no pair or event."""
+        return replace(new, pairs=self.pairs, events=self.events)
 
     def new_pairs(self, pairs: int) -> list[str]:
         """This and the methods below give a reason to retrain, or none."""
@@ -68,6 +70,10 @@ class Experience:
         if count < max(_MIN_NEW_PAIRS, _DUE_SHARE * self.pairs):
             return []
         return [f"{count:,} more pairs were judged"]
+
+    def new_events(self, events: int) -> list[str]:
+        count = events - self.events
+        return [f"{count:,} more events were stored"] if count >= max(_DUE_SHARE * self.events, 1) else []
 
     def new_labels(self, labels: Array, sizes: Array) -> list[str]:
         """`sizes` counts the items that have each of `labels`."""

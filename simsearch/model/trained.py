@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
 import numpy as np
 
@@ -52,6 +52,10 @@ class HeldOutFigures(TypedDict):
     gain_margin: float
     helps: bool
     count: int
+    best_sellers: NotRequired[float]
+    """This and the next two are for baskets."""
+    best_sellers_gain_margin: NotRequired[float]
+    variety: NotRequired[float]
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,12 +6,13 @@ SciPy is imported where it is used, because a stored learner's module, and so th
 import numpy as np
 
 from simsearch.numeric import parallel
-from simsearch.numeric.arrays import Array, blocks, sample
+from simsearch.numeric.arrays import Array, Features, blocks, sample
 
 _SPECTRUM_ROWS = 8000
 _NOISE = 1e-7  # of the largest eigenvalue: below this, float32 data holds only rounding
 _LARGEST_EXACT = 1024  # features; a full float64 spectrum of more takes seconds
 _SPARE_DIRECTIONS = 16  # subspace iteration gets its last few directions wrong
+_COLUMNS_AT_ONCE = 36  # their product with a million rows takes 144 MB
 _PSD_ROUNDING = 1e-6  # of the largest value, for each row: what float32 similarities lose
 
 
@@ -54,6 +55,28 @@ def spectrum(covariance: Array, most: int) -> tuple[Array, Array]:
     values, vectors = linalg.eigh(covariance.astype(precision), driver="evd")
     rank = max(1, min(most, int((values > values[-1] * _NOISE).sum())))
     return np.maximum(values[::-1][:rank], 1e-30).astype(np.float64), vectors[:, ::-1][:, :rank]
+
+
+def gram_factor(matrix: Features, rank: int, seed: int) -> Array:
+    """Z with at most `rank` columns and Z Zᵀ ≈ AᵀA, by randomised subspace iteration (Halko et al., 2011).
+
+    A is sparse and AᵀA is never formed, so the work grows with A's entries, however long a row is.
+    """
+    from scipy import linalg
+
+    def product(basis: Array) -> Array:
+        def of_some(columns: slice) -> Array:
+            return np.asarray(matrix.T @ (matrix @ basis[:, columns]))
+
+        return np.hstack(parallel.run(of_some, blocks(basis.shape[1], _COLUMNS_AT_ONCE)))
+
+    width = min(rank + _SPARE_DIRECTIONS, matrix.shape[1])
+    basis = np.random.default_rng(seed).standard_normal((matrix.shape[1], width), dtype=np.float32)
+    for _ in range(2):
+        basis = linalg.qr(product(basis), mode="economic", check_finite=False)[0]
+    image = product(basis)
+    values, vectors = spectrum(basis.T @ image, rank)
+    return np.asarray(image @ (vectors / np.sqrt(values)).astype(np.float32))  # Nyström's form gains an iteration
 
 
 def moments(features: Array) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ higher score means more alike. Arrays that a plugin is given may be read-only, a
 from simsearch.progress import step
 from simsearch.protocols.components import Encoder, Exporter, IndexKind, Reader, Reranker
 from simsearch.protocols.decoding import read_text
-from simsearch.protocols.learner import FeatureGroup, GivenPairs, Learner, Matrix, Supervision, Task
+from simsearch.protocols.learner import FeatureGroup, GivenPairs, ItemVectors, Learner, Matrix, Supervision, Task
 from simsearch.protocols.similarity import Adaptive, Indexable, Metric, Similarity, Space
 from simsearch.registry.settings import setting
 
@@ -20,6 +20,7 @@ __all__ = [
     "GivenPairs",
     "IndexKind",
     "Indexable",
+    "ItemVectors",
     "Learner",
     "Matrix",
     "Metric",

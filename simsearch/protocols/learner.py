@@ -99,6 +99,10 @@ class Task(Protocol):
     def supervision(self) -> Supervision: ...
 
     @property
+    def events(self) -> Features | None:
+        """For a learner that `reads_events`: a SciPy CSR array of shape (baskets, rows), with a 1 for each event."""
+
+    @property
     def seed(self) -> int:
         """The source of all randomness."""
 
@@ -142,8 +146,22 @@ class Matrix:
     form: Literal["mahalanobis", "bilinear"]
 
 
+@dataclass(frozen=True)
+class ItemVectors:
+    """What is learned from events: two arrays of shape (rows, width). Row q scores queries[q] @ items[x] with row x.
+
+    They are used for the rows that have events. Any other item, and a row that is given as a query, is placed by its
+    columns: by `columns`, a similarity between inputs whose space has the metric "ip", or else by a regression that
+    the core fits. Where that space is wider, its further dimensions serve every row.
+    """
+
+    queries: Array
+    items: Array
+    columns: Similarity | None = None
+
+
 class Learner(Protocol):
-    """Learns a similarity from labels or pairs. Optional members:
+    """Learns a similarity from labels, pairs or events. Optional members:
 
     - `embed(features, state)`: vectors of shape (rows, width), which are compared by Euclidean distance.
     - `projection(state)`: a matrix that multiplies the features before `embed`, fused with their scaling; or None.
@@ -153,8 +171,12 @@ class Learner(Protocol):
     - `scalings`: those of "standard", "raw" and "tamed" for `auto` to try. The first is the default.
     - `reads_sparse = True`: `task.features` and `embed` get text as SciPy CSR, and not as its leading directions.
     - `labels_only = True`: it does not read pairs, and a build that has some says so.
+    - `reads_events = True`: it learns from `task.events`, and is used only where there are some.
     - a field `similarity`: it receives --similarity.
     """
 
-    def fit(self, task: Task) -> Matrix | Mapping[str, Any] | Similarity:
-        """Return a Matrix, the state for `embed` (arrays and JSON values, by name), or a similarity between inputs."""
+    def fit(self, task: Task) -> Matrix | Mapping[str, Any] | Similarity | ItemVectors:
+        """Return a Matrix, the state for `embed` (arrays and JSON values, by name), or a similarity between inputs.
+
+        One that `reads_events` returns ItemVectors.
+        """

@@ -56,6 +56,7 @@ def simsearch_learners() -> list[Entry]:
         Entry("mahalanobis", "simsearch.learners.pairwise:Mahalanobis"),
         Entry("bilinear", "simsearch.learners.pairwise:Bilinear"),
         Entry("weighted-diff", "simsearch.learners.pairwise:WeightedDiff"),
+        Entry("together", "simsearch.learners.together:Together"),
     ]
 
 

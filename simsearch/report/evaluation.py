@@ -10,7 +10,7 @@ from simsearch.answers.labels import as_values
 from simsearch.numeric.arrays import sample
 from simsearch.report import errors, labels
 from simsearch.report.figures import GUIDE, LEARNED, PLAIN, Line, curves
-from simsearch.report.wording import FEWEST_TO_SPEAK_OF, verdict
+from simsearch.report.wording import FEWEST_TO_SPEAK_OF, against_best_sellers, verdict
 from simsearch.training.evidence import LabelEvaluation, Side
 
 _WEIGHTS = 12
@@ -81,6 +81,10 @@ def contents(found: LabelEvaluation | Mapping[str, Any], info: dict[str, Any]) -
         "weights": weights[:_WEIGHTS],
         "other_weights": [share for _, share in weights[_WEIGHTS:]],
     }
+    if "best_sellers" in report:
+        name = f"ndcg@{report['k']}"
+        figures = report["learned"][name], report["best_sellers"][name], report["best_sellers_margins"][name]
+        return page | {"sections": "baskets.html", "against_best_sellers": against_best_sellers(*figures)}
     if not isinstance(found, LabelEvaluation):
         return page | {"sections": "pairs.html", "curve": _precision_recall(report)}
     # A vector's numbers tell a reader nothing, so it is shown only when there is nothing else.

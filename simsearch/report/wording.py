@@ -11,6 +11,7 @@ _MEANINGS = {
     "r2": ("items", "the share of the variation in the value that similar items explain"),
     "hit@1": ("searches", "the share that find their match first"),
     "auc": ("pairs", "the probability that a similar pair scores above a different one"),
+    "ndcg@10": ("items of baskets", "how near the top the rest of the basket comes (NDCG)"),
 }
 
 
@@ -33,7 +34,21 @@ def model_in_words(facts: Mapping[str, Any]) -> str:
     change = change_in_words(
         heldout["metric"], heldout["count"], heldout["baseline"], heldout["learned"], heldout["gain_margin"]
     )
-    return f"{verdict(gain, heldout['gain_margin'])} {change}"
+    sentences = [verdict(gain, heldout["gain_margin"]), change]
+    if "best_sellers" in heldout:
+        sentences.append(
+            against_best_sellers(heldout["learned"], heldout["best_sellers"], heldout["best_sellers_gain_margin"])
+        )
+    return " ".join(sentences)
+
+
+def against_best_sellers(learned: float, best_sellers: float, margin: float) -> str:
+    outcome = "which is about as good"
+    if learned - best_sellers > margin:
+        outcome = "which is clearly worse"
+    elif best_sellers - learned > margin:
+        outcome = "which is higher, though every query then gets the same hits"
+    return f"Always showing the best sellers scores {best_sellers:.3f}, {outcome}."
 
 
 def verdict(gain: float, margin: float) -> str:

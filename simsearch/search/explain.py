@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from simsearch.encoders.costly import costly_names
+from simsearch.model.own_vectors import KEY, without_keys
 from simsearch.numeric.arrays import Array, blocks, concatenate
 from simsearch.search.item_scores import compared_columns, scorer_like
 from simsearch.similarities.landmarks import is_costly
@@ -24,6 +25,8 @@ _MOST_WEIGHT_DONORS = 256
 _WEIGHT_SWAPS = 8000  # donors times columns
 _COSTLY_SAVING = 8  # times fewer, for a costly similarity
 
+_EVENTS = "(events)"  # stands beside the columns, for what the query's own events add
+
 Group = Sequence[str]
 
 
@@ -35,6 +38,10 @@ def explain(state: State, query: Table, hits: Array) -> list[dict[str, float]]:
     columns = compared_columns(state, query)
     if not (len(hits) and columns):
         return [{} for _ in hits]
+    names = columns
+    if state.ranker.has_own_vector(query)[0]:
+        names = (*columns, _EVENTS)
+        columns = (*columns, KEY)
     scores = scorer_like(state, query, hits)
     donors = _donors(state, _EXPLANATION_DONORS if len(columns) <= _MOST_SWAPS else _FEWEST_DONORS)
     repeated = query.take(np.zeros(len(donors), int))
@@ -46,7 +53,7 @@ def explain(state: State, query: Table, hits: Array) -> list[dict[str, float]]:
     explanations = []
     for effects in _mean_losses(columns, losses, _cells(repeated)).T:
         strongest = np.argsort(-np.abs(effects), kind="stable")
-        explanations.append({columns[place]: float(effects[place]) for place in strongest})
+        explanations.append({names[place]: float(effects[place]) for place in strongest})
     return explanations
 
 
@@ -57,6 +64,7 @@ def column_weights(state: State) -> dict[str, float]:
     if len(columns) == 1 or state.live < 2:
         return dict.fromkeys(columns, 1 / len(columns))
     rows = _donors(state, int(np.clip(_WEIGHT_SWAPS // len(columns), _FEWEST_DONORS, _MOST_WEIGHT_DONORS)))
+    rows = without_keys(rows)  # where events place an item, its columns have nearly no part
     numbers = np.arange(len(rows))
     donors = rows.take(np.roll(numbers, len(rows) // 3 + 1))  # not the next row, which may be of the same class
     own = ranker.paired(rows, rows)

@@ -10,8 +10,9 @@ from simsearch.index import ranking
 from simsearch.numeric.arrays import Array, blocks
 from simsearch.search.pipeline import FanOut, find_hits, search_by
 from simsearch.search.request import Request
-from simsearch.search.routing import Mode, modes_of, route
-from simsearch.search.sources import MaskedSource
+from simsearch.search.routing import Mode, Route, modes_of, route
+from simsearch.search.sources import MaskedSource, VectorSource
+from simsearch.similarities.served import Projection
 from simsearch.storage.parts import Part
 from simsearch.storage.shard import Batch, unindexed
 from simsearch.storage.state import State
@@ -86,18 +87,42 @@ def weigh_examples(liked: Array, unliked: Array) -> tuple[Array, Array]:
     """(their positions, the liked ones first; what each one's score counts for)."""
     liked = np.unique(liked)
     unliked = np.unique(unliked)
-    count = len(liked) + len(unliked)
-    if count > MOST_EXAMPLES:
-        raise SimsearchError(f"That is {count:,} items to go by, and the limit is {MOST_EXAMPLES:,}. Give fewer.")
-    weights = np.full(count, 1 / len(liked))
+    weights = np.full(len(liked) + len(unliked), 1 / len(liked))
     weights[len(liked) :] = -_UNLIKE_WEIGHT / max(len(unliked), 1)
     return np.concatenate([liked, unliked]), weights
+
+
+def check_example_count(examples: Array) -> None:
+    """For work that is done once for each of them."""
+    if len(examples) > MOST_EXAMPLES:
+        raise SimsearchError(
+            f"That is {len(examples):,} items to go by, and the limit is {MOST_EXAMPLES:,}. Give fewer."
+        )
 
 
 def recommend_items(
     state: State, examples: Array, weights: Array, request: Request, fan_out: FanOut | None
 ) -> tuple[Array, Array]:
-    """(scores, positions), of shape (1, hits). The candidates are the liked items' neighbours, or all if exact."""
+    """(scores, positions) of the hits."""
+    ranker = state.ranker
+    rows = state.table(examples)
+    modes = modes_of(ranker, rows)
+    by_products = isinstance(ranker.similarity, Projection) and ranker.similarity.metric == "ip"
+    if not by_products or (modes is not None and (modes != Mode.MODEL).any()):
+        return _among_neighbors(state, examples, weights, request, fan_out)
+    # A sum of inner products is the inner product with a sum, so one search serves a history of any length.
+    source = VectorSource(weights[None].astype(np.float32) @ ranker.embed(rows).vectors)
+    deeper = request._replace(k=request.k + len(examples))
+    (scores,), (positions,), _ = search_by(Route(source), state, rows, deeper, fan_out)
+    others = np.flatnonzero(~np.isin(positions, examples))[: request.k]
+    return scores[others], positions[others]
+
+
+def _among_neighbors(
+    state: State, examples: Array, weights: Array, request: Request, fan_out: FanOut | None
+) -> tuple[Array, Array]:
+    """The candidates are the liked items' neighbours, or all items if the request is exact."""
+    check_example_count(examples)
     liked = examples[weights > 0]
     depth = max(_POOL // len(liked), 2 * request.k) + len(examples)
     if request.exact:
@@ -106,7 +131,7 @@ def recommend_items(
     neighbors = find_hits(state, state.table(liked), request._replace(k=depth), fan_out)[1]
     pool = np.setdiff1d(neighbors, examples)
     if not len(pool):
-        return np.zeros((1, 0)), np.zeros((1, 0), np.int64)
+        return np.zeros(0), pool
     scores = np.concatenate([weights @ block for block in scores_with(state, state.table(examples), pool)])
-    best, places = ranking.top(scores[None], request.k)
+    (best,), (places,) = ranking.top(scores[None], request.k)
     return best, pool[places]

@@ -1,6 +1,5 @@
-"""Runs a plugin's re-ranker, which sees rows as dicts, as the last stage of a search."""
+"""Runs a plugin's re-ranker, which sees rows as dicts, on the best hits of a search."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,10 +11,7 @@ from simsearch.protocols import Reranker
 from simsearch.registry.blame import blaming, fault
 from simsearch.registry.lookup import registry
 from simsearch.registry.settings import configure
-from simsearch.search.reranking import Candidates
-from simsearch.storage.state import State
-
-DEFAULT_DEPTH = 100
+from simsearch.search.shaping import POOL
 
 Row = dict[str, Any]
 
@@ -37,7 +33,7 @@ class PluginReranker:
         return cls(given)
 
     def depth(self, k: int) -> int:
-        depth = getattr(self.plugin, "depth", DEFAULT_DEPTH)
+        depth = getattr(self.plugin, "depth", POOL)
         if isinstance(depth, bool) or not isinstance(depth, int) or depth < 1:
             raise fault(self.plugin, f"has the depth {depth!r}, where a whole number of at least 1 was due")
         return max(depth, k)
@@ -55,15 +51,3 @@ class PluginReranker:
         if not np.isfinite(new_scores).all():
             raise fault(self.plugin, "returned None, NaN or infinity as a score")
         return new_scores
-
-
-def rerank_rows(
-    rescore: Callable[[int, list[Row], Array], Array], state: State, found: Candidates, counts: Array, k: int
-) -> Candidates:
-    """The best k of each query's first `counts` candidates, by `rescore(its number, their rows, their scores)`."""
-    scores = np.full(found.scores.shape, -np.inf)
-    for query in np.flatnonzero(counts).tolist():
-        own = query, slice(counts[query])
-        scores[own] = rescore(query, state.fields(found.positions[own]), found.scores[own])
-    best = np.argsort(-scores, axis=1, kind="stable")[:, :k]
-    return found._replace(scores=scores).take(best)

@@ -54,7 +54,12 @@ class Route(NamedTuple):
 def modes_of(ranker: Ranker, queries: Table) -> Array | None:
     """Each query's mode, or None where all go to the model."""
     schema = ranker.schema
-    if ranker.fuses and len(schema.features) == 1 and all(queries.others[schema.features[0]]):
+    if (
+        ranker.fuses
+        and ranker.own_vectors is None
+        and len(schema.features) == 1
+        and all(queries.others[schema.features[0]])
+    ):
         return np.full(len(queries), Mode.TEXT.value)  # it spares a lone query the work below
     has_new_category = _has_new_category(ranker, queries)
     if not ranker.fuses and has_new_category is None and not has_gaps(queries, schema):
@@ -79,7 +84,7 @@ def modes_of(ranker: Ranker, queries: Table) -> Array | None:
         is_whole &= ~has_new_category
 
     first_that_holds = {
-        Mode.MODEL: is_whole & ~(only_cosines & ranker.fuses),
+        Mode.MODEL: (is_whole & ~(only_cosines & ranker.fuses)) | ranker.has_own_vector(queries),
         Mode.BARE_TEXT: is_bare_text,
         Mode.TEXT: only_cosines & has_text,
         Mode.VECTORS: only_cosines,

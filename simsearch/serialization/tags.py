@@ -68,6 +68,8 @@ CLASSES = {
     "items": "storage.items:Items",
     "change": "storage.state:Change",
     "feedback": "tables.pairs:IdPairs",
+    "events": "tables.events:Events",
+    "own-vectors": "model.own_vectors:OwnVectors",
     "schema": "tables.table:Schema",
     "table": "tables.table:Table",
     "experience-1": "model.format1:Format1Experience",

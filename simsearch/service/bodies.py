@@ -39,13 +39,15 @@ class Limits:
             f"and {self.max_hits:,} hits or {self.max_reply:,} bytes in a reply."
         )
 
-    def check(self, count: int, k: int | None = None) -> None:
+    def check(self, count: int, k: int | None = None, offset: int = 0) -> None:
         if count > self.max_batch:
             raise HTTPException(413, f"The batch has {count:,} entries; the limit is {self.max_batch:,}. Split it.")
         if k is None:
             return
         if k > self.max_k:
             raise HTTPException(400, f"k is {k:,}; the limit is {self.max_k:,}. Ask for fewer.")
+        if k + offset > self.max_k:
+            raise HTTPException(400, f"k and offset come to {k + offset:,}; the limit is {self.max_k:,}. Ask for less.")
         if count * k > self.max_hits:
             raise HTTPException(
                 413, f"That makes {count * k:,} hits; the limit is {self.max_hits:,}. Split the batch, or lower k."

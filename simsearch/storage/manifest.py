@@ -41,6 +41,7 @@ def to_manifest(state: State, put: Put) -> dict[str, Any]:
         "shards": tuple(shard_entry(shard, put) for shard in state.shards),
         "next_id": state.next_id,
         "unfitted": state.unfitted,
+        "events": tuple(put("events", part) for part in state.events),
     }
 
 
@@ -57,6 +58,7 @@ def from_manifest(manifest: dict[str, Any], get: Get, generation: str = "") -> S
         manifest["next_id"],
         generation=generation,
         unfitted=manifest.get("unfitted", 0),
+        events=tuple(get("events", entry) for entry in manifest.get("events", ())),
     )
 
 

@@ -18,15 +18,12 @@ from simsearch.index.nearest import Embedded
 from simsearch.index.text_index import TextIndex
 from simsearch.index.vector_index import Selection, Tuning, VectorIndex
 from simsearch.model.ranker import Ranker
-from simsearch.numeric import parallel
 from simsearch.numeric.arrays import Array, Features, blocks, cached, concatenate, not_none
 from simsearch.protocols import IndexKind
 from simsearch.storage.items import Items
 from simsearch.storage.parts import Part, WritePart
 from simsearch.storage.segments import SEGMENT_ROWS, Segment, StoredPostings, index_columns, index_texts
 from simsearch.tables import Table
-
-_EMBED_ROWS = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,15 +40,7 @@ class Batch:
         if self.vectors is not None:
             return self
         table = ranker.view.with_costly_features(self.table, items=True)
-        first = ranker.embed(table.take(slice(1)), items=True)
-        vectors = np.empty((len(table), first.vectors.shape[1]), np.float32)
-
-        def embed(block: slice) -> Features | None:
-            vectors[block], features = ranker.embed(table.take(block), items=True, first_row=block.start)
-            return features
-
-        features = parallel.run(embed, blocks(len(table), _EMBED_ROWS))
-        return Batch(self.ids, self.labels, table, vectors, _joined(features))
+        return Batch(self.ids, self.labels, table, *ranker.embed_items(ranker.identified(table, self.ids)))
 
     @staticmethod
     def concatenate(batches: Sequence["Batch"]) -> "Batch":
@@ -243,8 +232,8 @@ def _index_vectors(batch: Batch, ranker: Ranker, indexing: Indexing, total: int)
             return None, Tuning(), 0
     own = probe_rows(vectors, indexing.seed)
     probes = vectors[own]
-    if ranker.space.embed_queries != ranker.space.embed_items:
-        probes = ranker.embed(batch.table.take(own)).vectors
+    if ranker.space.embed_queries != ranker.space.embed_items or ranker.own_vectors is not None:
+        probes = ranker.embed(ranker.identified(batch.table.take(own), batch.ids[own])).vectors
     built = build_index(vectors, ranker.space.metric, indexing.kind, indexing.recall, probes, own, indexing.seed, total)
     if batch.features is None:
         return built.index, built.tuning, 0

@@ -16,6 +16,7 @@ from simsearch import serialization
 from simsearch.answers.labels import tags_in
 from simsearch.errors import SimsearchError, listed
 from simsearch.model.column_scales import with_column_scales
+from simsearch.model.own_vectors import with_keys
 from simsearch.model.ranker import Ranker
 from simsearch.model.trained import Trained
 from simsearch.numeric.arrays import Array, factorize, not_none, objects, sample
@@ -23,6 +24,7 @@ from simsearch.storage.parts import Part
 from simsearch.storage.shard import Batch, Indexing, Shard, skipping, unindexed
 from simsearch.storage.upgrade import upgraded_model
 from simsearch.tables import Table, records
+from simsearch.tables.events import Events
 from simsearch.tables.values.cells import shown
 from simsearch.tables.values.ids import padded_if_small
 from simsearch.tables.values.respelling import known_spelling, respellings
@@ -83,6 +85,7 @@ class State:
     """How many rows have been written with new features since the model was fitted."""
     folded: "State | None" = None
     """The state before those changes, if there are any."""
+    events: tuple[Part[Events], ...] = ()
     cache: dict[Any, Any] = field(default_factory=dict, init=False)
 
     @functools.cached_property
@@ -197,7 +200,7 @@ class State:
             places = order[ends[number] - sizes[number] : ends[number]]
             yield number, places, positions[places] - self.starts[number]
 
-    def _gather(self, positions: Array, take: Callable[[int, Array], Array], narrowest: DTypeLike) -> Array:
+    def gather(self, positions: Array, take: Callable[[int, Array], Array], narrowest: DTypeLike) -> Array:
         """One value for each position, of any shape, from `take(shard's number, rows)`."""
         if len(self.shards) == 1:
             return take(0, positions)
@@ -213,7 +216,7 @@ class State:
     def ids(self, positions: Array) -> Array:
         if len(self.shards) > 1 and 0 < positions.size <= _FEW_HITS:
             return self._few_ids(positions)
-        ids = self._gather(positions, lambda number, rows: self.shards[number].items.value.ids.take(rows), "U1")
+        ids = self.gather(positions, lambda number, rows: self.shards[number].items.value.ids.take(rows), "U1")
         return padded_if_small(ids)
 
     def _few_ids(self, positions: Array) -> Array:
@@ -232,7 +235,7 @@ class State:
             items = self.shards[number].items.value
             return items.labels.take(items.codes[rows])
 
-        return self._gather(positions, take, object)
+        return self.gather(positions, take, object)
 
     def table(self, positions: Array) -> Table:
         """The rows at some flat positions, of which there must be at least one."""
@@ -240,7 +243,9 @@ class State:
         joined = Table.concatenate([self.shards[number].rows.value.take(rows) for number, _, rows in found])
         if len(found) > 1:
             joined = joined.take(np.argsort(np.concatenate([places for _, places, _ in found])))
-        return joined
+        if self.stored_ranker.own_vectors is None:
+            return joined
+        return with_keys(joined, self.ids(positions))
 
     def fields(self, positions: Array) -> list[dict[str, Any]]:
         """The stored rows at some flat positions, with the id and label columns that they came with."""
@@ -292,7 +297,7 @@ class State:
             own_codes = self.shards[number].items.value.codes[rows]
             return self._classes[1][number].take(own_codes)
 
-        return self._gather(positions, take, np.int32)
+        return self.gather(positions, take, np.int32)
 
     def as_known(self, labels: Array | None) -> Array | None:
         """Classes and tags as the collection has them: a file's "3" or "3.0" is the 3 that Python gave."""

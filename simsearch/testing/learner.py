@@ -11,7 +11,7 @@ from simsearch.errors import SimsearchError
 from simsearch.learners.labels import Labels
 from simsearch.learners.supervision import Supervision
 from simsearch.learners.task import Task
-from simsearch.numeric.arrays import Array
+from simsearch.numeric.arrays import Array, Features
 from simsearch.numeric.pairs import Pairs
 from simsearch.protocols import Matrix
 from simsearch.tables import Schema, Table
@@ -20,16 +20,18 @@ from simsearch.testing.similarity import SimilaritySubject
 from simsearch.testing.subjects import Failed, expect
 from simsearch.training.auto import listed_candidates
 from simsearch.training.grid_search import grids_of, scalings_of
-from simsearch.training.recipe import Recipe
+from simsearch.training.recipe import Recipe, reads_events
 
 _TRAINING_ROWS = 90
 _UNSEEN_ROWS = 30
 _PAIRS = 1000
+_BASKETS = 200
+_BASKET_SHARE = 0.15  # of a class
 _LEAST_AUC = 0.65  # random scores get a half
 
 
 class LearnerSubject(SimilaritySubject):
-    """A learner, from labels or from pairs. What it learns is then checked as a similarity, on rows it did not see.
+    """A learner, from labels, pairs or events. What it learns is then checked as a similarity, on rows it did not see.
 
     One that fails on pairs, and reads `task.labels` or sets `labels_only`, is checked on labels both times.
     """
@@ -57,7 +59,7 @@ class LearnerSubject(SimilaritySubject):
     def _needs_labels(self, known: Supervision) -> bool:
         task = self._task(known)
         try:
-            Recipe(self.plugin).train(task)
+            self._train(self.plugin, task)
         except Exception:
             read_labels = "labels" in vars(task)  # a cached property is there once it has been read
             return read_labels or getattr(self.plugin, "labels_only", False)
@@ -66,10 +68,26 @@ class LearnerSubject(SimilaritySubject):
     def _task(self, known: Supervision) -> Task:
         names = tuple(map(str, range(self.rows.shape[1])))
         view = fit_encoding(Table(self.rows, names), Schema(dict.fromkeys(names, "number"), names))
-        return Task(self.rows, view, known)
+        return Task(self.rows, view, known, events=self._events() if reads_events(self.plugin) else None)
+
+    def _events(self) -> Features:
+        """Baskets that each hold a few rows of one class."""
+        from scipy import sparse
+
+        rng = np.random.default_rng(0)
+        alike = rng.choice(self.labels, _BASKETS)[:, None] == self.labels
+        chosen = alike & (rng.random(alike.shape) < _BASKET_SHARE)
+        return sparse.csr_array(chosen[chosen.sum(axis=1) > 1].astype(np.float32))
+
+    def _train(self, learner: Any, task: Task) -> Any:
+        """What a learner of events is checked on is how it places rows by their columns."""
+        if not reads_events(learner):
+            return Recipe(learner).train(task)
+        keys = np.arange(_TRAINING_ROWS, dtype=np.uint64)
+        return Recipe(learner).train_on_events(task, Schema({}, ()), keys).similarity
 
     def fit(self) -> Any:
-        return Recipe(self.plugin).train(self._task(self.known))
+        return self._train(self.plugin, self._task(self.known))
 
     def output(self) -> tuple[Array, tuple[int, ...]]:
         try:
@@ -97,7 +115,7 @@ class LearnerSubject(SimilaritySubject):
         from scipy import sparse
 
         task = replace(self._task(self.known), inputs=sparse.csr_array(self.rows))
-        Recipe(self.plugin).train(task).pairwise(sparse.csr_array(self.inputs), sparse.csr_array(self.items))
+        self._train(self.plugin, task).pairwise(sparse.csr_array(self.inputs), sparse.csr_array(self.items))
 
     def check_candidates(self) -> None:
         task = self._task(self.known)
@@ -110,6 +128,6 @@ class LearnerSubject(SimilaritySubject):
             if candidate == self.plugin:
                 continue
             try:
-                Recipe(candidate).train(task).pairwise(self.inputs, self.items)
+                self._train(candidate, task).pairwise(self.inputs, self.items)
             except SimsearchError as error:
                 raise Failed(f"Its candidate {candidate} does not work. {error}") from error

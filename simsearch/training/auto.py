@@ -1,6 +1,8 @@
 """Choosing a learner: every registered one that lists candidates is tuned, and the best of each race."""
 
 import dataclasses
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -19,7 +21,7 @@ from simsearch.registry.settings import configure, setting, settings_of
 from simsearch.training.folds import FoldSize, make_folds
 from simsearch.training.grid_search import best_of_learner
 from simsearch.training.race import Race
-from simsearch.training.recipe import Recipe
+from simsearch.training.recipe import Recipe, reads_events
 from simsearch.training.trials import Trials
 
 _FOLD_SIZES = {"low": FoldSize(3000, 700), "normal": FoldSize(8000, 1500), "high": FoldSize(24_000, 6000)}
@@ -64,17 +66,13 @@ class Auto:
         return replace(best, effort=self.effort)
 
     def _enter(self, offer: Offer, race: Race, scaling: str | None) -> None:
-        """A broken plugin must not stop a build that did not ask for it."""
-        try:
-            candidates = self._candidates(offer, race.task)
-            if candidates:
+        with left_out_if_broken(offer.name):
+            if candidates := self.candidates_from(offer, race.task):
                 race.enter(best_of_learner(candidates, race.task, race.trials, scaling, race.leader))
-        except SimsearchError as error:
-            progress.note(f"{offer.name!r} is left out of the comparison. {error}")
 
-    def _candidates(self, offer: Offer, task: Task) -> list[Any]:
+    def candidates_from(self, offer: Offer, task: Task) -> list[Any]:
         cls = registry().load(offer.kind, offer.name, offer.distribution)
-        if not hasattr(cls, "candidates"):
+        if not hasattr(cls, "candidates") or reads_events(cls) != (task.events is not None):
             return []
         # What the user told `auto` reaches each learner that has a setting of that name.
         asked = {name: getattr(self, name) for name in ("rank", "landmarks") if name in settings_of(cls)}
@@ -84,6 +82,15 @@ class Auto:
                 return []
             learner = replace(learner, similarity=self.similarity)
         return listed_candidates(learner, task)
+
+
+@contextmanager
+def left_out_if_broken(name: str) -> Iterator[None]:
+    """A broken plugin must not stop a build that did not ask for it."""
+    try:
+        yield
+    except SimsearchError as error:
+        progress.note(f"{name!r} is left out of the comparison. {error}")
 
 
 def listed_candidates(learner: Any, task: Task) -> list[Any]:

@@ -12,7 +12,7 @@ from simsearch.training.auto import Auto
 from simsearch.training.folds import FoldSize, make_folds
 from simsearch.training.grid_search import grids_of, middles, scalings_of
 from simsearch.training.plan import Plan
-from simsearch.training.recipe import Recipe
+from simsearch.training.recipe import Recipe, reads_events
 from simsearch.training.trials import Trials
 
 _TUNING_FOLDS = FoldSize(rows=4000, queries=800)
@@ -30,6 +30,9 @@ def _choose(plan: Plan, task: Task, hashes: Array) -> Recipe:
     learner = plan.learner
     if isinstance(learner, Unlearned):
         return Recipe(learner)
+    if reads_events(learner):
+        progress.note("Nothing is learned, because no basket holds two items.")
+        return Recipe(Unlearned())
     if (obstacle := task.known.obstacle()) is not None:
         if not len(task.known.labels.rows) and not len(task.known.given):
             obstacle = "there are no labels or pairs"
@@ -53,7 +56,7 @@ def chosen_settings(recipe: Recipe) -> dict[str, Any]:
     chosen = {name: getattr(learner, name) for name in settings_of(type(learner))}
     if getattr(learner, "similarity", None):
         chosen["similarity"] = name_of(learner.similarity)
-    if not isinstance(learner, Unlearned):
+    if not (isinstance(learner, Unlearned) or reads_events(learner)):
         chosen["scaling"] = recipe.scaling
     if recipe.partners:
         chosen["averaged"] = len(recipe.members)

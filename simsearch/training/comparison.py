@@ -50,16 +50,19 @@ class ModelComparison:
 
 
 def compare_with_plain(split: Split, plain: Outcome, learned: Outcome) -> HeldOutFigures:
-    measure = measure_for(split.known)
-    groups = split.outcome_groups
-    gains = learned.values - plain.values
+    return held_out_figures(measure_for(split.known), plain.values, learned.values, split.outcome_groups)
+
+
+def held_out_figures(measure: str, plain: Array, learned: Array, groups: Array | None) -> HeldOutFigures:
+    """From each side's value for each query or pair."""
+    gains = learned - plain
     gain_margin = 0.0 if learned is plain else margin(measure, gains, groups)
     return {
         "metric": measure,
-        "baseline": plain.mean,
-        "learned": learned.mean,
-        "baseline_margin": margin(measure, plain.values, groups),
-        "learned_margin": margin(measure, learned.values, groups),
+        "baseline": float(plain.mean()),
+        "learned": float(learned.mean()),
+        "baseline_margin": margin(measure, plain, groups),
+        "learned_margin": margin(measure, learned, groups),
         "gain_margin": gain_margin,
         "helps": bool(gains.mean() > gain_margin),
         "count": len(gains),

@@ -7,17 +7,22 @@ from typing import Any
 import numpy as np
 import scipy.linalg  # noqa: F401  (loaded before training starts, so that serial_blas limits its threads too)
 
+from simsearch.learners.by_columns import event_counts, placed_by_columns
 from simsearch.learners.mixing import join_maps
 from simsearch.learners.task import Task
+from simsearch.model.own_vectors import OwnVectors
+from simsearch.model.ranker import Ranker
 from simsearch.numeric.algebra import bilinear_factors, psd_root
-from simsearch.protocols import Matrix, Similarity
+from simsearch.numeric.arrays import Array
+from simsearch.protocols import ItemVectors, Matrix, Similarity
 from simsearch.protocols.learner import Effort
 from simsearch.registry.blame import blaming, fault
 from simsearch.registry.lookup import name_of
 from simsearch.similarities.calls import checked
 from simsearch.similarities.embedding import Embedding
 from simsearch.similarities.maps import Affine, chain
-from simsearch.similarities.served import Projection, servable
+from simsearch.similarities.served import Projection, servable, space_of
+from simsearch.tables import Schema
 
 _ROUNDING = 1e-4  # of the largest eigenvalue: a negative one smaller than this is forgiven
 _WIDTH_OF_AVERAGES = 1.5  # times the widest member; members mostly agree, so the rest is redundant
@@ -51,6 +56,26 @@ class Recipe:
             task = replace(task, effort=self.effort)
         return self.join([member._train_alone(task) for member in self.members], task)
 
+    def train_on_events(self, task: Task, schema: Schema, row_keys: Array) -> Ranker:
+        """`row_keys` are those of the rows' ids."""
+        task = task.prepared(self.scaling, getattr(self.learner, "reads_sparse", False))
+        with blaming(self.learner):
+            learned = self.learner.fit(task)
+        if not isinstance(learned, ItemVectors):
+            raise fault(
+                self.learner, f"returned {type(learned).__name__} from fit, where protocols.ItemVectors was due"
+            )
+        shape = (len(row_keys), *np.shape(learned.queries)[-1:])
+        queries = checked(self.learner, learned.queries, shape).astype(np.float32, copy=False)
+        items = checked(self.learner, learned.items, shape).astype(np.float32, copy=False)
+        rows = np.flatnonzero(event_counts(task))
+        rows = rows[np.argsort(row_keys[rows])]
+        columns = learned.columns or placed_by_columns(task, queries, items)
+        space = space_of(columns)
+        if space.metric != "ip" or space.to_scores is None or space.embed_items(task.inputs[:1]).shape[1] < shape[1]:
+            raise fault(self.learner, 'must give `columns` an exact space with the metric "ip", as wide as its vectors')
+        return Ranker(schema, task.view, columns, own_vectors=OwnVectors(row_keys[rows], queries[rows], items[rows]))
+
     def join(self, trained: Sequence[Similarity], task: Task) -> Similarity:
         """The average of the members' squared distances, each scaled to the same mean."""
         if len(trained) == 1:
@@ -79,6 +104,11 @@ class Recipe:
         if isinstance(learned, Mapping):
             problem += ". To return arrays, give it an embed method"
         raise fault(learner, problem)
+
+
+def reads_events(learner: object) -> bool:
+    """For a learner, or its class."""
+    return bool(getattr(learner, "reads_events", False))
 
 
 def can_average(similarity: Similarity) -> bool:

@@ -32,6 +32,7 @@ from simsearch.training.comparison import compare_with_plain
 from simsearch.training.data_checks import warn_of_target_leakage, with_extremes_clipped
 from simsearch.training.fingerprints import experience_of
 from simsearch.training.label_kind import with_task
+from simsearch.training.on_events import train_on_events
 from simsearch.training.plan import Plan
 from simsearch.training.recipe import Recipe
 from simsearch.training.split import Split
@@ -56,6 +57,8 @@ def train(
     plan = replace(plan, options=with_task(plan.options, known))
     table = with_extremes_clipped(table)
     split_columns = split_columns or varying_columns(table, schema.features)
+    if known.baskets is not None and not isinstance(plan.learner, Unlearned):
+        return _train_on_events(table, schema, known, plan, view, split_columns, items or known.items)
     split = _split(table, schema, known, plan, split_columns)
     warn_of_target_leakage(split, schema)
 
@@ -105,6 +108,38 @@ def train(
         neighbors = rescaled(validation.neighbors.take(answerable), calibration.score_map)
         calibration.rule.warn_of_missed_classes(neighbors, split.truth[answerable])
     return replace(trained, heldout=heldout, calibration=calibration, plain_calibration=plain_calibration), shadow
+
+
+def _train_on_events(
+    table: Table,
+    schema: Schema,
+    known: Supervision,
+    plan: Plan,
+    view: View | None,
+    columns: tuple[str, ...],
+    items: int,
+) -> tuple[Trained, Ranker]:
+    """Labels still vote, but no row is held out to calibrate them: it is the baskets that are."""
+    assert known.baskets is not None
+    if known.labelled or len(known.given):
+        progress.note("The search learns from the events alone, and not from labels or pairs.")
+    split = Split.of(table, schema, known, plan.options, columns)
+    rows = table.take(slice(known.items))
+    fitted = plan.view(with_short_texts(rows, schema), schema, view)
+    task = Task(fitted.encode(rows), fitted, Supervision.none(known.items), plan.options.seed)
+    recipe, shadow, served, heldout = train_on_events(rows, schema, task, known.baskets, plan)
+    trained = Trained(
+        served,
+        plan.options,
+        name_of(recipe.learner),
+        chosen_settings(recipe),
+        experience_of(split, columns, items, learned=False),
+        heldout,
+        calibration=default_calibration(split, served),
+        plain_calibration=Calibration(split.kind()),
+        split_columns=columns,
+    )
+    return trained, shadow
 
 
 def task_of(split: Split, rows: Array, schema: Schema, plan: Plan, view: View | None) -> Task:

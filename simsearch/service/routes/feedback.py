@@ -1,4 +1,4 @@
-"""Pairs that users have judged."""
+"""Pairs that users have judged, and events."""
 
 from typing import Any, Self
 
@@ -10,7 +10,7 @@ from simsearch.service.replies import Lines
 from simsearch.service.routing import Routes
 
 
-class Feedback(Body):
+class Pairs(Body):
     pairs: list[dict[str, Id | bool | float]] = Field(examples=[[{"id_a": "3", "id_b": "7", "label": 1}]])
     query: Row = Field(None, description="A row, text or vector that stands in for id_a in every pair.")
 
@@ -28,6 +28,15 @@ class Feedback(Body):
         limits.check(len(self.pairs))
 
 
+class Feedback(Pairs):
+    pairs: list[dict[str, Id | bool | float]] = Field([], examples=[[{"id_a": "3", "id_b": "7", "label": 1}]])
+    events: list[dict[str, Any]] | None = Field(None, description="In place of pairs: each has an id and a basket.")
+    by: str | None = Field(None, description="The key of each event's basket, user or session.")
+
+    def check(self, limits: Limits) -> None:
+        limits.check(len(self.pairs) + len(self.events or ()))
+
+
 class Judgements(Body):
     id: Id | None = Field(None, description="Only the pairs of this item and another.")
     query: Row = Field(None, description="Only the pairs of this row, text or vector and an item.")
@@ -42,7 +51,7 @@ class Judgements(Body):
 def add_to(routes: Routes) -> None:
     items = routes.items
 
-    def named(body: Feedback) -> tuple[list[dict[str, Any]], list[Any] | None]:
+    def named(body: Pairs) -> tuple[list[dict[str, Any]], list[Any] | None]:
         """(the pairs, each with both ids and a verdict; the table of queries that they refer to)."""
         graded = any("grade" in pair for pair in body.pairs)
         defaults: dict[str, Any] = {} if graded else {"label": 1}
@@ -52,11 +61,14 @@ def add_to(routes: Routes) -> None:
         return [defaults | pair for pair in body.pairs], [body.query]
 
     def feedback(body: Feedback) -> dict[str, Any]:
-        """Store similar (label 1) and different (label -1) pairs for the next retrain."""
+        """Store similar (label 1) and different (label -1) pairs, or events, for the next retrain."""
+        if body.events is not None or body.by is not None:
+            stored: Any = items.feedback(body.pairs or None, events=body.events, by=body.by)
+            return {"events": int(stored), "skipped": stored.skipped}
         pairs, queries = named(body)
         return {"pairs": items.feedback(pairs, queries=queries)}
 
-    def withdraw(body: Feedback) -> dict[str, Any]:
+    def withdraw(body: Pairs) -> dict[str, Any]:
         """Take back judged pairs, all or none, whatever their verdicts."""
         pairs, queries = named(body)
         return {"pairs": items.withdraw(pairs, queries=queries)}
@@ -71,7 +83,7 @@ def add_to(routes: Routes) -> None:
         return lines
 
     routes.write("POST", "/feedback", Feedback, feedback)
-    routes.write("POST", "/withdraw", Feedback, withdraw)
+    routes.write("POST", "/withdraw", Pairs, withdraw)
     routes.read("/judgements", Judgements, judgements)
 
 

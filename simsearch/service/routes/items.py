@@ -29,11 +29,16 @@ class Items(Body):
         limits.check(len(self.items))
 
 
-class Count(Body):
+class Filter(Body):
     where: Where = None
 
 
-class Select(Count):
+class Count(Filter):
+    by: str | None = Field(None, description="A column, whose commonest values are counted.")
+
+
+class Select(Filter):
+    sort: str | list[str] | None = Field(None, description="A column; with a minus before it, the largest first.")
     limit: int | None = Field(None, ge=0, description="By default, the server's largest batch.")
     offset: int = Field(0, ge=0)
 
@@ -48,7 +53,7 @@ class Ids(Body):
         limits.check(len(self.ids))
 
 
-class Remove(Count):
+class Remove(Filter):
     ids: list[Id] | None = None
     erase: bool = Field(False, description="Leave no trace in any file. It may train the model again.")
 
@@ -93,12 +98,15 @@ def add_to(routes: Routes) -> None:
         return {"removed": items.remove(body.ids, where=body.where, erase=body.erase), "items": len(items)}
 
     def select(body: Select) -> Result:
-        """A page of the items that pass a filter, in the order that they were added."""
+        """A page of the items that pass a filter, sorted or in the order that they were added."""
         limit = routes.limits.max_batch if body.limit is None else body.limit
-        return items.select(body.where, limit, body.offset)
+        return items.select(body.where, limit, body.offset, sort=body.sort)
 
     async def count(body: Count) -> bytes:
-        """How many items pass a filter."""
+        """How many items pass a filter. With `by`, the results are as many values as a batch may have, with counts."""
+        if body.by is not None:
+            most = routes.limits.max_batch
+            return await routes.results(routes.long_reads, lambda: items.count(body.where, by=body.by).page(0, most))
         return await routes.facts(routes.long_reads, lambda: {"count": items.count(body.where)})
 
     def thumbnails(body: Ids) -> Lines:

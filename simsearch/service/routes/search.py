@@ -9,6 +9,8 @@ from simsearch.service.questions import add_question
 from simsearch.service.replies import Lines
 from simsearch.service.routing import Routes
 
+_KEYWORDS = ("k", "where", "exact", "min_score", "rerank", "passages", "boost", "distinct", "diverse", "offset")
+
 
 class _HitOptions(Body):
     k: int = Field(10, ge=1)
@@ -17,16 +19,25 @@ class _HitOptions(Body):
     exact: bool = Field(False, description="Compare with every item.")
     rerank: str | None = Field(None, description="The name of a re-ranker that the server has installed.")
     passages: bool = Field(False, description="Make each hit a passage, so that an item may come more than once.")
+    boost: dict[str, float] | None = Field(None, description="By number or date column, how much its rank lifts a hit.")
+    distinct: str | list[str] | dict[str, int] | None = Field(
+        None, description="A column whose value no two hits share, or by column, how many may."
+    )
+    diverse: float = Field(0, ge=0, le=1, description="How much a hit is lowered for being like an earlier one.")
+    offset: int = Field(0, ge=0, description="Skip so many hits. They count towards the limit on k.")
     fields: bool = Field(True, description="Include each hit's stored row.")
     explain: bool = Field(False, description="Include what each column adds to each hit's score.")
 
     @property
     def keywords(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("k", "where", "exact", "min_score", "rerank", "passages")}
+        return {name: getattr(self, name) for name in _KEYWORDS}
 
 
 class Search(_HitOptions, Question):
     k: int = Field(10, ge=1)
+
+    def check(self, limits: Limits) -> None:
+        limits.check(self.count, self.k, self.offset)
 
 
 class Recommend(_HitOptions):
@@ -34,7 +45,8 @@ class Recommend(_HitOptions):
     unlike: list[Id] = Field(default_factory=list)
 
     def check(self, limits: Limits) -> None:
-        limits.check(len(self.like) + len(self.unlike), self.k)
+        limits.check(len(self.like) + len(self.unlike))
+        limits.check(1, self.k, self.offset)
 
 
 class Hit(BaseModel):
