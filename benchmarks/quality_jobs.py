@@ -336,12 +336,14 @@ def retrieval(data, judged=False, **options):
 
 
 def baskets(data, **options):
-    """Are an item's neighbours, by its columns alone, the other items of a held-out basket that it is in?"""
+    """Are an item's hits the other items of a held-out basket that it is in?"""
+    train, test = data.parts("train-events", "test-events", by="basket", most=_QUICK_EVENTS)
     contents = defaultdict(list)
-    for event in data.parts("train-events", "test-events", by="basket", most=_QUICK_EVENTS)[1]:
+    for event in test:
         contents[event["basket"]].append(event["id"])
     asked = [(item, basket) for basket in contents.values() if len(set(basket)) > 1 for item in basket]
     asked = random.Random(data.seed).sample(asked, min(len(asked), 3000))
-    hits = _build(data, data.file("items"), **options).similar_to([item for item, _ in asked], K).ids
+    items = _build(data, data.file("items"), events=train, by="basket", **options)
+    hits = items.similar_to([item for item, _ in asked], K).ids
     gains = [dict.fromkeys(set(basket) - {item}, 1) for item, basket in asked]
     return {"ndcg@10": np.mean([ndcg(list(ids), own) for ids, own in zip(hits, gains, strict=True)])}

@@ -8,7 +8,6 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from simsearch.errors import warn
-from simsearch.learners.baskets import Baskets
 from simsearch.learners.labels import Labels
 from simsearch.learners.supervision import Supervision
 from simsearch.numeric.arrays import Array, not_none, sample
@@ -111,7 +110,7 @@ def _gather(
     baskets = None
     if log is not None:
         positions = np.union1d(positions, log.busiest())
-        baskets = Baskets.of(log.events, log.keys[np.searchsorted(log.positions, positions)]) or None
+        baskets = log.events.among(log.keys[np.searchsorted(log.positions, positions)]) or None
 
     table = items.table(positions)
     labels = items.labels(positions)

@@ -8,7 +8,6 @@ from simsearch.answers import measures
 from simsearch.errors import SimsearchError, option
 from simsearch.evaluation.baseline import index_recall, plain_ranker, search_exactly
 from simsearch.index import ranking
-from simsearch.learners.baskets import Baskets
 from simsearch.model.ranker import Ranker
 from simsearch.numeric.arrays import Array
 from simsearch.numeric.statistics import gain_margins
@@ -24,8 +23,7 @@ def on_baskets(session: Session, given: Events | None, k: int) -> dict[str, Any]
     """On the events that are given, or else on the held-out baskets, under the shadow, which never saw them."""
     state = session.state
     positions, keys = live_keys(state)
-    stored = all_events(state)
-    known = Baskets.of(Events(keys[:0], keys[:0]) if stored is None else stored, keys)
+    known = (all_events(state) or Events(keys[:0], keys[:0])).among(keys)
     if given is None:
         held = known.split_hashes(state.trained.options.seed) < HELD_OUT_SHARE
         if not held.any() or (state.trained.learned and state.current.shadow is None):
@@ -33,7 +31,7 @@ def on_baskets(session: Session, given: Events | None, k: int) -> dict[str, Any]
         tested = known.take(held)
         known = known.take(~held)
     else:
-        tested = Baskets.of(given, keys)
+        tested = given.among(keys)
         if not len(tested):
             raise SimsearchError(
                 f"No basket holds two known items, so there is nothing to test. Check {option('--by')}."

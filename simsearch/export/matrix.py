@@ -18,6 +18,7 @@ from simsearch.similarities.maps import Affine, Columns, Map, Unit, steps_of
 from simsearch.similarities.served import Projection
 
 _EMBEDDINGS = ("vector", "raw-vector")
+_LINEAR = ("neighbors", "mahalanobis", "bilinear", "weighted-diff")
 
 
 @dataclass(frozen=True)
@@ -112,9 +113,12 @@ def _not_linear(trained: Trained) -> SimsearchError:
         return SimsearchError(
             f"A model of events has a vector for each item, and no matrix. Use `transform`, {or_vectors}"
         )
-    if trained.options.learner == "neighbors":
+    if trained.options.learner in _LINEAR and trained.chosen.get("scaling") == "tamed":
+        standard = option("--set", {"scaling": "standard"})
+        return SimsearchError(f"Tamed numbers are not linear. Build with {standard}, {or_vectors}")
+    if trained.options.learner in _LINEAR:
         return SimsearchError(
-            f"An earlier release made this model, in a form that is not linear. "
+            "An earlier release made this model, in a form that is not linear. "
             f"Run `retrain` with {option('--force', True)}, {or_vectors}"
         )
     return SimsearchError(

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from simsearch.learners.baskets import Baskets
 from simsearch.learners.labels import Labels
 from simsearch.numeric.arrays import Array, Features, dense, objects
+from simsearch.numeric.baskets import Baskets
 from simsearch.numeric.pairs import Pairs
 
 QUANTITY_RANGES = 8  # few enough that rows of one range are alike beyond their noise

@@ -17,14 +17,14 @@ from simsearch.learners.by_columns import event_counts, narrowing, regression
 from simsearch.numeric.algebra import gram_factor
 from simsearch.numeric.arrays import Array, Features, cached, unit
 from simsearch.protocols import ItemVectors, Task, setting
-from simsearch.similarities.maps import Affine, Map, Stack, Unit, apply, chain
+from simsearch.similarities.maps import Affine, Chain, Map, Stack, Unit, apply, chain
 from simsearch.similarities.served import Projection
 
 _LADDERS = {
     "damping": (0.0, 0.25, 0.5),
     "popularity": (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8),
-    "plain": (0.02, 0.05, 0.1, 0.2, 0.4, 1.0, 4.0),
-    "borrowing": (2.0, 5.0, 15.0),
+    "plain": (0.005, 0.02, 0.05, 0.1, 0.2, 0.5, 2.0),
+    "borrowing": (0.5, 2.0, 5.0, 15.0, 40.0),
 }
 _SMOOTHING = 3  # events, added to each count so that one chance purchase is no strong link
 _FLAT_LIFT = 20  # events; among items with fewer, popularity is mostly luck
@@ -69,33 +69,30 @@ class Together:
         popularity = self._setting("popularity")
         typical = np.average((counts + _FLAT_LIFT) ** popularity, weights=counts)  # so that `plain` keeps its scale
         lifts = ((counts + _FLAT_LIFT) ** popularity / typical).astype(np.float32)
-        columns = Projection(
-            self._map(task, found.estimate, 1.0),
-            "ip",
-            self._map(task, found.estimate, _FLAT_LIFT**popularity / typical),
-        )
-        return ItemVectors(queries, queries * lifts[:, None], columns)
+        plain = _scaled(chain(narrowing(task, _PLAIN_WIDTH), Unit()), math.sqrt(self._setting("plain")))
+        # An estimate is short where the columns say little. At length 1, such an item would be everybody's hit.
+        sides = chain(found.estimate, Unit()), _scaled(found.estimate, _FLAT_LIFT**popularity / typical)
+        query_map, item_map = (chain(task.standardize, Stack((side, plain))) for side in sides)
+        return ItemVectors(queries, queries * lifts[:, None], Projection(query_map, "ip", item_map))
 
     def _setting(self, name: str) -> float:
         """The middle of its ladder, unless it was given or tuned."""
         value: float | None = getattr(self, name)
         return _LADDERS[name][len(_LADDERS[name]) // 2] if value is None else value
 
-    def _map(self, task: Task, estimate: Map, lift: float) -> Map:
-        def scaled(map: Map, length: float) -> Map:
-            return chain(map, Unit(), Affine(np.array([length])))
 
-        plain = scaled(narrowing(task, _PLAIN_WIDTH), math.sqrt(self._setting("plain")))
-        return chain(task.standardize, Stack((scaled(estimate, lift), plain)))
+def _scaled(map: Map, factor: float) -> Map:
+    """A step of its own, so that the queries' map and the items' share one matrix."""
+    return Chain((map, Affine(np.array([factor]))))
 
 
 def _directions(task: Task, counts: Array, rank: int, damping: float) -> _Directions:
-    by_events = unit(gram_factor(_scaled(task.events, counts, damping), rank, task.seed))
+    by_events = unit(gram_factor(_weighted(task.events, counts, damping), rank, task.seed))
     estimate = regression(task, by_events)
     return _Directions(by_events, apply(chain(task.standardize, estimate), task.inputs), estimate)
 
 
-def _scaled(events: Features, counts: Array, damping: float) -> Features:
+def _weighted(events: Features, counts: Array, damping: float) -> Features:
     sizes = np.diff(events.indptr)
     values = np.repeat(sizes**-damping, sizes) / np.sqrt(counts + _SMOOTHING)[events.indices]
     return type(events)((values.astype(np.float32), events.indices, events.indptr), events.shape)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from simsearch.answers.measures import Terms
-from simsearch.learners.baskets import Baskets
 from simsearch.numeric.arrays import Array, mix
+from simsearch.numeric.baskets import Baskets
 
 HELD_OUT_SHARE = 0.1
 """Of the baskets: those with the lowest split hashes."""

@@ -11,7 +11,6 @@ from simsearch.errors import SimsearchError, option
 from simsearch.index import ranking
 from simsearch.index.exact import scan
 from simsearch.index.nearest import nearest
-from simsearch.learners.baskets import Baskets
 from simsearch.learners.plain import Unlearned
 from simsearch.learners.task import Task
 from simsearch.model.own_vectors import KEY
@@ -19,6 +18,7 @@ from simsearch.model.ranker import Ranker
 from simsearch.model.trained import HeldOutFigures
 from simsearch.numeric import parallel
 from simsearch.numeric.arrays import Array, blocks, cached
+from simsearch.numeric.baskets import Baskets
 from simsearch.numeric.optimizers import hill_climb
 from simsearch.numeric.statistics import margin
 from simsearch.registry.lookup import registry
@@ -34,10 +34,14 @@ from simsearch.training.trials import Grids
 _K = 10
 _MEASURE = f"ndcg@{_K}"
 _FEWEST_TO_TUNE = 20  # baskets; fewer would choose by luck
+_ENOUGH_QUERIES = 1000
+_MOST_ROWS_IN_FOLDS = 30_000  # each fold places every item, for each setting that is tried
 # Settings are chosen by NDCG × variety^this, so halving the variety has to gain 7%. On long histories, NDCG alone
 # would give everybody the best sellers.
 _VARIETY_POWER = 0.1
 _BLOCK_QUERIES = 256
+
+Train = Callable[[Recipe], Ranker]
 
 
 class Learned(NamedTuple):
@@ -62,16 +66,16 @@ def train_on_events(table: Table, schema: Schema, task: Task, baskets: Baskets, 
     rows = replace(table, others={**table.others, KEY: baskets.row_keys})
     hashes = baskets.split_hashes(task.seed)
 
-    def trainer(chosen: Array) -> Callable[[Recipe], Ranker]:
+    def trainer(chosen: Array) -> Train:
         own = replace(task, events=baskets.take(chosen).matrix)
         return lambda recipe: recipe.train_on_events(own, schema, baskets.row_keys)
 
     recipes = _candidates(plan, replace(task, events=baskets.matrix))
     recipe = recipes[0][0]
-    tuning = (hashes >= HELD_OUT_SHARE) & (hashes < 2 * HELD_OUT_SHARE)
-    if np.count_nonzero(tuning) >= _FEWEST_TO_TUNE:
+    folds = _folds(baskets, hashes)
+    if sum(len(test.baskets) for _, test in folds) >= _FEWEST_TO_TUNE:
         with progress.step("Choosing on held-out baskets"):
-            recipe = _tuned(recipes, trainer(hashes >= 2 * HELD_OUT_SHARE), BasketTest.of(baskets.take(tuning)), rows)
+            recipe = _tuned(recipes, [(trainer(chosen), test) for chosen, test in folds], rows)
     with progress.step(f"Training {recipe.name}"):
         served = trainer(hashes >= 0)(recipe)
 
@@ -102,9 +106,19 @@ def _candidates(plan: Plan, task: Task) -> list[tuple[Recipe, Grids]]:
     return found
 
 
-def _tuned(
-    recipes: list[tuple[Recipe, Grids]], train: Callable[[Recipe], Ranker], test: BasketTest, rows: Table
-) -> Recipe:
+def _folds(baskets: Baskets, hashes: Array) -> list[tuple[Array, BasketTest]]:
+    """(a mask of the baskets to train on, a test on others). A small log takes several to give enough queries."""
+    tenths = (hashes / HELD_OUT_SHARE).astype(int)  # 0 is for the final test alone
+    most = max(_MOST_ROWS_IN_FOLDS // len(baskets.row_keys), 1)
+    folds: list[tuple[Array, BasketTest]] = []
+    for tenth in np.unique(tenths[tenths > 0])[:most]:
+        chosen = (tenths > 0) & (tenths != tenth)
+        if chosen.any() and sum(len(test.rows) for _, test in folds) < _ENOUGH_QUERIES:
+            folds.append((chosen, BasketTest.of(baskets.take(tenths == tenth))))
+    return folds
+
+
+def _tuned(recipes: list[tuple[Recipe, Grids]], folds: list[tuple[Train, BasketTest]], rows: Table) -> Recipe:
     """Coordinate search, from each of the candidates."""
 
     merits: dict[str, float] = {}
@@ -113,10 +127,11 @@ def _tuned(
         return cached(merits, repr(recipe), lambda: measure(recipe))
 
     def measure(recipe: Recipe) -> float:
-        hits = _hits(train(recipe), rows, test)
-        ndcg = test.terms(hits, _K)[_MEASURE].mean()
-        progress.logger.debug("NDCG %.4f, variety %.2f: %s", ndcg, test.variety(hits), recipe.learner)
-        return float(ndcg * test.variety(hits) ** _VARIETY_POWER)
+        found = [(test, _hits(train(recipe), rows, test)) for train, test in folds]
+        ndcg = np.concatenate([test.terms(hits, _K)[_MEASURE] for test, hits in found]).mean()
+        variety = np.mean([test.variety(hits) for test, hits in found])
+        progress.logger.debug("NDCG %.4f, variety %.2f: %s", ndcg, variety, recipe.learner)
+        return float(ndcg * variety**_VARIETY_POWER)
 
     def climb(recipe: Recipe, grids: Grids) -> Recipe:
         for name, values in grids.items():

@@ -8,6 +8,7 @@ import faiss
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
+from sklearn.preprocessing import normalize
 
 from simsearch import Collection, SimsearchError, SimsearchWarning
 
@@ -45,6 +46,32 @@ def test_the_matrix_gives_the_scores(learner, data, tmp_path):
     hits = items.search(queries, exact=True)
     np.testing.assert_allclose(hits.scores, -np.sort(-scores)[:, :10], rtol=1e-3, atol=1e-4)
     np.testing.assert_allclose(hits.scores, np.take_along_axis(scores, hits.ids.astype(int), 1), rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize("learner", ["none", "neighbors", "mahalanobis", "bilinear", "weighted-diff"])
+def test_a_map_on_embeddings_is_used_with_numpy_alone(learner, planted, tmp_path):
+    rows, labels = planted(130, 12)
+    embeddings = [{"embedding": row} for row in (3 * rows + 1).tolist()]
+    items = Collection.build(embeddings[10:], label=labels[10:], learner=learner, settings={"holdout": False})
+    items.export("matrix", tmp_path / "m.npz")
+    saved = np.load(tmp_path / "m.npz")
+    assert saved["unit"]
+    centred = normalize(3 * rows + 1) - saved["mean"]
+    queries, vectors = centred[:10] @ saved["queries"], centred[10:] @ saved["items"]
+    scores = {
+        "cosine": -cdist(normalize(queries), normalize(vectors)),
+        "mahalanobis": -cdist(queries, vectors),
+        "bilinear": queries @ vectors.T,
+        "weighted-diff": -cdist(queries, vectors, "cityblock"),
+    }[saved["form"].item()]
+    np.testing.assert_allclose(items.search(embeddings[:10]).scores, -np.sort(-scores)[:, :10], rtol=1e-3, atol=1e-4)
+
+
+def test_the_error_does_not_advise_the_learner_that_was_used(planted, tmp_path):
+    rows, labels = planted(60)
+    items = Collection.build(np.exp(rows), label=labels, learner="neighbors", settings={"scaling": "tamed"})
+    with pytest.raises(SimsearchError, match="'scaling': 'standard'"):
+        items.export("matrix", tmp_path / "m.npz")
 
 
 @pytest.mark.filterwarnings("ignore:Some numbers lie far")
@@ -124,7 +151,7 @@ def test_faiss_finds_the_neighbours(learner, index, least, data, tmp_path):
 def test_what_cannot_be_exported(tmp_path):
     words = Collection.build(["apple", "apply", "pear"], learner="none", similarity="edit", path=tmp_path / "c")
     for arguments, message in [
-        (("matrix", tmp_path / "m.npz"), "Only a linear model"),
+        (("matrix", tmp_path / "m.npz"), "Only a model on number columns"),
         (("onnx", tmp_path / "m"), "faiss, pgvector"),
         (("vectors", tmp_path / "c" / "v.npz"), "inside the collection"),
         (("vectors", "postgresql://me:secret@127.0.0.1/db"), "^A connection string"),

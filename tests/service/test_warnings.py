@@ -55,7 +55,9 @@ def test_requests_that_share_a_search_do_not_share_warnings(items):
 
 def test_a_warning_about_the_collections_files_goes_to_the_log(items, monkeypatch, caplog):
     select = items.select
-    monkeypatch.setattr(items, "select", lambda *given: warn(f"{items.path}/parts/a is damaged") or select(*given))
+    monkeypatch.setattr(
+        items, "select", lambda *given, sort: warn(f"{items.path}/parts/a is damaged") or select(*given)
+    )
     assert TestClient(create_app(items)).post("/select").json()["warnings"] == []
     assert "parts/a is damaged" in caplog.text
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from simsearch.numeric.arrays import Array, Features, mix
-from simsearch.tables.events import Events, places_among
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,18 +18,6 @@ class Baskets:
     """Of each basket's name."""
     row_keys: Array
     """Of each row's id."""
-
-    @classmethod
-    def of(cls, events: Events, row_keys: Array) -> "Baskets":
-        from scipy import sparse
-
-        order = np.argsort(row_keys)
-        places = places_among(row_keys[order], events.items)
-        keys, baskets = np.unique(events.baskets[places >= 0], return_inverse=True)
-        cells = baskets.astype(np.int32), order[places[places >= 0]].astype(np.int32)
-        matrix = sparse.csr_array((np.ones(len(baskets), np.float32), cells), shape=(len(keys), len(row_keys)))
-        every = cls(matrix, keys, row_keys)
-        return every.take(every.sizes > 1)
 
     def __len__(self) -> int:
         return len(self.keys)
