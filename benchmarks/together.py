@@ -52,7 +52,9 @@ def ease(matrix):
 
 def als(matrix):
     from implicit.als import AlternatingLeastSquares
+    from threadpoolctl import threadpool_limits
 
+    threadpool_limits(1, "blas")  # as it asks, since it has threads of its own
     for factors, penalty in itertools.product((32, 128), (0.05, 30)):
         model = AlternatingLeastSquares(factors, penalty, random_state=0)
         model.fit(matrix, show_progress=False)

@@ -85,6 +85,11 @@ def _store_events(store: Store, events: Any, by: str) -> StoredEvents:
     given = read_events(events, by, store.state().ranker.schema)
     with store.writing():
         state = store.state()
+        if state.trained.learned and not state.events:
+            raise SimsearchError(
+                "This collection has learned from labels or pairs, and a retrain on events would replace that. "
+                f"Nothing was stored. Build another one, with {option('--events')}."
+            )
         check_reads_events(plan_of(state.trained.options))
         known, skipped = given.known(state.find)
         grown = with_events(state, known, store.write_part)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from simsearch.answers import measures
-from simsearch.errors import SimsearchError, option
+from simsearch.errors import SimsearchError, option, warn
 from simsearch.evaluation.baseline import index_recall, plain_ranker, search_exactly
 from simsearch.index import ranking
 from simsearch.model.ranker import Ranker
@@ -23,7 +23,8 @@ def on_baskets(session: Session, given: Events | None, k: int) -> dict[str, Any]
     """On the events that are given, or else on the held-out baskets, under the shadow, which never saw them."""
     state = session.state
     positions, keys = live_keys(state)
-    known = (all_events(state) or Events(keys[:0], keys[:0])).among(keys)
+    stored = all_events(state) or Events(keys[:0], keys[:0])
+    known = stored.among(keys)
     if given is None:
         held = known.split_hashes(state.trained.options.seed) < HELD_OUT_SHARE
         if not held.any() or (state.trained.learned and state.current.shadow is None):
@@ -31,6 +32,8 @@ def on_baskets(session: Session, given: Events | None, k: int) -> dict[str, Any]
         tested = known.take(held)
         known = known.take(~held)
     else:
+        if seen := len(given) - len(given.without(stored)):
+            warn(f"{seen:,} of these events are stored already, so the figures may be too good. Give other baskets.")
         tested = given.among(keys)
         if not len(tested):
             raise SimsearchError(

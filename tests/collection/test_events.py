@@ -119,7 +119,8 @@ def test_figures_agree_with_scikit_learn_and_come_from_unseen_baskets(shop):
     rng = np.random.default_rng(0)
     noise = [{"order": order, "sku": item["sku"]} for order in range(300) for item in rng.choice(ITEMS, 2)]
     memorised = build(events=noise, learner="together", settings=FIXED["settings"] | {"borrowing": 0, "plain": 0})
-    assert memorised.evaluate(events=noise, by="order")["learned"]["ndcg@10"] > 0.4
+    with pytest.warns(SimsearchWarning, match="stored already"):
+        assert memorised.evaluate(events=noise, by="order")["learned"]["ndcg@10"] > 0.4
     assert memorised.info()["heldout"]["learned"] < 0.15
 
 
@@ -208,6 +209,24 @@ def test_the_factor_is_near_the_truncated_svd():
     _, values, vectors = np.linalg.svd(matrix.astype(float))
     factor = gram_factor(sparse.csr_array(matrix, dtype=np.float32), 5, seed=0)
     np.testing.assert_allclose(factor @ factor.T, vectors[:5].T * values[:5] ** 2 @ vectors[:5], atol=0.1)
+
+
+@pytest.mark.parametrize(("items", "baskets"), [(2, 1), (2, 300), (3, 4), (9, 60)])
+def test_tiny_shops_and_logs(items, baskets):
+    events = [{"order": order, "sku": item["sku"]} for order in range(baskets) for item in ITEMS[:2]]
+    shop = build(ITEMS[:items], events)
+    assert shop.similar_to("tea-0").ids[0, 0] == "tea-1"
+    assert shop.evaluate(events=[event | {"order": "new"} for event in events], by="order")["learned"]["ndcg@10"] == 1
+    shop.remove("tea-1")
+    shop.retrain(force=True)
+    shop.remove([item["sku"] for item in ITEMS[:items] if item["sku"] in shop], erase=True)
+    assert shop.info()["events"] == 0
+
+
+def test_events_do_not_replace_what_labels_taught():
+    items = Collection.build(ITEMS, ids="sku", label="use", learner="mahalanobis", settings={"holdout": False})
+    with pytest.raises(SimsearchError, match="Nothing was stored"):
+        items.feedback(events=orders(9), by="order")
 
 
 def test_guests_are_not_one_customer():
