@@ -184,7 +184,8 @@ def _sort_key(value: Any) -> tuple[int, Any]:
     """Numbers and dates by size, then texts whatever their case, and then nothing."""
     if value is None:
         return 2, 0
-    number = _as_number(value)
-    if number is None or np.isnan(number):
+    is_word = isinstance(value, str) and value[:1].isalpha()  # which spares most texts the parsing
+    number = None if is_word else _as_number(value)
+    if number is None:
         return 1, value.casefold()
     return 0, number

@@ -31,7 +31,7 @@ def _choose(plan: Plan, task: Task, hashes: Array) -> Recipe:
     if isinstance(learner, Unlearned):
         return Recipe(learner)
     if reads_events(learner):
-        progress.note("Nothing is learned, because no basket holds two items.")
+        progress.note("Nothing is learned, because there are no events with two items in one basket.")
         return Recipe(Unlearned())
     if (obstacle := task.known.obstacle()) is not None:
         if not len(task.known.labels.rows) and not len(task.known.given):
