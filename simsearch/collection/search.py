@@ -12,7 +12,7 @@ from simsearch.filters.syntax import Where
 from simsearch.numeric.arrays import Array
 from simsearch.protocols import Reranker
 from simsearch.search.item_scores import check_example_count, recommend_items, weigh_examples
-from simsearch.search.listing import Asked, Distinct, Listing, check_min_score
+from simsearch.search.listing import Asked, Distinct, Listing
 from simsearch.search.pipeline import find_hits, search_each_around
 from simsearch.search.request import Request
 from simsearch.search.session import Session
@@ -50,8 +50,8 @@ def search(
     that are like an earlier hit. `offset` skips the first ones.
     """
     state = session.state
-    request = _request(state, k, where, exact, min_score)
-    listing = _listing(state, request, offset, min_score, rerank, passages, boost, distinct, diverse)
+    request = _request(state, k, where, exact)
+    listing = Listing.of(state, request, offset, min_score, rerank, passages, boost, distinct, diverse)
     table, names = read_named_queries(queries, state.ranker.schema, partial=True)
     warn_of_unknown_categories(state, table)
     table = state.ranker.view.with_costly_features(table)
@@ -90,8 +90,8 @@ def similar_to(
 ) -> Hits:
     """The k items most like each of some items, leaving that item out. The options are those of `search`."""
     state = session.state
-    request = _request(state, k, where, exact, min_score)
-    listing = _listing(state, request, offset, min_score, rerank, passages, boost, distinct, diverse)
+    request = _request(state, k, where, exact)
+    listing = Listing.of(state, request, offset, min_score, rerank, passages, boost, distinct, diverse)
     wanted = as_ids(ids)
     if not len(wanted):
         return search(session, [])
@@ -143,10 +143,9 @@ def recommend(
     if both := set(liked.tolist()) & set(unliked.tolist()):
         raise SimsearchError(f"The id {listed(map(repr, sorted(both)), 5)} is both liked and unliked. Give it once.")
     state = session.state
-    request = _request(state, k, where, exact, min_score)
-    listing = Listing.checked(
-        state, request.conditions, k, offset, min_score, rerank, passages, boost, distinct, diverse
-    )
+    request = _request(state, k, where, exact)
+    listing = Listing.of(state, request, offset, min_score, rerank, passages, boost, distinct, diverse)
+    listing = listing or Listing(state, request.conditions, request.k, min_score)
     examples, weights = weigh_examples(state.require(liked), state.require(unliked))
     if rerank is not None:
         check_example_count(examples)
@@ -167,28 +166,8 @@ def transform(session: Session, queries: Any) -> Array:
     return ranker.embed(read_queries(queries, ranker.schema)).vectors
 
 
-def _request(state: State, k: int, where: Where, exact: bool, min_score: float | None) -> Request:
-    check_min_score(min_score)
+def _request(state: State, k: int, where: Where, exact: bool) -> Request:
     return Request(whole_number("k", k, 1), parse_where(where, state), exact, model_only=False)
-
-
-def _listing(
-    state: State,
-    request: Request,
-    offset: int,
-    min_score: float | None,
-    rerank: str | Reranker | None,
-    passages: bool,
-    boost: Mapping[str, float] | None,
-    distinct: Distinct,
-    diverse: float,
-) -> Listing | None:
-    """None where the hits are listed as they are found, which takes no work for each query."""
-    if rerank is None and boost is None and distinct is None and not (passages or diverse or offset):
-        return None
-    return Listing.checked(
-        state, request.conditions, request.k, offset, min_score, rerank, passages, boost, distinct, diverse
-    )
 
 
 def _blank_queries(state: State, queries: Table) -> Array | None:

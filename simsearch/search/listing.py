@@ -20,6 +20,7 @@ from simsearch.protocols import Reranker
 from simsearch.search.columns.passages import as_hits
 from simsearch.search.item_scores import scorer_like
 from simsearch.search.plugin_reranking import PluginReranker, Row
+from simsearch.search.request import Request
 from simsearch.search.shaping import POOL, Ranking, boosted, diversified, made_distinct
 from simsearch.storage.state import State
 from simsearch.tables import Table
@@ -50,20 +51,19 @@ class Listing:
     state: State
     conditions: Conditions
     k: int
-    offset: int
     min_score: float | None
-    plugin: PluginReranker | None
-    passages: bool
-    boost: Sequence[tuple[Column, float]]
-    distinct: Sequence[tuple[Column, int]]
-    diverse: float
+    offset: int = 0
+    plugin: PluginReranker | None = None
+    passages: bool = False
+    boost: Sequence[tuple[Column, float]] = ()
+    distinct: Sequence[tuple[Column, int]] = ()
+    diverse: float = 0
 
     @classmethod
-    def checked(
+    def of(
         cls,
         state: State,
-        conditions: Conditions,
-        k: int,
+        request: Request,
         offset: int,
         min_score: float | None,
         rerank: str | Reranker | None,
@@ -71,9 +71,12 @@ class Listing:
         boost: Mapping[str, float] | None,
         distinct: Distinct,
         diverse: float,
-    ) -> "Listing":
-        """From a search's arguments."""
-        check_min_score(min_score)
+    ) -> "Listing | None":
+        """From a search's arguments. None if the hits are listed as they are found, with no work for each query."""
+        if min_score is not None and (not isinstance(min_score, numbers.Real) or math.isnan(min_score)):
+            raise SimsearchError(f"{option('--min-score')} takes a number, such as 0.5, and cannot be {min_score!r}.")
+        if rerank is None and boost is None and distinct is None and not (passages or diverse or offset):
+            return None
         if passages and not state.ranker.schema.features_of("text"):
             raise SimsearchError(
                 f"No feature is a text, so there are no passages. Leave out {option('--passages', True)}."
@@ -82,10 +85,10 @@ class Listing:
             raise SimsearchError(f"{option('--diverse')} takes a number from 0 to 1, and cannot be {diverse!r}.")
         return cls(
             state,
-            conditions,
-            whole_number("k", k, 1),
-            whole_number("offset", offset, 0),
+            request.conditions,
+            request.k,
             min_score,
+            whole_number("offset", offset, 0),
             None if rerank is None else PluginReranker.of(rerank),
             passages,
             _weights(state, boost),
@@ -178,11 +181,6 @@ class Listing:
             else:
                 bounds.append(empty + sum(min(count, limit) for count in counts.values()))
         return min(bounds)
-
-
-def check_min_score(min_score: object) -> None:
-    if min_score is not None and (not isinstance(min_score, numbers.Real) or math.isnan(min_score)):
-        raise SimsearchError(f"{option('--min-score')} takes a number, such as 0.5, and cannot be {min_score!r}.")
 
 
 def _is_number(value: Any) -> bool:
