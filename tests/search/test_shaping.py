@@ -207,3 +207,4 @@ def test_every_front_shapes_alike(shop, cli, tmp_path):
             [line] = client.post(path, json=body | shaping).json()["results"]
             assert [hit["id"] for hit in line["hits"]] == expected
             assert "the limit is 1,000" in client.post(path, json=body | {"offset": 995}).json()["message"]
+        assert client.post("/recommend", json={"like": ["n1"] * 51, "k": 1000}).status_code == 413

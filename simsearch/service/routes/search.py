@@ -45,8 +45,7 @@ class Recommend(_HitOptions):
     unlike: list[Id] = Field(default_factory=list)
 
     def check(self, limits: Limits) -> None:
-        limits.check(len(self.like) + len(self.unlike))
-        limits.check(1, self.k, self.offset)
+        limits.check(len(self.like) + len(self.unlike), self.k, self.offset)
 
 
 class Hit(BaseModel):
