@@ -10,7 +10,7 @@ import numpy as np
 from simsearch.errors import warn
 from simsearch.learners.labels import Labels
 from simsearch.learners.supervision import Supervision
-from simsearch.numeric.arrays import Array, not_none, sample
+from simsearch.numeric.arrays import Array, find_sorted, not_none, sample
 from simsearch.numeric.pairs import Pairs
 from simsearch.storage.events import all_events, live_keys
 from simsearch.storage.items import Items
@@ -19,7 +19,7 @@ from simsearch.storage.pairs import Findable
 from simsearch.storage.shard import Batch
 from simsearch.storage.state import State
 from simsearch.tables import Schema, Table
-from simsearch.tables.events import Events, keys_of, places_among
+from simsearch.tables.events import Events, keys_of
 from simsearch.tables.pairs import IdPairs
 from simsearch.training.split_hash import row_hashes
 
@@ -46,7 +46,7 @@ class _Log(NamedTuple):
     def busiest(self) -> Array:
         """The positions of those with the most events."""
         named, counts = np.unique(self.events.items, return_counts=True)
-        places = places_among(named, self.keys)
+        places = find_sorted(named, self.keys)
         rows = np.flatnonzero(places >= 0)
         return np.asarray(self.positions[rows[np.argsort(-counts[places[rows]], kind="stable")[:_MOST_PAIRED_ROWS]]])
 

@@ -66,10 +66,7 @@ def search(
         scores, positions = find_hits(state, table.take(some), request._replace(k=depth), session.fan_out)
         return _rankings(scores, positions, np.full(len(some), depth), None if blank is None else blank[some])
 
-    def row(query: int) -> Table:
-        return table.take(slice(query, query + 1))
-
-    asked = Asked(len(table), find, row, lambda query: [(records(row(query), state.ranker.schema)[0], 1)])
+    asked = Asked(table, find, lambda query: [(records(table.take(np.array([query])), state.ranker.schema)[0], 1)])
     return ListedHits(state, table, listing.hits(asked), names, offset)
 
 
@@ -108,10 +105,7 @@ def similar_to(
         _, scores, positions, counts = search_each_around(state, own[some], request._replace(k=depth), session.fan_out)
         return _rankings(scores, positions, counts, None if blank is None else blank[some])
 
-    def row(query: int) -> Table:
-        return table.take(slice(query, query + 1))
-
-    asked = Asked(len(own), find, row, lambda query: [(state.fields(own[[query]])[0], 1)])
+    asked = Asked(table, find, lambda query: [(state.fields(own[[query]])[0], 1)])
     return ListedHits(state, table, listing.hits(asked), wanted.tolist(), offset)
 
 
@@ -152,11 +146,9 @@ def recommend(
     table = state.table(examples)
 
     def find(_: Array, depth: int) -> list[Ranking]:
-        return [Ranking(*recommend_items(state, examples, weights, request._replace(k=depth), session.fan_out))]
+        return [Ranking(*recommend_items(state, examples, table, weights, request._replace(k=depth), session.fan_out))]
 
-    asked = Asked(
-        1, find, lambda _: table.take(slice(1)), lambda _: list(zip(state.fields(examples), weights, strict=True))
-    )
+    asked = Asked(table.take(slice(1)), find, lambda _: list(zip(state.fields(examples), weights, strict=True)))
     return Recommendations(state, table, weights, listing.hits(asked), offset)
 
 

@@ -62,8 +62,6 @@ class Page(Result):
 class Counts(dict[Any, int], Result):
     """How many items have each value, the commonest first. None stands for an empty cell."""
 
-    _keys = json_keys(value="value", count="count")
-
     def page(self, offset: int, limit: int | None) -> "Counts":
         """At most `limit` of the values, after the first `offset`."""
         return Counts(list(self.items())[offset:][:limit])

@@ -1,7 +1,7 @@
 """A stored column as values to group by, count and sort. Two cells are one value where a filter finds them equal."""
 
 import functools
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -105,22 +105,26 @@ class Column:
         places = {key: place for place, key in enumerate(sorted(set(keys)))}
         return np.asarray(np.array([places[key] if key else np.nan for key in keys], np.float64)[codes])
 
-    def counts(self, conditions: Conditions) -> Counter[Any]:
+    def sizes(self, conditions: Conditions) -> Counter[Any]:
         """How many of the items that pass have each value, with None for an empty cell."""
-        counts: Counter[Any] = Counter()
-        as_given: dict[Hashable, Any] = {}
+        sizes: Counter[Any] = Counter()
         for shard in self.state.shards:
             cells = self._cells(shard)
             among = filtered.select(shard, conditions)
-            sizes = np.bincount(cells.codes if among is None else cells.codes[among.rows])
-            for code in np.flatnonzero(sizes).tolist():
+            by_cell = np.bincount(cells.codes if among is None else cells.codes[among.rows])
+            for code in np.flatnonzero(by_cell).tolist():
                 for value in cells.values[code] or (None,):
-                    counts[value] += sizes.item(code)
-            as_given = cells.as_given | as_given
-        respelt: Counter[Any] = Counter()
-        for value in sorted(counts, key=_sort_key):  # the order of those that are equally common
-            respelt[as_given.get(value, value)] += counts[value]
-        return respelt
+                    sizes[value] += by_cell.item(code)
+        return sizes
+
+    def counts(self, conditions: Conditions) -> Counter[Any]:
+        """The same for showing: each value as it was given, in an order that settles ties."""
+        sizes = self.sizes(conditions)
+        as_given = ChainMap(*(self._cells(shard).as_given for shard in self.state.shards))
+        counts: Counter[Any] = Counter()
+        for value in sorted(sizes, key=_sort_key):
+            counts[as_given.get(value, value)] += sizes[value]
+        return counts
 
     def _take(self, number: int, rows: Array, attribute: str) -> Array:
         cells = self._cells(self.state.shards[number])

@@ -11,7 +11,7 @@ import numpy as np
 
 from simsearch.answers.labels import distinct_tags
 from simsearch.errors import listed
-from simsearch.numeric.arrays import Array
+from simsearch.numeric.arrays import Array, find_sorted
 
 _DUE_SHARE = 0.2  # of the items or pairs; a smaller change seldom moves a held-out figure beyond its margin
 _MIN_NEW_PAIRS = 20
@@ -32,8 +32,8 @@ class Copies:
 
     def regrouped(self, hashes: Array) -> Array:
         """The split hash of each row's group. A row that was not among them keeps its own."""
-        places = np.searchsorted(self.hashes, hashes).clip(max=len(self.hashes) - 1)
-        return np.where(self.hashes[places] == hashes, self.group_hashes[places], hashes)
+        places = find_sorted(self.hashes, hashes)
+        return np.where(places >= 0, self.group_hashes[places], hashes)
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from simsearch.numeric.arrays import Array
+from simsearch.numeric.arrays import Array, find_sorted
 from simsearch.tables import Table
-from simsearch.tables.events import keys_of, places_among
+from simsearch.tables.events import keys_of
 from simsearch.tables.table import HIDDEN
 
 KEY = f"{HIDDEN}key{HIDDEN}"
@@ -34,7 +34,7 @@ class OwnVectors:
         """Each row's place here, or -1."""
         if KEY not in table.others:
             return np.full(len(table), -1)
-        return places_among(self.keys, table.others[KEY])
+        return find_sorted(self.keys, table.others[KEY])
 
     def put_in(self, vectors: Array, table: Table, *, items: bool) -> Array:
         own = self.items if items else self.queries

@@ -75,6 +75,14 @@ def gathered_runs(bounds: Array, chosen: Array) -> tuple[Array, Array]:
     return ranges(firsts, sizes), sizes.cumsum() - sizes
 
 
+def find_sorted(ascending: Array, wanted: Array) -> Array:
+    """The place of each wanted value, or -1."""
+    if not len(ascending):
+        return np.full(wanted.shape, -1)
+    places = np.searchsorted(ascending, wanted).clip(max=len(ascending) - 1)
+    return np.where(ascending[places] == wanted, places, -1)
+
+
 def sample(count: int, most: int, rng: np.random.Generator) -> Array:
     """At most `most` of `count` row numbers, ascending."""
     return np.arange(count) if count <= most else np.sort(rng.choice(count, most, replace=False))

@@ -7,6 +7,7 @@ import numpy as np
 
 from simsearch.errors import SimsearchError
 from simsearch.index import ranking
+from simsearch.model.ranker import Ranker
 from simsearch.numeric.arrays import Array, blocks
 from simsearch.search.pipeline import FanOut, find_hits, search_by
 from simsearch.search.request import Request
@@ -101,37 +102,40 @@ def check_example_count(examples: Array) -> None:
 
 
 def recommend_items(
-    state: State, examples: Array, weights: Array, request: Request, fan_out: FanOut | None
+    state: State, examples: Array, rows: Table, weights: Array, request: Request, fan_out: FanOut | None
 ) -> tuple[Array, Array]:
-    """(scores, positions) of the hits."""
-    ranker = state.ranker
-    rows = state.table(examples)
-    modes = modes_of(ranker, rows)
-    by_products = isinstance(ranker.similarity, Projection) and ranker.similarity.metric == "ip"
-    if not by_products or (modes is not None and (modes != Mode.MODEL).any()):
-        return _among_neighbors(state, examples, weights, request, fan_out)
+    """(scores, positions) of the hits. `rows` are the examples' own."""
+    if not _scores_by_products(state.ranker, rows):
+        return _among_neighbors(state, examples, rows, weights, request, fan_out)
     # A sum of inner products is the inner product with a sum, so one search serves a history of any length.
-    source = VectorSource(weights[None].astype(np.float32) @ ranker.embed(rows).vectors)
+    source = VectorSource(weights[None].astype(np.float32) @ state.ranker.embed(rows).vectors)
     deeper = request._replace(k=request.k + len(examples))
     (scores,), (positions,), _ = search_by(Route(source), state, rows, deeper, fan_out)
     others = np.flatnonzero(~np.isin(positions, examples))[: request.k]
     return scores[others], positions[others]
 
 
+def _scores_by_products(ranker: Ranker, queries: Table) -> bool:
+    if not (isinstance(ranker.similarity, Projection) and ranker.similarity.metric == "ip"):
+        return False
+    modes = modes_of(ranker, queries)
+    return modes is None or bool((modes == Mode.MODEL).all())
+
+
 def _among_neighbors(
-    state: State, examples: Array, weights: Array, request: Request, fan_out: FanOut | None
+    state: State, examples: Array, rows: Table, weights: Array, request: Request, fan_out: FanOut | None
 ) -> tuple[Array, Array]:
     """The candidates are the liked items' neighbours, or all items if the request is exact."""
     check_example_count(examples)
-    liked = examples[weights > 0]
+    liked = np.flatnonzero(weights > 0)
     depth = max(_POOL // len(liked), 2 * request.k) + len(examples)
     if request.exact:
         liked = liked[:1]
         depth = state.live
-    neighbors = find_hits(state, state.table(liked), request._replace(k=depth), fan_out)[1]
+    neighbors = find_hits(state, rows.take(liked), request._replace(k=depth), fan_out)[1]
     pool = np.setdiff1d(neighbors, examples)
     if not len(pool):
         return np.zeros(0), pool
-    scores = np.concatenate([weights @ block for block in scores_with(state, state.table(examples), pool)])
+    scores = np.concatenate([weights @ block for block in scores_with(state, rows, pool)])
     (best,), (places,) = ranking.top(scores[None], request.k)
     return best, pool[places]

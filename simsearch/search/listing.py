@@ -37,13 +37,14 @@ _MOST_CANDIDATES = 1_000_000  # of all the queries that are searched at a time
 class Asked(NamedTuple):
     """Some queries, as a listing needs them."""
 
-    size: int
+    queries: Table
     find: Callable[[Array, int], list[Ranking]]
     """From the numbers of some queries, and a depth, to their best items: fewer only if there are no more."""
-    row: Callable[[int], Table]
-    """What a query's passages are sought with."""
     examples: Callable[[int], list[tuple[Row, float]]]
     """What a plugin's re-ranker is given as that query, with the weight of each."""
+
+    def row(self, query: int) -> Table:
+        return self.queries.take(slice(query, query + 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +100,7 @@ class Listing:
     def hits(self, asked: Asked) -> list[Ranking]:
         """The page of each query."""
         pages: dict[int, Ranking] = {}
-        pending = np.arange(asked.size)
+        pending = np.arange(len(asked.queries))
         depth = self._first_depth
         while len(pending):
             for block in blocks(len(pending), _MOST_CANDIDATES // depth):
@@ -108,7 +109,7 @@ class Listing:
                         pages[query] = ranking.take(np.arange(ranking.size)[self.offset : self._end])
             pending = np.setdiff1d(pending, list(pages))
             depth *= _DEEPENING
-        return [pages[query] for query in range(asked.size)]
+        return [pages[query] for query in range(len(asked.queries))]
 
     @property
     def _end(self) -> int:
@@ -174,7 +175,7 @@ class Listing:
         """A bound on the hits that the limits allow. Without it, a column of few values would set off a full scan."""
         bounds = []
         for column, limit in self.distinct:
-            counts = column.counts(self.conditions)
+            counts = column.sizes(self.conditions)
             empty = counts.pop(None, 0)
             if self.passages:  # an item may have any number of them
                 bounds.append(math.inf if empty else limit * len(counts))

@@ -9,7 +9,7 @@ import numpy as np
 import xxhash
 
 from simsearch.errors import SimsearchError, listed, option, warn
-from simsearch.numeric.arrays import Array, mix
+from simsearch.numeric.arrays import Array, find_sorted, mix
 from simsearch.numeric.baskets import Baskets
 from simsearch.tables.pairs import respell_ids
 from simsearch.tables.schema.roles import MAX_ID
@@ -56,27 +56,19 @@ class Events:
         return Events(self.baskets[chosen], self.items[chosen])
 
     def without(self, others: "Events") -> "Events":
-        return self.take(places_among(others.keys, self.keys) < 0)
+        return self.take(find_sorted(others.keys, self.keys) < 0)
 
     def among(self, row_keys: Array) -> Baskets:
         """The baskets of the rows whose ids have these keys."""
         from scipy import sparse
 
         order = np.argsort(row_keys)
-        places = places_among(row_keys[order], self.items)
+        places = find_sorted(row_keys[order], self.items)
         keys, baskets = np.unique(self.baskets[places >= 0], return_inverse=True)
         cells = baskets.astype(np.int32), order[places[places >= 0]].astype(np.int32)
         matrix = sparse.csr_array((np.ones(len(baskets), np.float32), cells), shape=(len(keys), len(row_keys)))
         every = Baskets(matrix, keys, row_keys)
         return every.take(every.sizes > 1)
-
-
-def places_among(ascending: Array, keys: Array) -> Array:
-    """Each key's place, or -1."""
-    if not len(ascending):
-        return np.full(len(keys), -1)
-    places = np.searchsorted(ascending, keys).clip(max=len(ascending) - 1)
-    return np.where(ascending[places] == keys, places, -1)
 
 
 @dataclass(frozen=True, eq=False)

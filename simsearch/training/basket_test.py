@@ -8,6 +8,7 @@ import numpy as np
 from simsearch.answers.measures import Terms
 from simsearch.numeric.arrays import Array, mix
 from simsearch.numeric.baskets import Baskets
+from simsearch.training.relevance import discounts_at
 
 HELD_OUT_SHARE = 0.1
 """Of the baskets: those with the lowest split hashes."""
@@ -44,7 +45,7 @@ class BasketTest:
         """Each measure's value for each query."""
         own = hits[np.searchsorted(self.asked, self.rows)]
         relevant = self.baskets.matrix[self.numbers.repeat(own.shape[1]), own.ravel()].reshape(own.shape)
-        discounts = 1 / np.log2(np.arange(own.shape[1]) + 2)
+        discounts = discounts_at(np.arange(own.shape[1]))
         others = self.baskets.sizes[self.numbers] - 1
         ideal = discounts.cumsum()[np.minimum(others, len(discounts)) - 1]
         return {f"ndcg@{k}": relevant @ discounts / ideal, f"hit@{k}": relevant.any(axis=1).astype(float)}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simsearch.numeric.arrays import Array
+from simsearch.numeric.arrays import Array, find_sorted
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,16 +26,14 @@ class Relevance:
         """The grade of each hit, or 0. `hits` has a row of items for each query."""
         if not len(self.grades):
             return np.zeros(hits.shape)
-        judged = _keys(self.queries, self.items)
-        found = _keys(np.arange(len(hits))[:, None], hits)
-        places = np.searchsorted(judged, found).clip(max=len(judged) - 1)
-        return np.where(judged[places] == found, self.grades[places], 0)
+        places = find_sorted(_keys(self.queries, self.items), _keys(np.arange(len(hits))[:, None], hits))
+        return np.where(places >= 0, self.grades[places], 0)
 
     def ndcg(self, hits: Array, k: int) -> Array:
         """Each query's NDCG@k, with the grade as the gain. It is NaN for a query with no relevant item."""
         gains = self.gains(hits[:, :k])
         ideal = dcg(self.grades, self.grades, self.queries, k, len(hits))
-        return np.asarray(gains @ _discounts(np.arange(gains.shape[1])) / np.where(ideal > 0, ideal, np.nan))
+        return np.asarray(gains @ discounts_at(np.arange(gains.shape[1])) / np.where(ideal > 0, ideal, np.nan))
 
     def recall(self, hits: Array, k: int) -> Array:
         """The share of each query's relevant items that are among its first k hits; NaN if it has none."""
@@ -48,12 +46,12 @@ def dcg(gains: Array, scores: Array, queries: Array, k: int, query_count: int = 
     order = np.lexsort((gains, -scores, queries))
     queries = queries[order]
     ranks = np.arange(len(queries)) - np.searchsorted(queries, queries)
-    return np.bincount(queries, gains[order] * _discounts(ranks) * (ranks < k), query_count)
+    return np.bincount(queries, gains[order] * discounts_at(ranks) * (ranks < k), query_count)
 
 
 def _keys(queries: Array, items: Array) -> Array:
     return np.asarray((queries.astype(np.int64) << 36) | items)
 
 
-def _discounts(ranks: Array) -> Array:
+def discounts_at(ranks: Array) -> Array:
     return np.asarray(1 / np.log2(ranks + 2))

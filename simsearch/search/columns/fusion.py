@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from simsearch.model.retrieval import JudgedQueries
-from simsearch.numeric.arrays import Array, Features, unit
+from simsearch.numeric.arrays import Array, Features, find_sorted, unit
 from simsearch.search.reranking import Candidates
 from simsearch.storage.state import State
 from simsearch.tables import Table
@@ -80,5 +80,5 @@ def _judged_columns(state: State, judged: JudgedQueries, positions: Array) -> Ar
         own = state.find(judged.ids)
         state.cache["judged items"] = np.sort(own), np.argsort(own)
     known, columns = state.cache["judged items"]
-    places = np.searchsorted(known, positions).clip(max=len(known) - 1)
-    return np.where(known[places] == positions, columns[places], -1)
+    places = find_sorted(known, positions)
+    return np.where(places >= 0, columns[places], -1)
