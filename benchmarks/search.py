@@ -25,7 +25,7 @@ from pathlib import Path
 
 import numpy as np
 from common import CACHE, fashion, hardware, in_new_process, overlap, race
-from embeddings import embeddings
+from dictionaries import embeddings
 from faiss_peers import RECALL, K, peer, true_hits
 from threadpoolctl import threadpool_limits
 
@@ -207,7 +207,7 @@ def bare_search(collection):
     state = collection._state()
     (shard,) = state.shards
     embed = state.ranker.space.embed_queries
-    index = shard.index.value
+    index = shard.vector_index(state.ranker).index
     parameters = shard.tuning.kind.parameters(shard.tuning.effort)
     return lambda queries: index.search(embed(queries), K, params=parameters)
 

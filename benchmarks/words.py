@@ -10,10 +10,8 @@ the others search for. The peers get an environment of their own in .cache.
 """
 
 import argparse
-import gzip
 import json
 import os
-import random
 import re
 import subprocess
 import sys
@@ -24,31 +22,12 @@ from pathlib import Path
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", NUMBA_NUM_THREADS="1")
 
 from common import hardware, peak_bytes, peer_python
+from dictionaries import GCIDE, WORDNET, corpus
 
-WORDNET = Path("/usr/share/wordnet")
-GCIDE = Path("/usr/share/dictd/gcide.dict.dz")
 OURS = {"words": {"word_weight": 1}, "default": {}}
 K = 10
 ROUNDS = 5
 CHECKED_QUERIES = 300
-
-
-def corpus():
-    """(texts, queries)."""
-    texts = []
-    queries = []
-    for part in ("noun", "verb", "adj", "adv"):
-        for line in (WORDNET / f"data.{part}").read_text().splitlines():
-            if gloss := line.partition(" | ")[2]:
-                texts.append(gloss.partition('; "')[0].strip())
-                queries += [each for each in re.findall(r'"([^"]+)"', gloss) if 3 <= len(each.split()) <= 9]
-    dictionary = gzip.decompress(GCIDE.read_bytes()).decode(errors="ignore")
-    dictionary = re.sub(r"\[[^\[\]]*\]|\\[^\\\n]*\\", "", dictionary)  # sources, etymologies and pronunciations
-    paragraphs = map(str.split, re.split(r"\n\s*\n", dictionary))
-    texts += [" ".join(words) for words in paragraphs if len(words) >= 5]
-    queries = list(dict.fromkeys(queries))
-    random.Random(0).shuffle(queries)
-    return list(dict.fromkeys(texts)), queries
 
 
 def build_tantivy(texts, folder):

@@ -47,6 +47,10 @@ class DamagedFileError(StorageError):
         return f"{self.path} is damaged: {self.problem}. Restore it from a backup, or build again."
 
 
+class UnusableIndexError(StorageError):
+    """An index's bytes are as they were written, but its plugin has gone or no longer reads them."""
+
+
 def warn(message: str) -> None:
     relayed = relayed_warnings.get()
     if relayed is None:

@@ -10,7 +10,7 @@ import numpy as np
 from simsearch import serialization
 from simsearch.cluster import worker
 from simsearch.cluster.connection import Cluster
-from simsearch.errors import DamagedFileError
+from simsearch.errors import DamagedFileError, UnusableIndexError
 from simsearch.model.ranker import Ranker
 from simsearch.model.trained import Trained
 from simsearch.search.pipeline import search_shard
@@ -47,7 +47,7 @@ class _Question:
 
 
 def fan_out(cluster: Cluster, folder: Path, state: State, source: Source, request: Request) -> list[Candidates]:
-    """Each sealed shard's answer. One whose files are gone is searched here, where they are still mapped."""
+    """Each sealed shard's answer. One that a worker cannot open is searched here, where its files are still mapped."""
     entries = {
         number: serialization.dumps(shard_entry(shard, lambda _, part: part.record))
         for number, shard in enumerate(state.sealed)
@@ -69,7 +69,7 @@ def fan_out(cluster: Cluster, folder: Path, state: State, source: Source, reques
     return answers
 
 
-def find(entry: bytes, question: _Question) -> Candidates | DamagedFileError:
+def find(entry: bytes, question: _Question) -> Candidates | DamagedFileError | UnusableIndexError:
     """The task. A file that it cannot open may have been replaced by a writer, which only the caller can tell."""
     fields = worker.loads(entry)
     key = question.folder / fields["vectors"].name
@@ -77,7 +77,7 @@ def find(entry: bytes, question: _Question) -> Candidates | DamagedFileError:
         ranker = question.ranker()
         shard = _open(key, fields)
         found = search_shard(shard, ranker, question.source, question.request)
-    except DamagedFileError as error:
+    except (DamagedFileError, UnusableIndexError) as error:
         with _lock:
             _open_shards.pop(key, None)  # the file may yet be restored
         return error

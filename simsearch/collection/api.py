@@ -23,7 +23,7 @@ from simsearch.collection.retrain import retrain, rollback
 from simsearch.collection.search import recommend, search, similar_to, transform
 from simsearch.collection.select import contains, count, get, select, thumbnails
 from simsearch.collection.sync import sync
-from simsearch.errors import DamagedFileError
+from simsearch.errors import DamagedFileError, UnusableIndexError
 from simsearch.protocols import Exporter
 from simsearch.search.pipeline import FanOut
 from simsearch.search.session import Session
@@ -51,8 +51,8 @@ def question(
         session = Session(self._store.state(), self._store, self._fan_out)
         try:
             return verb(session, *args, **kwargs)
-        except DamagedFileError as error:
-            if not error.path.name.startswith(_REBUILDABLE):
+        except (DamagedFileError, UnusableIndexError) as error:
+            if isinstance(error, DamagedFileError) and not error.path.name.startswith(_REBUILDABLE):
                 raise
             repaired = self._store.repair(session.state)
             if any(isinstance(each, Iterator) for each in (*args, *kwargs.values())):

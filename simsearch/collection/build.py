@@ -86,7 +86,7 @@ def build(
         task=task,
         compare=dict(compare or {}),
     )
-    plan = resolve(options)
+    plan = resolve(options, new=True)
     if events is not None:
         check_reads_events(plan)
     reading: dict[str, Any] = {

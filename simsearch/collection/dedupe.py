@@ -167,7 +167,7 @@ def dedupe_table(
     if found is None:
         store = MemoryStore()
         rows = construction.WholeRows(store, items if may_hold_pictures else replace(items, ids=None))
-        construction.build(store, rows, None, None, resolve(options))
+        construction.build(store, rows, None, None, resolve(options, new=True))
         session = Session(store.state(), store)
         positions = np.arange(len(items.table))
         found = duplicates.in_collection(session, positions, session.state.table(positions), least, explain)

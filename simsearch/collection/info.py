@@ -62,6 +62,8 @@ def info(session: Session, *, thorough: bool = True) -> dict[str, Any]:
 
         for part in parts_of(state):
             part.value  # noqa: B018  (loading verifies)
+        for shard in state.sealed:
+            shard.verify()
         facts["weights"] = column_weights(state)
     return facts
 

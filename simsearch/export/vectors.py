@@ -17,6 +17,8 @@ from simsearch.numeric.arrays import Array
 from simsearch.search.pipeline import search_around
 from simsearch.search.request import Request
 from simsearch.search.session import Session
+from simsearch.storage.parts import in_memory
+from simsearch.storage.shard import build_shard
 
 _PROBES = 100
 _HITS = 10
@@ -71,7 +73,11 @@ def _all_vectors(collection: Collection) -> tuple[Array, Array, dict[str, Any]]:
 @question
 def _tuned_index(session: Session, vectors: Array) -> faiss.Index:
     state = session.state
-    tuning = max(state.shards, key=lambda shard: shard.count).tuning
+    largest = max(state.shards, key=lambda shard: shard.count)
+    tuning = largest.tuning
+    if not hasattr(tuning.kind, "parameters"):  # its index is not FAISS's, so one that is has to be tuned
+        batch = largest.batch(slice(None))
+        tuning = build_shard(batch, state.stored_ranker, state.indexing.with_faiss(), in_memory, state.live).tuning
     return standalone_index(vectors, state.ranker.space.metric, tuning, state.indexing.seed, len(state.shards))
 
 

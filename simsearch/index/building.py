@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 
 import faiss
@@ -9,12 +10,15 @@ import numpy as np
 
 from simsearch.errors import SimsearchError, option
 from simsearch.index import work
+from simsearch.index.auto import checked_candidates
 from simsearch.index.exact import FAISS_METRICS
+from simsearch.index.kinds import Lists
+from simsearch.index.stored import Built, has_own_structure
 from simsearch.index.tuning import RecallCheck, Tuned, finish, tune
-from simsearch.index.vector_index import TUNED_K, Tuning, VectorIndex
+from simsearch.index.vector_index import TUNED_K, Tuning, VectorIndex, faiss_parameters
 from simsearch.numeric.arrays import Array, sample
 from simsearch.protocols import IndexKind, Metric
-from simsearch.registry.blame import blaming, fault
+from simsearch.registry.blame import blaming, fault, left_out_if_broken
 from simsearch.registry.lookup import name_of
 
 FEWEST_INDEXED = 100
@@ -67,7 +71,12 @@ def build_index(
     winner = winner or _cheapest(kinds, validation, recall, seed, scan_cost)
     if winner is None:
         return exhaustive
-    return finish(winner.index, validation, recall) or exhaustive
+    finished = finish(winner.index, winner.validation, recall) or exhaustive
+    if len(finished.vectors) == len(vectors):
+        return finished
+    tuning = finished.tuning
+    del winner, finished, validation  # they hold an index, and a copy of the vectors, that lack the queries' rows
+    return VectorIndex(vectors, metric, tuning, _build(tuning.kind, vectors, metric, seed))
 
 
 def candidates_of(kind: IndexKind, vectors: Array, metric: Metric, total: int) -> list[IndexKind]:
@@ -78,19 +87,13 @@ def candidates_of(kind: IndexKind, vectors: Array, metric: Metric, total: int) -
     if not callable(offer):
         raise fault(kind, "has a setting `candidates`, which is the name of an optional method. Rename the setting")
     with blaming(kind):
-        kinds = list(offer(vectors, metric, total))
-    for each in kinds:
-        if not work.is_counted(each):
-            raise fault(kind, f"offered the candidate {each!r}, which has no method `work`")
-        if metric not in each.metrics:
-            raise fault(kind, f"offered the candidate {each!r}, which cannot compute the {metric} metric")
-    return kinds
+        return checked_candidates(kind, offer(vectors, metric, total), metric)
 
 
 def standalone_index(vectors: Array, metric: Metric, tuning: Tuning, seed: int, shards: int = 1) -> faiss.Index:
     """An index for FAISS's own `search`, with its settings in place. `tuning` is that of one of the `shards`."""
     index = _build(tuning.kind, vectors, metric, seed)
-    parameters = tuning.kind.parameters(math.ceil(tuning.effort * math.sqrt(shards)))
+    parameters = faiss_parameters(tuning.kind, math.ceil(tuning.effort * math.sqrt(shards)))
     for name in ("nprobe", "efSearch"):
         if hasattr(parameters, name):
             faiss.ParameterSpace().set_index_parameter(index, name, getattr(parameters, name))
@@ -112,15 +115,21 @@ def _cheapest(
     for kind in kinds:
         if _is_exact(kind):
             continue
-        if leader and work.of(kind, count, dimensions, leader.scanned * _BEST_CASE_SHARE) >= budget:
-            continue
-        built = _build(kind, validation.vectors, validation.metric, seed)
-        with blaming(kind):
-            tuned = tune(kind, built, validation, recall, budget)
-        if tuned:
-            leader = tuned
-            budget = tuned.work
+        with left_out_if_broken(name_of(kind)) if len(kinds) > 1 else nullcontext(), blaming(kind):
+            if leader and work.of(kind, count, dimensions, _fewest_scanned(kind, count, leader)) >= budget:
+                continue
+            check = validation if isinstance(kind, Lists) else validation.unseen
+            built = _build(kind, check.vectors, check.metric, seed)
+            if tuned := tune(kind, built, check, recall, budget):
+                leader = tuned
+                budget = tuned.work
     return leader
+
+
+def _fewest_scanned(kind: IndexKind, count: int, leader: Tuned) -> float:
+    if hasattr(kind, "scanned"):
+        return float(kind.scanned(count, 1))
+    return leader.scanned * _BEST_CASE_SHARE
 
 
 def _cheapest_on_sample(
@@ -135,10 +144,10 @@ def _cheapest_on_sample(
     return _cheapest(finalists, validation, recall, seed, scan_cost)
 
 
-def _build(kind: IndexKind, vectors: Array, metric: Metric, seed: int) -> faiss.Index:
+def _build(kind: IndexKind, vectors: Array, metric: Metric, seed: int) -> Built:
     with blaming(kind):
         index = kind.build(vectors, FAISS_METRICS[metric], seed)
-    if getattr(index, "ntotal", None) != len(vectors):
+    if not has_own_structure(kind) and getattr(index, "ntotal", None) != len(vectors):
         raise fault(kind, f"did not return a FAISS index of all {len(vectors):,} vectors")
     return index
 

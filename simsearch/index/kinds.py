@@ -29,8 +29,6 @@ _POINTS_PER_CODE = 64  # for the 16 levels of a 4-bit code, which converge in a 
 _CODE_ITERATIONS = 10
 _GRAPH_BUILD_EFFORT = 80  # twice FAISS's default, for a graph that needs less effort to search
 
-_MOST_SCANNED = 10_000  # items of a collection; so few are scanned in well under a millisecond
-_MOST_SCANNED_IN_SHARD = 2000
 _MOST_UNCOMPRESSED = 1e8  # numbers, which take 400 MB as float32
 _FEWEST_FAST_SCAN_DIMENSIONS = 64  # below this, making a query's tables costs more than they save
 
@@ -41,6 +39,9 @@ class Flat:
 
     metrics = _ALL_METRICS
     exact = True
+
+    def auto_candidates(self, vectors: Array, metric: Metric) -> list[IndexKind]:
+        return [self]
 
     def build(self, vectors: Array, metric: int, seed: int) -> faiss.Index:
         index = faiss.IndexFlat(vectors.shape[1], metric)
@@ -124,6 +125,9 @@ class Ivf(Lists):
     metrics = _ALL_METRICS
     overfetch = 1
 
+    def auto_candidates(self, vectors: Array, metric: Metric) -> list[IndexKind]:
+        return [self] if vectors.size <= _MOST_UNCOMPRESSED or metric not in Compressed.metrics else []
+
     def build(self, vectors: Array, metric: int, seed: int) -> faiss.Index:
         """Half-precision offsets from the centres are scanned 1.4 times as fast, where they can hold the values."""
         largest = max(vectors.max(), -vectors.min())
@@ -139,6 +143,9 @@ class Compressed(Lists):
 
     metrics = _CODE_METRICS
 
+    def auto_candidates(self, vectors: Array, metric: Metric) -> list[IndexKind]:
+        return [self] if vectors.size > _MOST_UNCOMPRESSED else []
+
     def build(self, vectors: Array, metric: int, seed: int) -> faiss.Index:
         return self._fill(self._empty("SQ8", len(vectors), vectors.shape[1], metric, seed), vectors, seed)
 
@@ -153,6 +160,11 @@ class FastScan(Lists):
     metrics = _CODE_METRICS
     overfetch = 16
     directions: int | None = setting(None, "how many are coded; by default, enough to preserve the neighbours", least=1)
+
+    def auto_candidates(self, vectors: Array, metric: Metric) -> list[IndexKind]:
+        if vectors.shape[1] < _FEWEST_FAST_SCAN_DIMENSIONS:
+            return []
+        return [FastScan(directions=needed_width(vectors, FAISS_METRICS[metric]))]
 
     def build(self, vectors: Array, metric: int, seed: int) -> faiss.Index:
         count, dimensions = vectors.shape
@@ -195,31 +207,3 @@ class Hnsw:
         parameters = faiss.SearchParametersHNSW()
         parameters.efSearch = 8 + 4 * effort  # the least effort holds just over ten hits
         return parameters
-
-
-@dataclass(frozen=True)
-class Auto:
-    """flat up to 10,000 items; beyond, whichever of flat, fast-scan and ivf reaches the recall with the least work.
-
-    Past 400 MB of vectors, compressed takes the place of ivf.
-    """
-
-    metrics = _ALL_METRICS
-
-    def candidates(self, vectors: Array, metric: Metric, total: int) -> list[IndexKind]:
-        count, dimensions = vectors.shape
-        kinds: list[IndexKind] = [Flat()]
-        if total <= _MOST_SCANNED or count <= _MOST_SCANNED_IN_SHARD:
-            return kinds
-        if metric not in _CODE_METRICS:
-            return [*kinds, Ivf()]
-        if dimensions >= _FEWEST_FAST_SCAN_DIMENSIONS:
-            kinds.append(FastScan(directions=needed_width(vectors, FAISS_METRICS[metric])))
-        kinds.append(Compressed() if vectors.size > _MOST_UNCOMPRESSED else Ivf())
-        return kinds
-
-    def build(self, vectors: Array, metric: int, seed: int) -> faiss.Index:
-        return Ivf().build(vectors, metric, seed)
-
-    def parameters(self, effort: int) -> faiss.SearchParameters:
-        return Ivf().parameters(effort)

@@ -4,10 +4,10 @@ import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import faiss
 import numpy as np
 
 from simsearch.index.building import build_index, probe_rows
+from simsearch.index.stored import Built, from_bytes, to_bytes
 from simsearch.index.vector_index import Selection, Tuning, VectorIndex
 from simsearch.numeric.arrays import Array, blocks, gathered_runs
 from simsearch.protocols import IndexKind
@@ -22,6 +22,10 @@ class PassageIndex:
 
     serialized: Array
     tuning: Tuning
+
+    @functools.cached_property
+    def loaded(self) -> Built:
+        return from_bytes(self.tuning.kind, self.serialized)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,13 +49,13 @@ class PassageVectors:
         """None where a scan is the least work."""
         own = probe_rows(self.vectors, seed)
         built = build_index(self.vectors, "ip", kind, recall, self.vectors[own], own, seed, len(self.vectors))
-        return PassageIndex(faiss.serialize_index(built.index), built.tuning) if built.tuning.effort else None
+        return PassageIndex(to_bytes(built.tuning.kind, built.index), built.tuning) if built.tuning.effort else None
 
     @functools.cached_property
     def _index(self) -> VectorIndex:
         if self.stored is None:
             return VectorIndex(np.ascontiguousarray(self.vectors, np.float32), "ip", Tuning(), None)
-        return VectorIndex(self.vectors, "ip", self.stored.tuning, faiss.deserialize_index(self.stored.serialized))
+        return VectorIndex(self.vectors, "ip", self.stored.tuning, self.stored.loaded)
 
     def nearest(self, queries: Array, k: int, depth: int, among: Selection | None) -> Sequence[Array] | Array:
         """For each query, the texts of its best `depth` passages, or of as many more as make k texts."""

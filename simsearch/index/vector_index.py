@@ -12,9 +12,10 @@ from simsearch.index import ranking
 from simsearch.index.exact import closeness, rescore, scan
 from simsearch.index.kinds import Flat, Lists, ListSearch
 from simsearch.index.ranking import Found
+from simsearch.index.stored import Built
 from simsearch.numeric.arrays import Array, blocks
-from simsearch.protocols import IndexKind, Metric
-from simsearch.registry.blame import blaming
+from simsearch.protocols import IndexKind, IndexStructure, Metric
+from simsearch.registry.blame import blaming, fault
 
 TUNED_K = 10
 DEEP_K = 100
@@ -119,9 +120,7 @@ class _Plan:
 class VectorIndex:
     """Immutable vectors, and an index over them. Threads may share it."""
 
-    def __init__(
-        self, vectors: Array, metric: Metric, tuning: Tuning = Tuning(), index: faiss.Index | None = None
-    ) -> None:
+    def __init__(self, vectors: Array, metric: Metric, tuning: Tuning = Tuning(), index: Built | None = None) -> None:
         self.vectors = vectors
         self.metric = metric
         self.tuning = tuning
@@ -155,6 +154,8 @@ class VectorIndex:
     def fetch(self, queries: Array, depth: int, effort: int) -> Found:
         """The index's own values and positions, in its own order. Any hits that it lacks come last, at position -1."""
         assert self.index is not None and queries.shape[1] == self.vectors.shape[1]
+        if not isinstance(self.index, faiss.Index):
+            return search_structure(self.tuning.kind, self.index, queries, depth, effort, len(self.vectors))
         values = np.empty((len(queries), depth), np.float32)
         positions = np.empty((len(queries), depth), np.int64)
         parts = [(queries, values, positions)]
@@ -202,9 +203,28 @@ class VectorIndex:
         by_effort = self._local.__dict__  # FAISS may write to its parameters, so each thread has its own
         name = str(effort)
         if name not in by_effort:
-            with blaming(self.tuning.kind):
-                by_effort[name] = self.tuning.kind.parameters(effort)
+            by_effort[name] = faiss_parameters(self.tuning.kind, effort)
         return by_effort[name]
+
+
+def search_structure(
+    kind: IndexKind, structure: IndexStructure, queries: Array, k: int, effort: int, count: int
+) -> Found:
+    """Its answer is checked, since FAISS would read past the `count` vectors when it scores them."""
+    with blaming(kind):
+        values, positions = structure.search(queries, k, effort)
+        values = np.asarray(values, np.float32)
+        positions = np.asarray(positions, np.int64)
+    if not values.shape == positions.shape == (len(queries), k) or positions.max() >= count:
+        raise fault(kind, f"must return the distances and the row numbers of {k} hits for each query from search")
+    return values, positions
+
+
+def faiss_parameters(kind: IndexKind, effort: int) -> faiss.SearchParameters | None:
+    if not hasattr(kind, "parameters"):
+        raise fault(kind, "lacks parameters, or load for a structure that is not FAISS's. See simsearch.protocols")
+    with blaming(kind):
+        return kind.parameters(effort)
 
 
 def local_density(queries: Array, tenth: Array, metric: Metric) -> Array:

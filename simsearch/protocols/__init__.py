@@ -6,7 +6,7 @@ higher score means more alike. Arrays that a plugin is given may be read-only, a
 """
 
 from simsearch.progress import step
-from simsearch.protocols.components import Encoder, Exporter, IndexKind, Reader, Reranker
+from simsearch.protocols.components import Encoder, Exporter, IndexKind, IndexStructure, Reader, Reranker
 from simsearch.protocols.decoding import read_text
 from simsearch.protocols.learner import FeatureGroup, GivenPairs, ItemVectors, Learner, Matrix, Supervision, Task
 from simsearch.protocols.similarity import Adaptive, Indexable, Metric, Similarity, Space
@@ -19,6 +19,7 @@ __all__ = [
     "FeatureGroup",
     "GivenPairs",
     "IndexKind",
+    "IndexStructure",
     "Indexable",
     "ItemVectors",
     "Learner",

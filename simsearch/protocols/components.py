@@ -42,7 +42,13 @@ class Encoder(Protocol):
 
 
 class IndexKind(Protocol):
-    """One FAISS structure. The core measures its recall, sets its effort, stores it, and handles filters and changes.
+    """One kind of index. The core measures its recall, sets its effort, stores it, and handles filters and changes.
+
+    It has one of these two methods:
+
+    - `parameters(effort)`, where `build` returns a FAISS index, gives new `faiss.SearchParameters` or None. Recall
+      should rise with `effort`, which starts at 1.
+    - `load(data)`, where `build` returns an `IndexStructure`, makes one from a memoryview of what its `save` gave.
 
     Optional class attributes:
 
@@ -55,8 +61,10 @@ class IndexKind(Protocol):
 
     - `candidates(vectors, metric, total)` lists other kinds for these vectors, out of a collection's `total`. The
       core takes the one that reaches the recall with the least work. `metric` is "l2", "ip" or "l1".
+    - `auto_candidates(vectors, metric)` lists those that the kind `auto` should try.
     - `work(count, dimensions, scanned)` is the cost of a query that meets `scanned` of `count` vectors, in rough
       nanoseconds. Each candidate must have it. It is a formula and not a timing, so that builds repeat.
+    - `scanned(count, effort)` is how many vectors a query meets, in anything but FAISS's inverted files.
     """
 
     @property
@@ -64,10 +72,21 @@ class IndexKind(Protocol):
         """The metrics that it can compute."""
 
     def build(self, vectors: Array, metric: int, seed: int) -> Any:
-        """Return a FAISS index of the float32 `vectors` under their row numbers. `metric` is FAISS's constant."""
+        """Return an index of the float32 `vectors` under their row numbers. `metric` is FAISS's constant."""
 
-    def parameters(self, effort: int) -> Any:
-        """Return new `faiss.SearchParameters`, or None. Recall should rise with `effort`, which starts at 1."""
+
+class IndexStructure(Protocol):
+    """An index that is not FAISS's. It never changes, and threads share it."""
+
+    def search(self, queries: Array, k: int, effort: int) -> tuple[Array, Array]:
+        """Return (distances, row numbers) of shape (queries, k), the nearest first, as a FAISS index does.
+
+        So "l2" is squared, "ip" is the product itself, and a hit that it lacks has the row -1 and the worst distance.
+        Recall should rise with `effort`, which starts at 1.
+        """
+
+    def save(self) -> bytes:
+        """Return what the kind's `load` takes."""
 
 
 class Reader(Protocol):

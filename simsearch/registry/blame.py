@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from simsearch import progress
 from simsearch.errors import SimsearchError
 from simsearch.registry.lookup import CORE, registry
 
@@ -25,3 +26,12 @@ def blaming(plugin: object, *passed_on: type[Exception]) -> Iterator[None]:
         if offer is None or offer.distribution == CORE:
             raise
         raise fault(plugin, f"failed: {type(error).__name__}: {error}") from error
+
+
+@contextmanager
+def left_out_if_broken(name: str) -> Iterator[None]:
+    """A broken plugin must not stop a build that did not ask for it."""
+    try:
+        yield
+    except SimsearchError as error:
+        progress.note(f"{name!r} is left out of the comparison. {error}")

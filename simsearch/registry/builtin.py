@@ -79,12 +79,13 @@ def simsearch_encoders() -> list[Entry]:
 @hookimpl
 def simsearch_indexes() -> list[Entry]:
     return [
-        Entry("auto", "simsearch.index.kinds:Auto"),
+        Entry("auto", "simsearch.index.auto:Auto"),
+        # `auto` tries these in order, and does not build one that cannot win.
         Entry("flat", "simsearch.index.kinds:Flat"),
-        Entry("ivf", "simsearch.index.kinds:Ivf"),
-        Entry("hnsw", "simsearch.index.kinds:Hnsw"),
-        Entry("compressed", "simsearch.index.kinds:Compressed"),
         Entry("fast-scan", "simsearch.index.kinds:FastScan"),
+        Entry("ivf", "simsearch.index.kinds:Ivf"),
+        Entry("compressed", "simsearch.index.kinds:Compressed"),
+        Entry("hnsw", "simsearch.index.kinds:Hnsw"),
     ]
 
 

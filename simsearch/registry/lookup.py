@@ -10,7 +10,7 @@ import pluggy
 
 from simsearch.errors import SimsearchError, unknown
 from simsearch.registry import builtin
-from simsearch.registry.offers import KINDS, Entry, Offer
+from simsearch.registry.offers import KINDS, Absent, Entry, Offer
 
 CORE = "simsearch"
 IN_PROCESS = "simsearch.register"
@@ -174,5 +174,7 @@ def register(plugin: object) -> None:
 
 
 def name_of(plugin: object) -> str:
+    if isinstance(plugin, Absent):
+        return plugin.name
     offer = registry().offer_of(plugin)
     return offer.name if offer else type(plugin).__name__

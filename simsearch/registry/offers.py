@@ -7,7 +7,7 @@ import dataclasses
 import functools
 import importlib
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from types import MemberDescriptorType
 from typing import Any
@@ -45,7 +45,7 @@ KINDS = {
     ),
     "learner": Kind("simsearch_learners", ("fit",)),
     "encoder": Kind("simsearch_encoders", ("accepts", "fit", "encode"), ("standardize", "unit", "costly")),
-    "index": Kind("simsearch_indexes", ("metrics", "build", "parameters"), ("rescore", "exact")),
+    "index": Kind("simsearch_indexes", ("metrics", "build"), ("rescore", "exact")),
     "reader": Kind("simsearch_readers", ("suffixes", "read")),
     "reranker": Kind("simsearch_rerankers", ("rescore",)),
     "exporter": Kind("simsearch_exporters", ("export",), ("remote", "force")),
@@ -103,6 +103,16 @@ class Offer:
             raise SimsearchError(f'The {self} must give its suffixes as a tuple, such as (".fasta",).')
         if not _all_are(getattr(reader, "signatures", ()), bytes):
             raise SimsearchError(f'The {self} must give its signatures as a tuple, such as (b"GIF8",).')
+
+
+@dataclass(frozen=True)
+class Absent:
+    """Stands for a stored plugin that cannot be loaded, and is stored again as it was."""
+
+    kind: str
+    name: str
+    distribution: str
+    fields: Mapping[str, Any]
 
 
 def _all_are(values: object, kind: type) -> bool:

@@ -150,7 +150,7 @@ def configure(classes: Mapping[str, type], given: Mapping[str, object] | None) -
     for key, value in (given or {}).items():
         prefix, _, name = str(key).rpartition(".")
         name = name.replace("-", "_")
-        owners = [owner for owner, settings in known.items() if name in settings and prefix in ("", owner)]
+        owners = owners_of(str(key), classes)
         if not owners:
             error = unknown("setting", key, _valid_keys(known, prefixed=bool(prefix)))
             raise SimsearchError(f"{error}{_unannotated(name, classes)}")
@@ -160,6 +160,13 @@ def configure(classes: Mapping[str, type], given: Mapping[str, object] | None) -
         (owner,) = owners
         values[owner][name] = known[owner][name].convert(value)
     return {prefix: _instantiate(cls, known[prefix], values[prefix]) for prefix, cls in classes.items()}
+
+
+def owners_of(key: str, classes: Mapping[str, type]) -> list[str]:
+    """The prefixes of the classes that have this setting, which may itself bear a prefix."""
+    prefix, _, name = key.rpartition(".")
+    name = name.replace("-", "_")
+    return [owner for owner, cls in classes.items() if prefix in ("", owner) and name in settings_of(cls)]
 
 
 def instance_of(kind: str, name: str, settings: Mapping[str, object] | None) -> Any:

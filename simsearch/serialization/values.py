@@ -16,6 +16,7 @@ from simsearch.errors import SimsearchError
 from simsearch.numeric.arrays import Array, factorize, is_sparse, not_none, objects
 from simsearch.registry.blame import fault
 from simsearch.registry.lookup import registry
+from simsearch.registry.offers import Absent
 from simsearch.serialization import tags
 from simsearch.serialization.archive import Archive, write_archive
 from simsearch.serialization.upgrade import DERIVED_TAGS, upgraded
@@ -114,6 +115,9 @@ class _Flattener:
         return {name: self.flatten(getattr(value, name)) for name in names}
 
     def _plugin(self, value: object) -> Tree:
+        if isinstance(value, Absent):
+            fields = {name: self.flatten(field) for name, field in value.fields.items()}
+            return {"plugin": [value.kind, value.name, value.distribution, fields]}
         offer = registry().offer_of(value)
         if offer is None:
             raise SimsearchError(
@@ -155,6 +159,8 @@ def _restore(tree: Tree, archive: Archive) -> Any:
             return None
         case {"core": [tag, fields]}:
             return _restore_core(*upgraded(tag, _restore_fields(fields, archive)))
+        case {"plugin": ["index", name, distribution, fields]}:
+            return _restore_index_kind(name, distribution, _restore_fields(fields, archive))
         case {"plugin": [kind, name, distribution, fields]}:
             return _restore_plugin(kind, name, distribution, _restore_fields(fields, archive))
         case dict():
@@ -184,6 +190,14 @@ def _restore_core(tag: str, stored: dict[str, Any]) -> Any:
     if unknown := stored.keys() - {field.name for field in dataclasses.fields(cls)}:
         raise SimsearchError(f"A stored {tag} has the unknown field {min(unknown)!r}. Upgrade simsearch.")
     return cls(**stored)
+
+
+def _restore_index_kind(name: str, distribution: str, stored: dict[str, Any]) -> Any:
+    """An index can be made again, so a collection opens without its plugin."""
+    try:
+        return _restore_plugin("index", name, distribution, stored)
+    except SimsearchError:
+        return Absent("index", name, distribution, stored)
 
 
 def _restore_plugin(kind: Any, name: str, distribution: str, stored: dict[str, Any]) -> Any:

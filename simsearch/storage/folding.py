@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from simsearch import progress
-from simsearch.errors import DamagedFileError, SimsearchError, warn
+from simsearch.errors import DamagedFileError, SimsearchError, UnusableIndexError, warn
 from simsearch.storage.parts import WritePart, in_memory
 from simsearch.storage.shard import Batch, Shard, build_shard
 from simsearch.storage.state import State, Version
@@ -133,7 +133,7 @@ def _runs(shards: Sequence[Shard], most_rows: int) -> list[list[Shard]]:
 
 
 def repair(state: State) -> State:
-    """The same state, with every shard whose vectors or indexes are damaged indexed again, in memory."""
+    """The same state, with every shard whose vectors or indexes are damaged or unusable indexed again, in memory."""
 
     def repaired_shard(shard: Shard) -> Shard:
         try:
@@ -141,9 +141,13 @@ def repair(state: State) -> State:
         except DamagedFileError as error:
             batch = shard.batch(slice(None), embedded=False)
             warn(f"{error.path} is damaged ({error.problem}), so it is rebuilt from the rows. A write stores that.")
-            rebuilt = build_shard(batch, state.stored_ranker, state.indexing, in_memory, state.live, shard)
-            return replace(rebuilt, removed=shard.removed)
-        return shard
+        except UnusableIndexError as error:
+            batch = shard.batch(slice(None))
+            warn(f"{error}, so the items are indexed again with FAISS. A write stores that.")
+        else:
+            return shard
+        rebuilt = build_shard(batch, state.stored_ranker, state.indexing.with_faiss(), in_memory, state.live, shard)
+        return replace(rebuilt, removed=shard.removed)
 
     sealed = tuple(map(repaired_shard, state.sealed))
     if sealed == state.sealed:

@@ -7,11 +7,10 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from typing import Any
 
-import faiss
 import numpy as np
 
 from simsearch import serialization
-from simsearch.storage import judgements
+from simsearch.storage import folding, judgements
 from simsearch.storage.manifest import from_manifest, to_manifest
 from simsearch.storage.parts import Part, in_memory
 from simsearch.storage.state import Change, State
@@ -90,10 +89,10 @@ class MemoryStore:
 
     def restore(self, stored: Stored) -> None:
         manifest, feedback, has_tail = stored
-        state = from_manifest(manifest, _part_from_value)
+        state = from_manifest(manifest, lambda _, value: Part.of(value))
         if has_tail:
             state = replace(state, sealed=state.sealed[:-1], tail=state.sealed[-1])
-        self._state = state
+        self._state = folding.repair(state)
         self.replace_feedback(feedback)
 
     def __setstate__(self, pickled: bytes) -> None:
@@ -104,16 +103,4 @@ class MemoryStore:
 
 def as_stored(state: State, feedback: list[IdPairs]) -> Stored:
     """The same plain data as on disk."""
-    return to_manifest(state, _part_as_value), feedback, state.tail is not None
-
-
-def _part_as_value(kind: str, part: Part[Any]) -> Any:
-    if kind == "index":
-        return faiss.serialize_index(part.value)
-    return part.value
-
-
-def _part_from_value(kind: str, value: Any) -> Part[Any]:
-    if kind == "index":
-        return Part.of(faiss.deserialize_index(value))
-    return Part.of(value)
+    return to_manifest(state, lambda _, part: part.value), feedback, state.tail is not None

@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-import faiss
 import numpy as np
 import xxhash
 
@@ -22,7 +21,7 @@ from simsearch.errors import DamagedFileError, StorageError
 from simsearch.files import sync_file
 
 _Value = TypeVar("_Value")
-PART_NAME = re.compile(r"[a-z]+-[0-9a-f]{32}\.(npz|faiss)")
+PART_NAME = re.compile(r"[a-z]+-[0-9a-f]{32}\.(npz|bin|faiss)")
 _LARGEST_UNMAPPED = 256 * 1024  # bytes; a mapping holds a file open, which is not worth it for so few
 
 Contents = bytes | mmap.mmap
@@ -78,12 +77,12 @@ def in_memory(kind: str, value: Any) -> Part[Any]:
 
 def write_part(folder: Path, kind: str, value: Any) -> Part[Any]:
     """Write a new file and make it durable. The result reads from the file, so the value's memory can be freed."""
-    suffix = "faiss" if kind == "index" else "npz"
+    suffix = "bin" if kind == "index" else "npz"
     path = folder / f"{kind}-{uuid.uuid4().hex}.{suffix}"
     try:
         with path.open("x+b") as file:
-            if kind == "index":  # FAISS's own file writer misses a failure in its last write
-                faiss.write_index(value, faiss.PyCallbackIOWriter(file.write))
+            if kind == "index":
+                file.write(value)
             else:
                 serialization.dump(value, file)
             sync_file(file)
@@ -110,8 +109,8 @@ def open_part(folder: Path, record: Record, trusted: bool = False) -> Part[Any]:
             raise DamagedFileError(path, "it is missing or empty")
         if len(contents) != record.size or not (trusted or xxhash.xxh128_hexdigest(contents) == record.xxh128):
             raise DamagedFileError(path, "its checksum is not the one recorded")
-        if path.suffix == ".faiss":
-            return _read_index(contents)
+        if path.suffix != ".npz":  # an index, which its kind reads
+            return np.frombuffer(contents, np.uint8)
         return serialization.loads(contents)
 
     part = Part(load, record, folder)
@@ -157,12 +156,3 @@ def _make_room_to_map(descriptor: int) -> None:
     wanted = 2 * soft if hard == resource.RLIM_INFINITY else min(2 * soft, hard)
     with suppress(OSError, ValueError):  # the open that then fails names the cause
         resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
-
-
-def _read_index(contents: Contents) -> Any:
-    """The index uses the mapped pages in place, so processes share them."""
-    data = np.frombuffer(contents, np.uint8)
-    reader = faiss.ZeroCopyIOReader(faiss.swig_ptr(data), len(data))
-    index = faiss.read_index(reader)
-    index.referenced_objects = [data, reader]
-    return index

@@ -12,14 +12,18 @@ import numpy as np
 from simsearch.encoders.text.lexicon import Lexicon, stemmer_version
 from simsearch.errors import warn
 from simsearch.index import proxy
+from simsearch.index.auto import Auto, BuiltIn
 from simsearch.index.building import build_index, probe_rows
 from simsearch.index.format2 import from_format2
 from simsearch.index.nearest import Embedded
+from simsearch.index.passage_vectors import PassageIndex
+from simsearch.index.stored import Built, from_bytes, has_own_structure, to_bytes
 from simsearch.index.text_index import TextIndex
 from simsearch.index.vector_index import Selection, Tuning, VectorIndex
 from simsearch.model.ranker import Ranker
 from simsearch.numeric.arrays import Array, Features, blocks, cached, concatenate, not_none
 from simsearch.protocols import IndexKind
+from simsearch.registry.offers import Absent
 from simsearch.storage.items import Items
 from simsearch.storage.parts import Part, WritePart
 from simsearch.storage.segments import SEGMENT_ROWS, Segment, StoredPostings, index_columns, index_texts
@@ -69,7 +73,8 @@ class Shard:
     rows: Part[Table]
     vectors: Part[tuple[Array, Features | None]]
     """With the features, where hits are re-ranked. They have no dimensions where the postings stand in for them."""
-    index: Part[Any] | None = None
+    index: Part[Array] | None = None
+    """As bytes."""
     tuning: Tuning = field(default_factory=Tuning)
     depth: int = 0
     """How many of a proxy's hits are re-ranked for the best ten. 0 scores every item."""
@@ -98,10 +103,14 @@ class Shard:
     def vector_index(self, ranker: Ranker) -> VectorIndex:
         index: VectorIndex | None = self.cache.get("index")
         if index is None:
-            stored = self.index.value if self.index else None
-            index = VectorIndex(self.vectors.value[0], ranker.space.metric, self.tuning, stored)
+            index = VectorIndex(self.vectors.value[0], ranker.space.metric, self.tuning, self._loaded_index())
             self.cache["index"] = index
         return index
+
+    def _loaded_index(self) -> Built | None:
+        if (part := self.index) is None:
+            return None
+        return cached(part.cache, "loaded", lambda: from_bytes(self.tuning.kind, part.value))
 
     def segments(self, ranker: Ranker) -> list[Segment]:
         cache = self.vectors.cache  # it outlasts a removal, and ends with the ranker
@@ -151,9 +160,12 @@ class Shard:
         return vectors
 
     def verify(self) -> None:
-        """Raise DamagedFileError if a part that can be made again has to be."""
-        for part in filter(None, (self.vectors, self.index, self.postings)):
-            part.value  # noqa: B018
+        """Raise DamagedFileError or UnusableIndexError if a part that can be made again has to be."""
+        self.vectors.value  # noqa: B018
+        self._loaded_index()
+        for stored in self.postings.value[-1].values() if self.postings else ():
+            if isinstance(stored, PassageIndex):
+                stored.loaded  # noqa: B018
 
     def batch(self, rows: Array | slice | None = None, *, embedded: bool = True) -> Batch:
         """Some rows; by default, the live ones. They come with their vectors only where the shard has any."""
@@ -183,6 +195,12 @@ class Indexing:
     most_rows: int | None = None
     """Set for a sharded collection, whose shards are never merged past this size."""
 
+    def with_faiss(self) -> "Indexing":
+        """For a repair, which must be quick and must not depend on what has just failed."""
+        if isinstance(self.kind, Absent | Auto) or has_own_structure(self.kind):
+            return replace(self, kind=BuiltIn())
+        return self
+
 
 def unindexed(batch: Batch) -> Shard:
     """An embedded batch as a shard in memory, to be scanned."""
@@ -200,6 +218,8 @@ def build_shard(
 ) -> Shard:
     """Embed, index and write some of a collection's `total` rows. The rows' files are reused from `like`."""
     count = len(batch.ids)
+    if isinstance(indexing.kind, Absent):
+        indexing = indexing.with_faiss()
     if ranker.blend_parts:
         table = ranker.view.with_costly_features(batch.table, items=True)
         batch = Batch(batch.ids, batch.labels, table, np.zeros((count, 0), np.float32))
@@ -215,7 +235,7 @@ def build_shard(
         like.items if like else write("items", Items.of(batch.ids, batch.labels)),
         like.rows if like else write("rows", batch.table),
         write("vectors", (batch.vectors, batch.features)),
-        write("index", index) if tuning.effort else None,
+        write("index", to_bytes(tuning.kind, index)) if tuning.effort else None,
         tuning,
         depth,
         postings=None if postings is None else write("postings", postings),
@@ -223,7 +243,7 @@ def build_shard(
 
 
 def _index_vectors(batch: Batch, ranker: Ranker, indexing: Indexing, total: int) -> tuple[Any, Tuning, int]:
-    """(a FAISS index, how it is searched, how many of its hits are re-ranked)."""
+    """(an index, how it is searched, how many of its hits are re-ranked)."""
     vectors = batch.vectors
     assert vectors is not None
     if batch.features is not None:

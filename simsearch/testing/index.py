@@ -6,11 +6,12 @@ from typing import NamedTuple
 import faiss
 import numpy as np
 
-from simsearch.index import work
+from simsearch.index import stored, work
+from simsearch.index.auto import checked_candidates
 from simsearch.index.building import candidates_of
 from simsearch.index.exact import FAISS_METRICS, closeness, rescore, scan
-from simsearch.index.ranking import recalls, top
-from simsearch.index.vector_index import TUNED_K, overfetch
+from simsearch.index.ranking import Found, recalls, top
+from simsearch.index.vector_index import TUNED_K, faiss_parameters, overfetch, search_structure
 from simsearch.numeric.arrays import Array
 from simsearch.protocols import IndexKind, Metric
 from simsearch.serialization import dumps, loads
@@ -28,7 +29,13 @@ _LARGE_COLLECTION = 1_000_000  # the items also pose as a shard of this many, fo
 
 class Built(NamedTuple):
     kind: IndexKind
-    structure: faiss.Index
+    structure: stored.Built
+
+    def search(self, queries: Array, k: int, effort: int) -> Found:
+        if not isinstance(self.structure, faiss.Index):
+            return search_structure(self.kind, self.structure, queries, k, effort, _ITEMS)
+        found: Found = self.structure.search(queries, k, params=faiss_parameters(self.kind, effort))
+        return found
 
 
 class IndexSubject(Subject):
@@ -43,24 +50,29 @@ class IndexSubject(Subject):
 
     def fit(self) -> Built:
         index = self.plugin.build(self.vectors, FAISS_METRICS[self.metric], 0)
-        expect(isinstance(index, faiss.Index), f"build returned {type(index).__name__}, not a FAISS index.")
+        returned = f"build returned {type(index).__name__}"
+        if stored.has_own_structure(self.plugin):
+            expect(hasattr(index, "search") and hasattr(index, "save"), f"{returned}, which lacks search or save.")
+        else:
+            expect(isinstance(index, faiss.Index), f"{returned}, not a FAISS index. Any other structure needs load.")
         return Built(self.plugin, index)
 
     def answer(self, model: Built, inputs: Array) -> Array:
         # The least effort shows most of how the index was built. Hits that it does not find count as 0.
-        values, positions = model.structure.search(inputs, TUNED_K, params=model.kind.parameters(1))
+        values, positions = model.search(inputs, TUNED_K, 1)
         return np.where(positions < 0, 0, values)
 
     def output(self) -> tuple[Array, tuple[int, ...]]:
         return self.answers, (len(self.inputs), TUNED_K)
 
     def reloaded(self) -> Built:
-        stored = faiss.serialize_index(self.model.structure)
-        return Built(loads(dumps(self.plugin)), faiss.deserialize_index(stored))
+        kind = loads(dumps(self.plugin))
+        return Built(kind, stored.from_bytes(kind, read_only(stored.to_bytes(*self.model))))
 
     def check_shape(self) -> None:
-        held = self.model.structure.ntotal, self.model.structure.d
-        expect(held == self.vectors.shape, f"The index holds shape {held} where {self.vectors.shape} was expected.")
+        if isinstance(index := self.model.structure, faiss.Index):
+            held = index.ntotal, index.d
+            expect(held == self.vectors.shape, f"The index holds shape {held} where {self.vectors.shape} was expected.")
         super().check_shape()
 
     def check_batch(self) -> None:
@@ -70,10 +82,7 @@ class IndexSubject(Subject):
     def check_recall(self) -> None:
         multiple = getattr(self.plugin, "overfetch", 1)
         expect(isinstance(multiple, int) and multiple >= 1, "overfetch must be a whole number, at least 1.")
-        parameters = self.plugin.parameters(_FULL_EFFORT)
-        values, positions = self.model.structure.search(
-            self.inputs, overfetch(self.plugin) * TUNED_K, params=parameters
-        )
+        values, positions = self.model.search(self.inputs, overfetch(self.plugin) * TUNED_K, _FULL_EFFORT)
         expect(positions.max() < len(self.vectors), "Its ids are not the vectors' row numbers.")
         true = rescore(self.inputs, self.vectors, self.metric, positions)
         best = scan(self.inputs, self.vectors, self.metric, TUNED_K)[0]
@@ -97,10 +106,16 @@ class IndexSubject(Subject):
         expect(0 < few <= many < math.inf, "work must be positive and finite, and not fall as more is scanned.")
 
     def check_candidates(self) -> None:
-        for total in (_ITEMS, _LARGE_COLLECTION):
-            for kind in candidates_of(self.plugin, self.vectors, self.metric, total):
-                if kind is self.plugin:
-                    continue
+        kinds = [
+            kind
+            for total in (_ITEMS, _LARGE_COLLECTION)
+            for kind in candidates_of(self.plugin, self.vectors, self.metric, total)
+        ]
+        if hasattr(self.plugin, "auto_candidates"):
+            offered = self.plugin.auto_candidates(self.vectors, self.metric)
+            kinds += checked_candidates(self.plugin, offered, self.metric)
+        for kind in kinds:
+            if kind is not self.plugin:
                 loads(dumps(kind))  # the winner is stored, so it must be registered
                 subject = IndexSubject(kind, self.metric)
                 subject.check_work()

@@ -1,20 +1,17 @@
 """Choosing a learner: every registered one that lists candidates is tuned, and the best of each race."""
 
 import dataclasses
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 
 from simsearch import progress
-from simsearch.errors import SimsearchError
 from simsearch.learners.plain import Unlearned
 from simsearch.learners.task import Task
 from simsearch.numeric.arrays import Array
 from simsearch.protocols import Similarity
-from simsearch.registry.blame import blaming, fault
+from simsearch.registry.blame import blaming, fault, left_out_if_broken
 from simsearch.registry.lookup import registry
 from simsearch.registry.offers import Offer
 from simsearch.registry.settings import configure, setting, settings_of
@@ -82,15 +79,6 @@ class Auto:
                 return []
             learner = replace(learner, similarity=self.similarity)
         return listed_candidates(learner, task)
-
-
-@contextmanager
-def left_out_if_broken(name: str) -> Iterator[None]:
-    """A broken plugin must not stop a build that did not ask for it."""
-    try:
-        yield
-    except SimsearchError as error:
-        progress.note(f"{name!r} is left out of the comparison. {error}")
 
 
 def listed_candidates(learner: Any, task: Task) -> list[Any]:

@@ -21,9 +21,10 @@ from simsearch.numeric.arrays import Array, blocks, cached
 from simsearch.numeric.baskets import Baskets
 from simsearch.numeric.optimizers import hill_climb
 from simsearch.numeric.statistics import margin
+from simsearch.registry.blame import left_out_if_broken
 from simsearch.registry.lookup import registry
 from simsearch.tables import Schema, Table
-from simsearch.training.auto import Auto, left_out_if_broken
+from simsearch.training.auto import Auto
 from simsearch.training.basket_test import FEWEST_BASKETS, HELD_OUT_SHARE, BasketTest
 from simsearch.training.comparison import held_out_figures
 from simsearch.training.grid_search import grids_of, middles, scalings_of

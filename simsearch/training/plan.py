@@ -7,6 +7,7 @@ from typing import Any, Literal, get_args
 from simsearch.encoders import View, fit_view
 from simsearch.encoders.text.lexicon import WordSettings
 from simsearch.errors import SimsearchError, option
+from simsearch.index.auto import Auto
 from simsearch.learners.plain import Unlearned
 from simsearch.learners.supervision import Supervision
 from simsearch.learners.task import Task
@@ -14,7 +15,7 @@ from simsearch.model.ranker import Ranker
 from simsearch.model.trained import Options
 from simsearch.protocols import Encoder, IndexKind, Similarity
 from simsearch.registry.lookup import name_of, registry
-from simsearch.registry.settings import configure, setting, settings_of
+from simsearch.registry.settings import configure, owners_of, setting
 from simsearch.tables import Schema, Table
 from simsearch.tables.values.cells import ColumnType
 
@@ -67,8 +68,9 @@ class Plan:
         return Ranker(schema, view, Unlearned().fit(Task(view.encode(table), view, Supervision.none(len(table)))))
 
 
-def resolve(options: Options) -> Plan:
-    made = _configured(options)
+def resolve(options: Options, *, new: bool = False) -> Plan:
+    """Only a `new` build reads the index and its settings. A collection has its own kind, whose plugin may be gone."""
+    made = _configured(options, new)
     learner = made["learner"]
     similarity = made.get("similarity")
     if similarity is not None:
@@ -95,12 +97,12 @@ def resolve(options: Options) -> Plan:
     return Plan(options, learner, similarity, made["index"], encoders, type_encoders, made["build"], made["words"])
 
 
-def _configured(options: Options) -> dict[str, Any]:
+def _configured(options: Options, new: bool) -> dict[str, Any]:
     """An instance of each plugin that the options name, by the prefix that reaches its settings."""
     load = registry().load
     classes = {
         "learner": load("learner", options.learner),
-        "index": load("index", options.index),
+        "index": load("index", options.index) if new else Auto,
         "build": BuildSettings,
     }
     classes |= {name: load("encoder", name) for name in options.encoders.values()}
@@ -111,13 +113,16 @@ def _configured(options: Options) -> dict[str, Any]:
     if options.text_model is not None:
         for_text["text-model"] = load("encoder", "text-model")
     settings = {_full_key(str(key), classes): value for key, value in options.settings.items()}
-    return configure(classes | for_text, settings)
+    classes |= for_text
+    if not new:
+        settings = {key: value for key, value in settings.items() if owners_of(key, classes)}
+    return configure(classes, settings)
 
 
 def _full_key(key: str, classes: Mapping[str, type]) -> str:
     """A setting such as `language` goes to the plugin that has one, before word search."""
-    owners = [prefix for prefix, cls in classes.items() if key.replace("-", "_") in settings_of(cls)]
-    return f"{owners[0]}.{key}" if len(owners) == 1 else key
+    owners = owners_of(key, classes)
+    return f"{owners[0]}.{key}" if len(owners) == 1 and "." not in key else key
 
 
 def _types_with_settings(options: Options) -> list[str]:

@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 
 from simsearch import Collection
 from simsearch.index import building, kinds
+from simsearch.index.auto import BuiltIn
 from simsearch.index.exact import rescore
 from simsearch.index.vector_index import Selection, Tuning, VectorIndex
 
@@ -88,7 +89,7 @@ def test_a_large_batch_of_long_vectors_is_scored_as_its_rows_are(metric):
 def test_auto_takes_fast_scan_for_long_vectors_and_the_same_each_time(monkeypatch, most_compared):
     monkeypatch.setattr(building, "_MOST_COMPARED", most_compared)
     monkeypatch.setattr(building, "_SAMPLE_ROWS", 2500)
-    first, second = (build(kinds.Auto(), total=12_000) for _ in range(2))
+    first, second = (build(BuiltIn(), total=12_000) for _ in range(2))
     assert first.tuning.kind == kinds.FastScan(directions=32)
     assert first.tuning == second.tuning
     assert first.index.ntotal == len(ITEMS)
@@ -96,7 +97,7 @@ def test_auto_takes_fast_scan_for_long_vectors_and_the_same_each_time(monkeypatc
 
 def test_auto_takes_ivf_where_four_bits_cannot_tell_neighbours_apart():
     tight = (ITEMS[CLUSTERS] * 100 + ITEMS).astype(np.float32)
-    assert build(kinds.Auto(), vectors=tight, total=20_000).tuning.kind == kinds.Ivf()
+    assert build(BuiltIn(), vectors=tight, total=20_000).tuning.kind == kinds.Ivf()
 
 
 @pytest.mark.parametrize("distinct", [1, 3])
