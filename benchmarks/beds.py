@@ -22,7 +22,7 @@ class Bed:
     tags: bool = False
 
     def write(self, data, scratch, seed):
-        """The paths of a training file and a test file."""
+        """Returns a new folder, with a training file and a test file."""
         rng = random.Random(seed)
         rows = [self._row(row, rng) for row in read_rows(file_in(data / self.source, "train")) if row[self.label]]
         rng.shuffle(rows)
@@ -31,7 +31,11 @@ class Bed:
         for row in train:
             if rng.random() < self.wrong_labels:
                 row["label"] = rng.choice(labels)
-        return write_rows(scratch / "train", train), write_rows(scratch / "test", rows[self.rows :][:MOST_TESTED])
+        folder = scratch / str(seed)
+        folder.mkdir()
+        write_rows(folder / "train", train)
+        write_rows(folder / "test", rows[self.rows :][:MOST_TESTED])
+        return folder
 
     def _row(self, row, rng):
         label = row.pop(self.label)

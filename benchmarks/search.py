@@ -4,7 +4,7 @@ python benchmarks/search.py [PART...] [--chroma PYTHON] [--plot FILE.png]
 
 learned     Fashion-MNIST with labels, against HNSW on the pixels
 plain       Fashion-MNIST with nothing learned, against FAISS's fast-scan
-embeddings  sentence embeddings with nothing learned, against HNSW and fast-scan
+embeddings  sentence embeddings with nothing learned, against SymphonyQG, with the plugin and without
 chroma      one query, with and without a filter, against embedded Chroma
 bare        a batch and one query, against the same map and index called bare
 threads     two threads against one
@@ -26,7 +26,7 @@ from pathlib import Path
 import numpy as np
 from common import CACHE, fashion, hardware, in_new_process, overlap, race
 from dictionaries import embeddings
-from faiss_peers import RECALL, K, peer, true_hits
+from peers import RECALL, K, peer, symphony_peer, true_hits
 from threadpoolctl import threadpool_limits
 
 import simsearch
@@ -34,7 +34,8 @@ from simsearch import Collection
 
 SOURCE = Path(simsearch.__file__).parent
 FAST_SCAN = "PCAR128,IVF256,PQ128x4fs,RFlat"
-OTHER_FAST_SCANS = ("PCAR192,IVF256,PQ192x4fs,RFlat", "PCAR256,IVF256,PQ128x4fs,RFlat", "IVF256,PQ192x4fs,RFlat")
+WIDE_FAST_SCAN = "IVF256,PQ192x4fs,RFlat"
+SYMPHONIES = ({}, {"nbits": 8, "ef_construction": 64})
 GROUPS = 20  # a filter on one of them passes 5%
 CHROMA_EFFORTS = (10, 12, 14, 16, 20, 24, 32, 48, 64, 100)
 RECALL_QUERIES = 2000
@@ -64,17 +65,18 @@ class Benchmark:
         self.compare(peers, ours, self.queries, self.truth)
 
     def embeddings(self):
-        """Sentence embeddings with nothing learned. Must: 0.8 times the fastest peer's speed."""
+        """Sentence embeddings with nothing learned. Must, with plugins/symphony: 0.75 times SymphonyQG's speed."""
         items, queries = embeddings()
         items = items[: self.options.items]
         queries = queries[: self.options.queries]
         truth = true_hits("embeddings", items, queries)
-        tuned = [peer("embeddings", name, items, queries, truth) for name in ("HNSW16", FAST_SCAN, *OTHER_FAST_SCANS)]
+        peers = [symphony_peer(items, queries, truth, **options) for options in SYMPHONIES]
+        peers += [peer("embeddings", name, items, queries, truth) for name in ("HNSW16", WIDE_FAST_SCAN)]
         ours = {
-            "default (standardised)": self.collection("embeddings", items),
-            "--similarity cosine": self.collection("cosine", items, similarity="cosine"),
+            "default": self.collection("embeddings", items),
+            "without the plugin": self.collection("scanned", items, index="fast-scan"),
         }
-        self.compare(dict(filter(None, tuned)), ours, queries, truth)
+        self.compare(dict(filter(None, peers)), ours, queries, truth)
 
     def chroma(self):
         """One query on Fashion-MNIST's pixels. Must: 3 times Chroma's speed, and 10 times under a 5% filter."""

@@ -17,14 +17,16 @@ from simsearch.learners.plain_part import fit_plain_part, sampled, with_plain_pa
 from simsearch.learners.preparation import all_cosine, dense_width
 from simsearch.learners.targets import SOFTENING, as_vectors, labels_suffice, require_labels, target_of, targets_of
 from simsearch.numeric import trees
-from simsearch.numeric.arrays import Array
+from simsearch.numeric.arrays import Array, is_sparse
 from simsearch.protocols import Task
 from simsearch.registry.settings import setting
 
-_FEWEST_ROWS = 400  # on fewer, smooth models do better, and loading LightGBM would double the build's time
-_MOST_OUTPUTS = {"low": 1, "normal": 10, "high": 50}  # each round grows a tree for each
-_MOST_FEATURES_TIMES_OUTPUTS = 1000
+_FEWEST_ROWS = 150  # on fewer, smooth models do better, and loading LightGBM would double the build's time
+_MOST_QUICK_SPLITS = 400  # features times outputs: each round grows a tree for each output, and reads each feature
 _FEW_LEAVES = 6  # for a noisy yes or no; with more classes, small trees are slow to converge
+_ALL_BINS = 4000  # of all features; on a wide table, most of a tree's time goes on its histograms
+_BIN_RANGE = (31, 255)
+_LEAST_SPLIT_GAIN = 0.02  # in log-likelihood; without it, trees go on growing for classes that are already told apart
 _GAIN_POWER = 0.25  # a feature's gain spans orders of magnitude, and a weak one should still count
 _LEAST_GAIN = 1e-4  # of the greatest
 _TYPICAL_ROUNDS = 150
@@ -32,8 +34,8 @@ _COST_PER_LEAF = 15  # a split is tested in about the time of this many multiply
 
 _PARAMETERS = {
     "feature_fraction_bynode": 0.5,
-    "min_data_in_leaf": 10,
-    "lambda_l2": 1.0,
+    "min_data_in_leaf": 5,
+    "lambda_l2": 2.0,
     "num_threads": 1,  # folds run side by side, and the trees must not depend on the machine
     "force_col_wise": True,
     "verbose": -1,
@@ -62,13 +64,16 @@ class Forest:
     def candidates(self, task: Task) -> list["Forest"]:
         if not labels_suffice(task) or len(task.labels) < _FEWEST_ROWS or all_cosine(task):
             return []
-        outputs = _outputs(task)
-        too_wide = dense_width(task) * outputs > _MOST_FEATURES_TIMES_OUTPUTS and task.effort != "high"
-        if too_wide or outputs > _MOST_OUTPUTS[task.effort]:
-            return []
-        if outputs == 1 and task.quantities is None and task.effort != "low":
+        if task.effort == "low":
+            return [self] if _outputs(task) == 1 and not self.is_slow(task) else []
+        if _outputs(task) == 1 and task.quantities is None:
             return [self, replace(self, leaves=_FEW_LEAVES)]
         return [self]
+
+    def is_slow(self, task: Task) -> bool:
+        return dense_width(task) * _outputs(task) > _MOST_QUICK_SPLITS or (
+            is_sparse(task.inputs) and _outputs(task) > 1
+        )
 
     def cost(self, task: Task) -> float:
         return (self.rounds or _TYPICAL_ROUNDS) * _outputs(task) * self.leaves * _COST_PER_LEAF
@@ -113,6 +118,9 @@ def _boost(task: Task, leaves: int, rate: float, rounds: int | None) -> _Ensembl
     rows = np.flatnonzero(task.labels >= 0)
     features = task.features[rows]
     shared = _PARAMETERS | {"num_leaves": leaves, "learning_rate": rate, "seed": task.seed % 2**31}
+    shared["max_bin"] = _bin_count(features)
+    if task.quantities is None:
+        shared["min_gain_to_split"] = _LEAST_SPLIT_GAIN
     all_trees: list[dict[str, Any]] = []
     sums = []
     gains = np.zeros(features.shape[1])
@@ -123,6 +131,12 @@ def _boost(task: Task, leaves: int, rate: float, rounds: int | None) -> _Ensembl
         sums.append(np.tile(outputs, (len(grown) // len(outputs), 1)))
         gains += booster.feature_importance("gain")
     return _Ensemble(all_trees, np.concatenate(sums, dtype=np.float32), gains)
+
+
+def _bin_count(features: Array) -> int:
+    """For each feature. One that has only two values needs no share of them."""
+    between = (features > features.min(axis=0)) & (features < features.max(axis=0))
+    return int(np.clip(_ALL_BINS / max(int(between.any(axis=0).sum()), 1), *_BIN_RANGE))
 
 
 def _problems(task: Task, rows: Array) -> list[tuple[dict[str, Any], Array, Array]]:

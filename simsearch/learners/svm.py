@@ -2,7 +2,7 @@
 
 import threading
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -30,6 +30,12 @@ _SHARPNESS = 4.3
 # Any higher, and an unsure text of an old class would be taken for one of a class added later.
 _CLASSES_AT_EVEN_ODDS = 4
 _PLAIN_FOR_FEW_CLASSES = 1.3
+_PLAIN_FOR_TAGS = 0.5
+# Most rows lack any one tag, which pushes its margins down. A query that comes near must still find rows that have it.
+_TAG_LENIENCY = 0.3
+_PENALTIES = {"classes": 3.0, "tags": 10.0}  # for rows of length 1
+_TABLE_PENALTIES = (0.003, 0.02, 0.1, 0.5)
+_MOST_TABLE_ROWS = 2000  # with more, a model that is not linear does at least as well
 _TOLERANCE = 0.05
 _MOST_PASSES = 200
 _MOST_WEIGHTS = 100_000_000
@@ -39,9 +45,9 @@ _LIBLINEAR = threading.Lock()  # it has one random generator for the whole proce
 
 @dataclass(frozen=True)
 class Svm:
-    """A linear SVM's scores for the classes or tags. It suits text, and needs labels."""
+    """A linear SVM's scores for the classes or tags. It suits text and small tables, and needs labels."""
 
-    penalty: float = setting(3.0, "the cost of a row inside the margin (C): lower is smoother", above=0)
+    penalty: float | None = setting(None, "the cost of a row inside the margin (C): lower is smoother", above=0)
     rank: int | None = setting(None, "dimensions of the result: fewer are quicker to search", least=1)
     plain: float = setting(0.9, "the weight of the plain distance in the mix", least=0)
     reads_sparse = True
@@ -51,10 +57,17 @@ class Svm:
         if not labels_suffice(task) or task.quantities is not None:
             return []
         weights = task.inputs.shape[1] * class_count(task.supervision)
+        on_tags = target_of(task) == "tags"
+        candidate = replace(self, plain=_PLAIN_FOR_TAGS) if on_tags else self
         if is_sparse(task.inputs):
-            candidate = replace(self, plain=_PLAIN_FOR_FEW_CLASSES) if has_few_classes(task) else self
+            candidate = replace(self, plain=_PLAIN_FOR_FEW_CLASSES) if has_few_classes(task) else candidate
             return [candidate] if weights <= _MOST_WEIGHTS else []
-        return [self] if all_cosine(task) and weights * len(task.labels) <= _MOST_DENSE_WORK else []
+        may_suit = all_cosine(task) or (task.effort != "low" and (on_tags or len(task.labels) <= _MOST_TABLE_ROWS))
+        return [candidate] if may_suit and weights * len(task.labels) <= _MOST_DENSE_WORK else []
+
+    def ladders(self, task: Task) -> dict[str, Sequence[float]]:
+        is_table = not (is_sparse(task.inputs) or all_cosine(task))
+        return {"penalty": _TABLE_PENALTIES} if is_table and self.penalty is None else {}
 
     def cost(self, task: Task) -> float:
         return values_per_row(task) * class_count(task.supervision)
@@ -65,6 +78,8 @@ class Svm:
         weights, biases = self._train(task, rows)
         if target_of(task) == "classes":
             weights, biases = _with_none_of_these(weights, biases)
+        else:
+            biases += _SHARPNESS * _TAG_LENIENCY
         state: dict[str, Any] = {"weights": weights, "biases": biases, "target": target_of(task)}
         some = sampled(task.features)
         return state | fit_plain_part(task, some, _learned(some, state), self.plain, self.rank)
@@ -86,7 +101,8 @@ class Svm:
         targets = targets_of(task, rows).T
         weights = np.empty((len(targets), features.shape[1]), np.float32)
         biases = np.empty(len(targets), np.float32)
-        machine = LinearSVC(C=self.penalty, tol=_TOLERANCE, max_iter=_MOST_PASSES, random_state=task.seed % 2**32)
+        penalty = self.penalty or _PENALTIES[target_of(task)]
+        machine = LinearSVC(C=penalty, tol=_TOLERANCE, max_iter=_MOST_PASSES, random_state=task.seed % 2**32)
         with _LIBLINEAR, warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
             for output, has_label in enumerate(targets):

@@ -16,13 +16,17 @@ from simsearch.registry.lookup import registry
 from simsearch.registry.offers import Offer
 from simsearch.registry.settings import configure, setting, settings_of
 from simsearch.training.folds import FoldSize, make_folds
-from simsearch.training.grid_search import best_of_learner
+from simsearch.training.grid_search import best_of_learner, starting_recipes
 from simsearch.training.race import Race
 from simsearch.training.recipe import Recipe, reads_events
 from simsearch.training.trials import Trials
 
 _FOLD_SIZES = {"low": FoldSize(3000, 700), "normal": FoldSize(8000, 1500), "high": FoldSize(24_000, 6000)}
+_HEAT_SIZE = FoldSize(1500, 350, classes=10)
 _MOST_AVERAGED = {"low": 1, "normal": 3, "high": 4}
+
+Entrant = tuple[str, list[Any]]
+"""A learner's name, and its candidates."""
 
 
 @dataclass(frozen=True)
@@ -49,11 +53,16 @@ class Auto:
                 "There are too few labels or pairs to tell whether learning helps, so the search stays plain."
             )
             return plain
-        doubled = replace(size, queries=2 * size.queries)
-        race = Race(task, trials, self.rank, more_folds=lambda: make_folds(task, hashes, doubled, by_time))
-        for offer in registry().offers:
-            if offer.kind == "learner":
-                self._enter(offer, race, scaling)
+        race = Race(task, trials, self.rank)
+        quick, slow = self._entrants(task)
+        for name, candidates in quick:
+            with left_out_if_broken(name):
+                race.enter(best_of_learner(candidates, task, trials, scaling, race.leader))
+        for name, candidates in slow:
+            heat = Trials(make_folds(task, hashes, _HEAT_SIZE, by_time))
+            with left_out_if_broken(name):
+                if race.qualifies(starting_recipes(candidates[0], task, scaling)[0], heat):
+                    race.enter(best_of_learner(candidates, task, trials, scaling, race.leader))
         best = race.winner(_MOST_AVERAGED[self.effort])
         if best is None or not trials.helps(best, plain):
             served = "the plain distance is used" if self.similarity is None else "the similarity is served as it is"
@@ -62,10 +71,16 @@ class Auto:
         progress.note(race.explain(best, plain))
         return replace(best, effort=self.effort)
 
-    def _enter(self, offer: Offer, race: Race, scaling: str | None) -> None:
-        with left_out_if_broken(offer.name):
-            if candidates := self.candidates_from(offer, race.task):
-                race.enter(best_of_learner(candidates, race.task, race.trials, scaling, race.leader))
+    def _entrants(self, task: Task) -> tuple[list[Entrant], list[Entrant]]:
+        """(the learners that race, those that are slow to train here and must first pass a heat)."""
+        quick: list[Entrant] = []
+        slow: list[Entrant] = []
+        for offer in registry().offers_of("learner"):
+            with left_out_if_broken(offer.name):
+                if candidates := self.candidates_from(offer, task):
+                    needs_heat = self.effort != "high" and _is_slow(candidates[0], task)
+                    (slow if needs_heat else quick).append((offer.name, candidates))
+        return quick, slow
 
     def candidates_from(self, offer: Offer, task: Task) -> list[Any]:
         cls = registry().load(offer.kind, offer.name, offer.distribution)
@@ -79,6 +94,11 @@ class Auto:
                 return []
             learner = replace(learner, similarity=self.similarity)
         return listed_candidates(learner, task)
+
+
+def _is_slow(learner: Any, task: Task) -> bool:
+    with blaming(learner):
+        return hasattr(learner, "is_slow") and bool(learner.is_slow(task))
 
 
 def listed_candidates(learner: Any, task: Task) -> list[Any]:

@@ -79,9 +79,9 @@ def _cross_validated(rows: HeldOut, split: Split, served: Ranker, train_shadow: 
 
     An accuracy measured on 150 rows is often off by 0.03, and a confidence fitted to them is off by as much.
     """
-    if split.kind is not Classes or len(rows.truth) >= _ENOUGH_HELD_OUT or is_costly(served.similarity):
+    if split.kind.numeric or len(rows.truth) >= _ENOUGH_HELD_OUT or is_costly(served.similarity):
         return rows
-    if split.answerable.mean() < MIN_ANSWERABLE:
+    if split.kind is Classes and split.answerable.mean() < MIN_ANSWERABLE:
         return rows  # once folds are joined, a row that took its whole class with it would pass for a miss
 
     def validate(fold: Split) -> HeldOut:

@@ -12,7 +12,7 @@ import numpy as np
 from simsearch.learners.task import Task
 from simsearch.numeric.arrays import Array, Features
 from simsearch.numeric.folds import FoldMasks, k_fold
-from simsearch.training.holdout import Holdout, on_labels, possible_queries
+from simsearch.training.holdout import Holdout, measure_for, on_labels, possible_queries
 
 _FOLDS = 4
 _TIME_SLICES = 6  # the latest three are tested, so that every fold learns from half of the rows or more
@@ -35,11 +35,13 @@ class FoldSize:
     """At most this many labelled rows take part."""
     queries: int
     """Folds are made until this many rows have been held out."""
+    classes: int | None = None
+    """Only rows of so many of the largest classes take part, so that a few rows still hold several of each."""
 
 
 def make_folds(task: Task, hashes: Array, size: FoldSize, by_time: bool = False) -> list[Fold]:
     """Those on which something can be learned and measured: perhaps none."""
-    rows = _sampled_rows(task, hashes, size.rows)
+    rows = _sampled_rows(task, hashes, size)
     testable = np.isin(rows, possible_queries(task.known))
     cut = _masks_by_time if by_time else _masks_by_hash
     masks = cut(hashes[rows], testable, size.queries)
@@ -52,10 +54,14 @@ def _digits(hashes: Array, place: int) -> Array:
     return np.asarray(hashes * 10**place % 1)
 
 
-def _sampled_rows(task: Task, hashes: Array, most: int) -> Array:
+def _sampled_rows(task: Task, hashes: Array, size: FoldSize) -> Array:
     if not on_labels(task.known):
         return np.arange(len(hashes))
     labelled = task.known.labels.rows
+    most = size.rows
+    if size.classes and measure_for(task.known) == "p@10":
+        largest = np.argsort(-np.bincount(task.labels[labelled]), kind="stable")[: size.classes]
+        labelled = labelled[np.isin(task.labels[labelled], largest)]
     order = _digits(hashes[labelled], 6)
     if len(labelled) > most and len(np.unique(order)) < most:  # a few large groups would fill the sample
         order = np.random.default_rng(task.seed).random(len(labelled))

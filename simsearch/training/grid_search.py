@@ -31,6 +31,14 @@ def scalings_of(learner: Any) -> Sequence[str]:
     return getattr(learner, "scalings", None) or ("standard",)
 
 
+def starting_recipes(learner: Any, task: Task, scaling: str | None) -> list[Recipe]:
+    """One for each scaling to try, in the middle of the grids."""
+    scalings = [scaling] if scaling else scalings_of(learner)
+    if not task.can_be_scaled:
+        scalings = scalings[:1]
+    return [Recipe(learner, each).with_settings(**middles(grids_of(learner, task))) for each in scalings]
+
+
 def best_of_learner(
     candidates: Sequence[Any], task: Task, trials: Trials, scaling: str | None, leader: Recipe | None
 ) -> list[Recipe]:
@@ -39,11 +47,8 @@ def best_of_learner(
     The first candidate settles the scaling and the grids, and the others start from what it found.
     """
     first, *others = candidates
-    scalings = [scaling] if scaling else scalings_of(first)
-    if not task.can_be_scaled:
-        scalings = scalings[:1]
     grids = grids_of(first, task)
-    starts = [Recipe(first, each).with_settings(**middles(grids)) for each in scalings]
+    starts = starting_recipes(first, task, scaling)
     tuned = trials.climb(trials.race(starts, _NO_BETTER)[0], grids, _NO_BETTER)
 
     found = {name: getattr(tuned.learner, name) for name in grids}

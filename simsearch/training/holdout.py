@@ -7,12 +7,14 @@ from typing import Literal
 import numpy as np
 
 from simsearch.answers.measures import reciprocal_ranks
+from simsearch.answers.neighbors import local_linear_weights
 from simsearch.index import ranking
-from simsearch.index.nearest import Embedded, nearest, paired
+from simsearch.index.nearest import Embedded, embed, nearest, paired
 from simsearch.learners.supervision import Supervision
-from simsearch.numeric.arrays import Array, Features, sample
+from simsearch.numeric.arrays import Array, Features, dense, sample
 from simsearch.numeric.pairs import Pairs
-from simsearch.protocols import Similarity
+from simsearch.protocols import Similarity, Space
+from simsearch.similarities.served import space_of
 
 Measure = Literal["p@10", "f1", "r2", "hit@1", "auc"]
 """For classes, tags, a quantity, matches, and pairs of both kinds. Each is a mean, and higher is better."""
@@ -25,6 +27,7 @@ _VOTE_WEIGHT = 2 / 3
 _VOTERS_RANGE = (5, 40)
 _CLASS_ROWS_PER_VOTER = 8
 _SAFE_MARGIN = 0.1  # of the votes; a narrower win or loss counts in part, which steadies the figure
+_UNSURE_SHARES = (0.2, 0.6)  # of the votes for a tag; between them, it counts as given in part
 
 
 def on_labels(known: Supervision) -> bool:
@@ -136,7 +139,11 @@ class Holdout:
         if measure == "r2":
             values = merits = self._r2(queries, hits[:, :NEIGHBORS])
         elif measure == "f1":
-            values = merits = self._tag_f1(queries, hits[:, :NEIGHBORS])
+            values = self._tag_f1(
+                queries, self._tag_shares(hits[:, :NEIGHBORS], 1) >= min(NEIGHBORS, hits.shape[1]) / 2
+            )
+            shares = self._tag_shares(hits, local_weights(space_of(similarity), features, queries, hits))
+            merits = self._tag_f1(queries, np.interp(shares, _UNSURE_SHARES, (0, 1)))
         else:
             values = relevant[:, :NEIGHBORS].mean(axis=1)
             merits = (1 - _VOTE_WEIGHT) * values + _VOTE_WEIGHT * self._vote_won(queries, hits)
@@ -169,12 +176,17 @@ class Holdout:
         errors = quantities[hits].mean(axis=1) - quantities[queries]
         return np.asarray(1 - errors**2 / (np.nanvar(quantities) or 1))
 
-    def _tag_f1(self, queries: Array, hits: Array) -> Array:
-        """F1 between each query's tags and those that half of its neighbours have."""
-        membership = self.known.membership
-        votes = sum(membership[column] for column in hits.T)
-        found = (votes >= hits.shape[1] / 2).astype(np.float32)
-        true = membership[queries]
+    def _tag_shares(self, hits: Array, weights: Array | float) -> Array:
+        """The weight of the hits that have each tag, of shape (queries, tags)."""
+        from scipy import sparse
+
+        starts = np.arange(0, hits.size + 1, hits.shape[1])
+        entries = np.broadcast_to(weights, hits.shape).flatten(), hits.ravel(), starts
+        return dense(sparse.csr_array(entries, (len(hits), len(self.known))) @ self.known.membership)
+
+    def _tag_f1(self, queries: Array, found: Array) -> Array:
+        """F1 between each query's tags and those found, which may count in part."""
+        true = dense(self.known.membership[queries])
         return np.asarray(2 * (found * true).sum(axis=1) / (found.sum(axis=1) + true.sum(axis=1)), float)
 
     def _sampled_auc(self, similarity: Similarity, features: Features) -> Array:
@@ -188,6 +200,14 @@ class Holdout:
         own = paired(similarity, features[queries], features[matches.second[first]])
         others = nearest(similarity, features[queries], features[negatives], len(negatives))[0]
         return np.asarray((1 + np.sign(own[:, None] - others).mean(axis=1)) / 2)
+
+
+def local_weights(space: Space, features: Features, queries: Array, hits: Array) -> Array:
+    """Those by which the hits vote on tags."""
+    rows, places = np.unique(hits, return_inverse=True)
+    asked = embed(space, features[queries], items=True)
+    found = embed(space, features[rows], items=True)
+    return local_linear_weights(asked.vectors, found.vectors, places.reshape(hits.shape))
 
 
 def placements(scores: Array, similar: Array) -> Array:

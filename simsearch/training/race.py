@@ -1,20 +1,20 @@
 """Picking the winner among the learners' best recipes: alone or averaged, and with an eye on a query's cost."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 
 from simsearch.learners.task import Task
 from simsearch.registry.blame import blaming
 from simsearch.serialization import dumps
-from simsearch.training.folds import Fold
 from simsearch.training.holdout import measure_for
 from simsearch.training.recipe import Recipe, can_average
-from simsearch.training.trials import Lead, Trials
+from simsearch.training.trials import Trials
 
 _TOO_WEAK_TO_AVERAGE = 4.0  # standard errors behind the leader
+_NEAR_EQUAL = 2.0  # the same, within which the leader may only be the luckier
+_SLOW_LAG = 1.0  # the same, in a heat, past which a slow learner does not race
+_CLEAR_LOSS = 0.5  # standard errors by which the average of two near equals may fall short, since it is the steadier
 _LEAST_GAIN = 0.001  # less is not worth another model to train, store and explain
-_CLEAR_GAIN = 0.5  # standard errors; few, because an average is seldom worse than its members
 
 # What a query costs matters more, the larger the collection. These are in merit, for each doubling of the cost.
 _LEAST_PRICE = 0.0003
@@ -26,11 +26,10 @@ _SEARCH_COST = 100_000  # multiply-adds that a search of the index is worth, wha
 class Race:
     """The best recipes of each learner, ranked by their merit less a price for the cost of a query."""
 
-    def __init__(self, task: Task, trials: Trials, rank: int | None, more_folds: Callable[[], list[Fold]]) -> None:
+    def __init__(self, task: Task, trials: Trials, rank: int | None) -> None:
         self.task = task
         self.trials = trials
         self._rank = rank
-        self._more_folds = more_folds
         self._entrants: list[Recipe] = []
         self._costs: dict[str, float] = {}
         size = min(1, len(task.known) / _LARGE_COLLECTION)
@@ -43,8 +42,16 @@ class Race:
     def enter(self, recipes: list[Recipe]) -> None:
         for recipe in recipes:
             self.trials.outcomes(recipe)
-            self._costs[repr(recipe)] = self._cost(recipe)
+            self._costs[repr(recipe)] = self._cost(recipe, self.trials)
             self._entrants.append(recipe)
+
+    def qualifies(self, recipe: Recipe, heat: Trials) -> bool:
+        """Whether a recipe that is slow to train keeps up with the leader on a few rows."""
+        if (leader := self.leader) is None or not heat.folds:
+            return True
+        self._costs[repr(recipe)] = self._cost(recipe, heat)
+        lead = heat.lead(leader, recipe)
+        return lead.mean + self._charge(recipe) - self._charge(leader) <= _SLOW_LAG * lead.error
 
     def winner(self, most_averaged: int) -> Recipe | None:
         if not self._entrants:
@@ -73,7 +80,8 @@ class Race:
 
         reason = "It did best in cross-validation"
         if any(self.trials.merit(recipe) > self.trials.merit(best) for recipe in self._entrants):
-            reason = "It did nearly best in cross-validation, and is quicker to search"
+            virtue = "an average is steadier" if best.partners else "is quicker to search"
+            reason = f"It did nearly best in cross-validation, and {virtue}"
         elif figures[0][1] > own:
             reason += " once votes are counted" if name == "p@10" else " once lower ranks are counted"
         chosen = f"the average of {best.name}" if best.partners else best.name
@@ -84,16 +92,10 @@ class Race:
         return can_average(self.trials.trained(recipe)) and not weak
 
     def _pays(self, average: Recipe, best: Recipe) -> bool:
-        """Whether the average clearly gains. If it gains, but not clearly, more folds decide."""
-        dearer_by = self._charge(average) - self._charge(best)
-
-        def is_clear(lead: Lead) -> bool:
-            return lead.mean - dearer_by > max(_LEAST_GAIN, _CLEAR_GAIN * lead.error)
-
-        lead = self.trials.lead(average, best)
-        if lead.mean > dearer_by and not is_clear(lead):
-            lead = self.trials.extended(self._more_folds()).lead(average, best)
-        return is_clear(lead)
+        gain = self._worth(average) - self._worth(best)
+        if not (best.partners or self.trials.lead(best, average.partners[0]).exceeds(_NEAR_EQUAL)):
+            gain += _CLEAR_LOSS * self.trials.lead(average, best).error
+        return gain > _LEAST_GAIN
 
     def _worth(self, recipe: Recipe) -> float:
         return self.trials.merit(recipe) - self._charge(recipe)
@@ -103,9 +105,9 @@ class Race:
         cost = sum(self._costs[repr(member)] for member in recipe.members)
         return self._price * math.log2(_SEARCH_COST + cost)
 
-    def _cost(self, recipe: Recipe) -> float:
+    def _cost(self, recipe: Recipe, trials: Trials) -> float:
         """A learner's own estimate, or else one multiply-add for each stored float32."""
         if hasattr(recipe.learner, "cost"):
             with blaming(recipe.learner):
                 return max(0.0, float(recipe.learner.cost(self.task)))
-        return len(dumps(self.trials.trained(recipe))) / 4
+        return len(dumps(trials.trained(recipe))) / 4

@@ -13,7 +13,7 @@ from simsearch.learners.task import Task
 from simsearch.model.own_vectors import OwnVectors
 from simsearch.model.ranker import Ranker
 from simsearch.numeric.algebra import bilinear_factors, psd_root
-from simsearch.numeric.arrays import Array
+from simsearch.numeric.arrays import Array, Features
 from simsearch.protocols import ItemVectors, Matrix, Similarity
 from simsearch.protocols.learner import Effort
 from simsearch.registry.blame import blaming, fault
@@ -54,7 +54,7 @@ class Recipe:
     def train(self, task: Task) -> Similarity:
         if not task.trial and task.effort != self.effort:
             task = replace(task, effort=self.effort)
-        return self.join([member._train_alone(task) for member in self.members], task)
+        return self.join([member._train_alone(task) for member in self.members], task.inputs)
 
     def train_on_events(self, task: Task, schema: Schema, row_keys: Array) -> Ranker:
         """`row_keys` are those of the rows' ids."""
@@ -76,14 +76,14 @@ class Recipe:
             raise fault(self.learner, 'must give `columns` an exact space with the metric "ip", as wide as its vectors')
         return Ranker(schema, task.view, columns, own_vectors=OwnVectors(row_keys[rows], queries[rows], items[rows]))
 
-    def join(self, trained: Sequence[Similarity], task: Task) -> Similarity:
+    def join(self, trained: Sequence[Similarity], inputs: Features) -> Similarity:
         """The average of the members' squared distances, each scaled to the same mean."""
         if len(trained) == 1:
             return trained[0]
         maps = [each.query_map for each in trained if isinstance(each, Projection)]
-        widest = max(map(task.inputs[:1]).shape[1] for map in maps)
+        widest = max(map(inputs[:1]).shape[1] for map in maps)
         rank = self.rank or 8 * round(_WIDTH_OF_AVERAGES * max(widest, 8) / 8)
-        return Projection(join_maps([(map, len(maps) ** -0.5) for map in maps], task.inputs, rank))
+        return Projection(join_maps([(map, len(maps) ** -0.5) for map in maps], inputs, rank))
 
     def _train_alone(self, task: Task) -> Similarity:
         learner = self.learner

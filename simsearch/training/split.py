@@ -7,8 +7,7 @@ import numpy as np
 
 from simsearch.answers.kind import MAX_K, LabelKind
 from simsearch.answers.labels import as_values
-from simsearch.answers.neighbors import Neighborhoods, local_linear_weights
-from simsearch.index.nearest import embed
+from simsearch.answers.neighbors import Neighborhoods
 from simsearch.learners.labels import Labels
 from simsearch.learners.supervision import Supervision
 from simsearch.model.experience import Copies
@@ -17,7 +16,7 @@ from simsearch.model.trained import Options, Trained
 from simsearch.numeric.arrays import Array, Features
 from simsearch.numeric.folds import k_fold
 from simsearch.tables import Schema, Table
-from simsearch.training.holdout import Holdout, Outcome, measure_for, possible_queries
+from simsearch.training.holdout import Holdout, Outcome, local_weights, measure_for, possible_queries
 from simsearch.training.split_hash import SplitHashes
 
 _HELD_OUT_SHARE = 0.2
@@ -136,13 +135,6 @@ class Split:
         sizes = np.bincount(codes[holdout.gallery], minlength=len(self.labels.values))
         weights = None
         if self.kind.multilabel:
-            weights = _local_weights(ranker, features, holdout.queries, outcome.hits[:, :MAX_K])
+            weights = local_weights(ranker.space, features, holdout.queries, outcome.hits[:, :MAX_K])
         neighbors = Neighborhoods(outcome.scores, codes[outcome.hits], self.labels.values, sizes, weights)
         return Validation(outcome, neighbors)
-
-
-def _local_weights(ranker: Ranker, features: Features, queries: Array, hits: Array) -> Array:
-    rows, places = np.unique(hits, return_inverse=True)
-    asked = embed(ranker.space, features[queries], items=True)
-    found = embed(ranker.space, features[rows], items=True)
-    return local_linear_weights(asked.vectors, found.vectors, places.reshape(hits.shape))

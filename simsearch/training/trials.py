@@ -1,18 +1,21 @@
 """Comparing recipes on folds of the training rows. A recipe that falls clearly behind is tried on no more folds."""
 
-import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from simsearch import progress
+from simsearch.index.nearest import embed
 from simsearch.numeric import parallel
-from simsearch.numeric.arrays import Array
+from simsearch.numeric.arrays import Array, cached
 from simsearch.numeric.optimizers import hill_climb
 from simsearch.numeric.statistics import error_of
 from simsearch.protocols import Similarity
+from simsearch.similarities.maps import Columns
+from simsearch.similarities.served import Projection, space_of
 from simsearch.training.folds import Fold
 from simsearch.training.holdout import Outcome, measure_for
 from simsearch.training.recipe import Recipe
@@ -43,22 +46,12 @@ class Trials:
     def __init__(self, folds: Sequence[Fold]) -> None:
         self.folds = folds
         self._trained: dict[tuple[str, int], Similarity] = {}
+        self._vectors: dict[tuple[str, int], Array] = {}
         self._outcomes: dict[tuple[str, int], Outcome] = {}
 
-    def extended(self, folds: Sequence[Fold]) -> "Trials":
-        """The same trials, carried on over a longer list of folds."""
-        longer = copy.copy(self)
-        longer.folds = [*self.folds, *folds[len(self.folds) :]]
-        return longer
-
     def trained(self, recipe: Recipe, fold: int = 0) -> Similarity:
-        task = self.folds[fold].task
-        if recipe.partners:
-            return recipe.join([self.trained(member, fold) for member in recipe.members], task)
-        key = (repr(recipe), fold)
-        if key not in self._trained:
-            self._trained[key] = recipe.train(task)
-        return self._trained[key]
+        """For a recipe that is no average."""
+        return cached(self._trained, (repr(recipe), fold), lambda: recipe.train(self.folds[fold].task))
 
     def outcomes(self, recipe: Recipe, folds: int | None = None) -> list[Outcome]:
         """On the first `folds`, or on all."""
@@ -124,9 +117,25 @@ class Trials:
         key = (repr(recipe), number)
         if key not in self._outcomes:
             fold = self.folds[number]
-            self._outcomes[key] = fold.holdout.evaluate(self.trained(recipe, number), fold.inputs)
+            if recipe.partners:
+                self._outcomes[key] = fold.holdout.evaluate(*self._average(recipe, number))
+            else:
+                self._outcomes[key] = fold.holdout.evaluate(self.trained(recipe, number), fold.inputs)
             progress.logger.debug("Fold %d: %.4f %s", number, self._outcomes[key].merits.mean(), recipe)
         return self._outcomes[key]
+
+    def _average(self, recipe: Recipe, number: int) -> tuple[Similarity, Array]:
+        """(an average over its members' vectors, those side by side). A member's vectors serve all of its averages."""
+        fold = self.folds[number]
+
+        def embedded(member: Recipe) -> Array:
+            return embed(space_of(self.trained(member, number)), fold.inputs).vectors
+
+        parts = [cached(self._vectors, (repr(each), number), partial(embedded, each)) for each in recipe.members]
+        vectors = np.hstack(parts)
+        columns = np.split(np.arange(vectors.shape[1]), np.cumsum([part.shape[1] for part in parts[:-1]]))
+        members = [Projection(Columns(own, vectors.shape[1])) for own in columns]
+        return recipe.join(members, vectors[fold.holdout.training]), vectors
 
     def _merits(self, recipe: Recipe, folds: int | None = None) -> Array:
         return np.concatenate([outcome.merits for outcome in self.outcomes(recipe, folds)])

@@ -1,4 +1,4 @@
-"""FAISS indexes as a careful user would tune them: the quickest setting that reaches the recall. They are cached."""
+"""Indexes as a careful user would tune them: the quickest setting that reaches the recall. They are cached."""
 
 import json
 import time
@@ -42,6 +42,22 @@ def peer(name, factory, items, queries, truth):
     _apply(index, **settings)
     shown = ", ".join(f"{name} {value}" for name, value in settings.items())
     return f"FAISS {factory} ({shown})", lambda: index.search(queries, K)[1]
+
+
+def symphony_peer(items, queries, truth, **options):
+    """As `peer`, for rabitqlib's SymphonyQG called bare."""
+    from rabitqlib import SymqgIndex
+
+    path = CACHE / "-".join(map(str, ["symphony", len(items), *options.values()]))
+    if not path.exists():
+        index = SymqgIndex(items.shape[1], seed=0, **options)
+        index.add(items)
+        index.save(path)
+    index = SymqgIndex.load(path)
+    for effort in range(K, 200):
+        if overlap(index.search(queries, K, effort)[0], truth) >= RECALL:
+            return f"SymphonyQG, {index.nbits} bits (ef_search {effort})", lambda: index.search(queries, K, effort)[0]  # noqa: B023
+    return None
 
 
 def _apply(index, effort=None, probes=None, refined=None):
