@@ -168,6 +168,7 @@ class Learner(Protocol):
     - `candidates(task)`: learners of this class for `auto` to try, the likeliest first. An empty list declines.
     - `ladders(task)`: a search grid. For each setting to tune, its values in order. The search starts in the middle.
     - `cost(task)`: about how many multiply-adds one query takes. By default, the count of the numbers stored.
+    - `is_slow(task)`: whether training takes so long that `auto` should first try it on a few rows.
     - `scalings`: those of "standard", "raw" and "tamed" for `auto` to try. The first is the default.
     - `reads_sparse = True`: `task.features` and `embed` get text as SciPy CSR, and not as its leading directions.
     - `labels_only = True`: it does not read pairs, and a build that has some says so.

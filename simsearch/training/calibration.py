@@ -11,7 +11,7 @@ import numpy as np
 
 from simsearch.answers.calibration import Calibration, ScoreMap, rescaled
 from simsearch.answers.classes import MIN_ANSWERABLE, Classes
-from simsearch.answers.kind import DEFAULT_K
+from simsearch.answers.kind import DEFAULT_K, MAX_K
 from simsearch.answers.neighbors import HeldOut, Neighborhoods
 from simsearch.answers.novelty import NoveltyDetector
 from simsearch.encoders import Encoding
@@ -83,6 +83,8 @@ def _cross_validated(rows: HeldOut, split: Split, served: Ranker, train_shadow: 
         return rows
     if split.kind is Classes and split.answerable.mean() < MIN_ANSWERABLE:
         return rows  # once folds are joined, a row that took its whole class with it would pass for a miss
+    if split.kind.multilabel and len(split.holdout.gallery) < MAX_K:
+        return rows  # all rows vote on each query, so one that is left out only counts against its own tags
 
     def validate(fold: Split) -> HeldOut:
         shadow = train_shadow(fold)

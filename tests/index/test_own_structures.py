@@ -92,8 +92,8 @@ def test_filters_removals_shards_and_pickles(build):
     collection = build(shards=2)
     collection.remove(range(50))
     kept = np.arange(1000) >= 50
-    for each in (Collection.open(collection.path), pickle.loads(pickle.dumps(build(path=None)))):
-        assert each.info()["index"] == "strips"
+    assert Collection.open(collection.path).info()["index"] == "strips"
+    assert pickle.loads(pickle.dumps(build(path=None))).info()["index"] == "strips"
     assert recall(collection, kept) >= 0.93
     assert recall(collection, kept & (np.arange(1000) % 2 == 1), where={"label": 1}) >= 0.93
 

@@ -16,7 +16,9 @@ from simsearch.learners.supervision import Supervision
 from simsearch.learners.task import Task
 from simsearch.numeric.arrays import objects
 from simsearch.numeric.pairs import Pairs
+from simsearch.registry.lookup import registry
 from simsearch.tables import read_dataset
+from simsearch.training.auto import Auto
 from simsearch.training.folds import FoldSize, make_folds
 from simsearch.training.holdout import Holdout
 from simsearch.training.race import Race
@@ -56,8 +58,8 @@ def trials():
     return Trials(make_folds(task, rng.random(600), FoldSize(600, 600)))
 
 
-def winner(trials, *learners, averaged=1, more_folds=()):
-    race = Race(trials.folds[0].task, trials, None, lambda: more_folds)
+def winner(trials, *learners, averaged=1):
+    race = Race(trials.folds[0].task, trials, None)
     race.enter([Recipe(learner) for learner in learners])
     return [member.learner for member in race.winner(averaged).members]
 
@@ -77,20 +79,64 @@ def test_halves_of_the_answer_are_averaged_and_noise_is_not(trials):
     assert set(winner(trials, Pick((0,)), Pick((1,)), Pick((3,)), averaged=3)) == {Pick((0,)), Pick((1,))}
 
 
-def test_a_close_call_on_an_average_is_decided_on_more_folds():
-    """Both columns matter, so the average is right. Ten queries often cannot show it."""
-    averaged = {"first fold": 0, "more folds": 0}
+def test_near_equals_are_averaged_though_neither_is_shown_to_help_the_other():
+    """Each column is the label with noise of its own, so the average is right. Forty queries often cannot show it."""
+    shown = averaged = 0
     for seed in range(30):
         rng = np.random.default_rng(seed)
-        rows = rng.normal(size=(400, 2))
-        task = task_of(rows, (rows.sum(axis=1) + rng.normal(size=400) > 0).tolist())
-        draws = rng.random(400)
-        trials = Trials(make_folds(task, draws, FoldSize(400, 5)))
-        more = {"first fold": [], "more folds": make_folds(task, draws, FoldSize(400, 400))}
-        for name, folds in more.items():
-            averaged[name] += len(winner(trials, Pick((0,)), Pick((1,)), averaged=2, more_folds=folds)) == 2
-        assert len(trials.folds) == 1
-    assert averaged["more folds"] > averaged["first fold"]
+        labels = rng.integers(2, size=160)
+        task = task_of(labels[:, None] + rng.normal(size=(160, 2)), labels.tolist())
+        trials = Trials(make_folds(task, rng.random(160), FoldSize(160, 20)))
+        first, second = Recipe(Pick((0,))), Recipe(Pick((1,)))
+        shown += trials.merit(dataclasses.replace(first, partners=(second,))) > max(map(trials.merit, (first, second)))
+        averaged += len(winner(trials, first.learner, second.learner, averaged=2)) == 2
+    assert averaged > shown
+
+
+def test_an_average_is_tried_as_it_would_be_trained(trials):
+    average = Recipe(Pick((0, 2)), partners=(Recipe(Pick((1,))),))
+    fold = trials.folds[0]
+    trained = fold.holdout.evaluate(average.train(fold.task), fold.inputs)
+    np.testing.assert_allclose(trials.outcomes(average)[0].scores, trained.scores, atol=1e-4)
+
+
+@pytest.mark.parametrize(("column", "races"), [(0, True), (3, False)])
+def test_a_slow_learner_races_only_if_it_keeps_up_on_a_few_rows(plug_in, monkeypatch, column, races):
+    seen = []
+
+    @dataclasses.dataclass(frozen=True)
+    class Slow(Pick):
+        columns: tuple = (column,)
+
+        def candidates(self, task):
+            return [self]
+
+        def is_slow(self, task):
+            return True
+
+        def fit(self, task):
+            seen.append(task.labels.max() + 1)
+            return {}
+
+    monkeypatch.setattr(
+        registry(), "offers", [each for each in registry().offers if each.name in ("auto", "neighbors")]
+    )
+    plug_in("learner", "slow", Slow)
+    rng = np.random.default_rng(0)
+    labels = rng.integers(15, size=450)
+    rows = rng.normal(size=(450, 4))
+    rows[:, 0] += 6 * labels
+    Auto().choose(task_of(rows, labels.tolist()), rng.random(450))
+    assert set(seen) == ({10, 15} if races else {10})
+
+
+@pytest.mark.slow
+def test_trees_race_on_a_mixed_table_of_many_classes():
+    rng = np.random.default_rng(0)
+    rows = rng.uniform(size=(500, 40))
+    labels = 4 * (4 * rows[:, 0]).astype(int) + (4 * rows[:, 1]).astype(int)
+    recipe = Auto().choose(task_of(rows, labels.tolist()), rng.random(500))
+    assert "forest" in recipe.name
 
 
 @pytest.mark.parametrize("most_rows", [400, 150])
