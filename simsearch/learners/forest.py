@@ -14,7 +14,7 @@ import numpy as np
 from simsearch.errors import SimsearchError
 from simsearch.learners.mixing import class_count
 from simsearch.learners.plain_part import fit_plain_part, sampled, with_plain_part
-from simsearch.learners.preparation import all_cosine, dense_width
+from simsearch.learners.preparation import TEXT_DIRECTIONS, all_cosine, dense_width
 from simsearch.learners.targets import SOFTENING, as_vectors, labels_suffice, require_labels, target_of, targets_of
 from simsearch.numeric import trees
 from simsearch.numeric.arrays import Array, is_sparse
@@ -71,9 +71,8 @@ class Forest:
         return [self]
 
     def is_slow(self, task: Task) -> bool:
-        return dense_width(task) * _outputs(task) > _MOST_QUICK_SPLITS or (
-            is_sparse(task.inputs) and _outputs(task) > 1
-        )
+        width = dense_width(task) + (TEXT_DIRECTIONS if is_sparse(task.inputs) else 0)
+        return width * _outputs(task) > _MOST_QUICK_SPLITS
 
     def cost(self, task: Task) -> float:
         return (self.rounds or _TYPICAL_ROUNDS) * _outputs(task) * self.leaves * _COST_PER_LEAF

@@ -11,7 +11,7 @@ from simsearch.answers.neighbors import local_linear_weights
 from simsearch.index import ranking
 from simsearch.index.nearest import Embedded, embed, nearest, paired
 from simsearch.learners.supervision import Supervision
-from simsearch.numeric.arrays import Array, Features, dense, sample
+from simsearch.numeric.arrays import Array, Features, sample
 from simsearch.numeric.pairs import Pairs
 from simsearch.protocols import Similarity, Space
 from simsearch.similarities.served import space_of
@@ -139,11 +139,11 @@ class Holdout:
         if measure == "r2":
             values = merits = self._r2(queries, hits[:, :NEIGHBORS])
         elif measure == "f1":
-            values = self._tag_f1(
-                queries, self._tag_shares(hits[:, :NEIGHBORS], 1) >= min(NEIGHBORS, hits.shape[1]) / 2
-            )
-            shares = self._tag_shares(hits, local_weights(space_of(similarity), features, queries, hits))
-            merits = self._tag_f1(queries, np.interp(shares, _UNSURE_SHARES, (0, 1)))
+            voters = hits[:, :NEIGHBORS]
+            values = self._tag_f1(queries, self._tag_votes(voters, 1) >= voters.shape[1] / 2)
+            shares = self._tag_votes(hits, local_weights(space_of(similarity), features, queries, hits))
+            shares.data = np.interp(shares.data, _UNSURE_SHARES, (0, 1))
+            merits = self._tag_f1(queries, shares)
         else:
             values = relevant[:, :NEIGHBORS].mean(axis=1)
             merits = (1 - _VOTE_WEIGHT) * values + _VOTE_WEIGHT * self._vote_won(queries, hits)
@@ -176,17 +176,17 @@ class Holdout:
         errors = quantities[hits].mean(axis=1) - quantities[queries]
         return np.asarray(1 - errors**2 / (np.nanvar(quantities) or 1))
 
-    def _tag_shares(self, hits: Array, weights: Array | float) -> Array:
-        """The weight of the hits that have each tag, of shape (queries, tags)."""
+    def _tag_votes(self, hits: Array, weights: Array | float) -> Features:
+        """The weight of the hits that have each tag, as a sparse (queries, tags) matrix."""
         from scipy import sparse
 
         starts = np.arange(0, hits.size + 1, hits.shape[1])
         entries = np.broadcast_to(weights, hits.shape).flatten(), hits.ravel(), starts
-        return dense(sparse.csr_array(entries, (len(hits), len(self.known))) @ self.known.membership)
+        return sparse.csr_array(entries, (len(hits), len(self.known))) @ self.known.membership
 
-    def _tag_f1(self, queries: Array, found: Array) -> Array:
+    def _tag_f1(self, queries: Array, found: Features) -> Array:
         """F1 between each query's tags and those found, which may count in part."""
-        true = dense(self.known.membership[queries])
+        true = self.known.membership[queries]
         return np.asarray(2 * (found * true).sum(axis=1) / (found.sum(axis=1) + true.sum(axis=1)), float)
 
     def _sampled_auc(self, similarity: Similarity, features: Features) -> Array:

@@ -118,9 +118,8 @@ def test_a_slow_learner_races_only_if_it_keeps_up_on_a_few_rows(plug_in, monkeyp
             seen.append(task.labels.max() + 1)
             return {}
 
-    monkeypatch.setattr(
-        registry(), "offers", [each for each in registry().offers if each.name in ("auto", "neighbors")]
-    )
+    others = [each for each in registry().offers if each.kind != "learner" or each.name == "neighbors"]
+    monkeypatch.setattr(registry(), "offers", others)
     plug_in("learner", "slow", Slow)
     rng = np.random.default_rng(0)
     labels = rng.integers(15, size=450)

@@ -66,7 +66,7 @@ class Symphony:
         return _APPROACH + _breadth(effort)
 
     def work(self, count: int, dimensions: int, scanned: float) -> float:
-        return scanned * (400 + 3 * dimensions)
+        return scanned * (200 + 1.3 * dimensions)  # timed beside the built-in kinds
 
 
 def _breadth(effort: int) -> int:
