@@ -1,13 +1,16 @@
 """Load on `simsearch serve` over loopback: python benchmarks/service.py [--items N] [--seconds S]
 
-First, searches of one query (k = 10, with stored rows) take turns with an empty route of the same app. Then searches
-go on beside writes and retrains, while the server's memory is watched. Exits with 1 if a target is missed. Linux only.
+Searches of one query (k = 10, with stored rows) take turns with an empty route of the same app, and with a server that
+neither logs nor counts. Then they go on beside costly and abandoned requests, and last beside writes and retrains,
+while the server's memory is watched. Exits with 1 if a target is missed. Linux only.
 """
 
 import argparse
+import contextlib
 import json
 import os
 import re
+import select
 import selectors
 import socket
 import statistics
@@ -24,8 +27,8 @@ import numpy as np
 
 from simsearch import Collection
 
-CLIENTS, WIDTH, ROUNDS = 16, 16, 5
-LEAST_RATIO, MOST_GROWTH = 0.5, 1.1
+CLIENTS, WIDTH, ROUNDS, SHORT_ROUNDS = 16, 16, 7, 60
+LEAST_RATIO, MOST_GROWTH, MOST_OVERHEAD, MOST_SLOWDOWN = 0.5, 1.1, 0.1, 3
 SERVER = """
 import simsearch, simsearch.cli
 create_app = simsearch.create_app
@@ -41,7 +44,11 @@ def with_empty_route(*arguments, **options):
     return app
 
 simsearch.create_app = with_empty_route
-simsearch.cli.main()
+simsearch.cli.run()
+"""
+UNWATCHED = """
+import simsearch.service.app
+simsearch.service.app.Monitor = lambda app, **_: app
 """
 
 
@@ -53,18 +60,18 @@ def make_rows(count, seed):
     return rows.round(3), labels
 
 
-def encode(method, path, body=b""):
-    head = f"{method} {path} HTTP/1.1\r\nHost: localhost\r\n"
+def encode(method, path, body=b"", headers=""):
+    head = f"{method} {path} HTTP/1.1\r\nHost: localhost\r\n{headers}"
     if body:
         head += f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n"
     return f"{head}\r\n".encode() + body
 
 
-def load(port, requests, going):
+def load(port, requests, going, clients=CLIENTS):
     """(latencies, failures) of clients that each ask again once answered. Bare sockets keep them cheap."""
     latencies, failures = [], 0
     with selectors.DefaultSelector() as selector:
-        for _ in range(CLIENTS):
+        for _ in range(clients):
             client = socket.create_connection(("127.0.0.1", port))
             selector.register(client, selectors.EVENT_READ, [b"", time.perf_counter()])
             client.sendall(requests[0])
@@ -100,25 +107,96 @@ def megabytes(pid):
     return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
 
 
-def race(pid, port, routes, seconds):
-    """(the median ratio of search's requests/s to the empty route's, failures)."""
-    rates, spent, failures = {name: [] for name in routes}, {name: np.zeros(3) for name in routes}, 0
-    for _ in range(ROUNDS):
-        for name, requests in routes.items():
-            start, server, own = time.perf_counter(), server_seconds(pid), time.process_time()
-            end = start + seconds / ROUNDS / len(routes)
-            latencies, failed = load(port, requests, lambda end=end: time.perf_counter() < end)
+def race(contestants, seconds):
+    """(each one's requests/s in every round, failures). A contestant is a server and its requests."""
+    rates, spent, failures = {name: [] for name in contestants}, {name: np.zeros(2) for name in contestants}, 0
+    for _ in range(SHORT_ROUNDS):
+        for name, ((pid, port), requests) in contestants.items():
+            start, used = time.perf_counter(), server_seconds(pid)
+            latencies, failed = load(port, requests, lasting(seconds / SHORT_ROUNDS / len(contestants)))
             rates[name].append(len(latencies) / (time.perf_counter() - start))
-            spent[name] += len(latencies), server_seconds(pid) - server, time.process_time() - own
+            spent[name] += len(latencies), server_seconds(pid) - used
             failures += failed
-    for name, (count, server, own) in spent.items():
-        print(
-            f"{name:>7}: {statistics.median(rates[name]):7,.0f} requests/s; CPU per request: "
-            f"server {1e6 * server / count:.0f} µs, load generator {1e6 * own / count:.0f} µs"
-        )
-    ratios = np.divide(rates["search"], rates["empty"])
-    print(f"search / empty: {np.median(ratios):.2f} (rounds {ratios.min():.2f} to {ratios.max():.2f})")
-    return np.median(ratios), failures
+    for name, (count, used) in spent.items():
+        print(f"{name:>9}: {statistics.median(rates[name]):7,.0f} requests/s, {1e6 * used / count:.0f} µs of CPU each")
+    return rates, failures
+
+
+def lasting(seconds):
+    end = time.perf_counter() + seconds
+    return lambda: time.perf_counter() < end
+
+
+def ratio_of(name, first, second):
+    ratios = np.divide(first, second)
+    low, high = np.quantile(ratios, [0.25, 0.75])
+    print(f"{name}: {np.median(ratios):.2f} (half of the rounds: {low:.2f} to {high:.2f})")
+    return np.median(ratios)
+
+
+def pester(port, queries, stop, statuses):
+    """Keeps a large batch and a scan running at all times, and every 50 ms sends a scan and hangs up."""
+    batch = json.dumps({"queries": queries}).encode()
+
+    def scan():  # no two are alike, so that no answer is remembered
+        return json.dumps({"min_probability": 0.5 + time.perf_counter() % 1 / 10, "singles": False}).encode()
+
+    def ask(path, body):
+        while not stop.is_set():
+            with socket.create_connection(("127.0.0.1", port)) as client:
+                client.sendall(encode("POST", path, body(), "Connection: close\r\n"))
+                while not (select.select([client], [], [], 0.1)[0] or stop.is_set()):
+                    pass
+                if not stop.is_set():
+                    statuses.append(int(client.makefile("rb").read().split(maxsplit=2)[1]))
+
+    def abandon():
+        while not stop.is_set():
+            with socket.create_connection(("127.0.0.1", port)) as client:
+                client.sendall(encode("POST", "/dedupe", scan()))
+                stop.wait(0.05)
+
+    return [lambda: ask("/search", lambda: batch), lambda: ask("/dedupe", scan), abandon]
+
+
+def beside_costly(server, searches, queries, seconds, clients):
+    """(the ratio of the searches' 99th percentile to that of an idle server, failures)."""
+    pid, port = server
+    slow, statuses, failures = {"idle": [], "busy": []}, [], 0
+    for _ in range(ROUNDS):
+        for name in slow:
+            stop = threading.Event()
+            with ThreadPoolExecutor(3) as pool:
+                jobs = [pool.submit(job) for job in pester(port, queries, stop, statuses) if name == "busy"]
+                latencies, failed = load(port, searches, lasting(seconds / ROUNDS / 2), clients)
+                stop.set()
+            for job in jobs:
+                job.result()
+            slow[name].append(1000 * np.quantile(latencies, 0.99))
+            failures += failed
+        used = None
+        while used != (used := server_seconds(pid)):  # until the abandoned work has stopped
+            time.sleep(0.05)
+    idle, busy = map(statistics.median, slow.values())
+    print(f"{clients} clients: 99th percentile {idle:.1f} ms idle, {busy:.1f} ms beside {len(statuses)} costly answers")
+    return ratio_of("  busy / idle", slow["busy"], slow["idle"]), failures + sum(each != 200 for each in statuses)
+
+
+@contextlib.contextmanager
+def serving(folder, script, log):
+    """Yields (its process id, its port)."""
+    command = [sys.executable, "-c", script, "serve", folder, "--port", "0", "--writable"]
+    with log.open("w") as file:
+        server = subprocess.Popen(command, stderr=file, env=os.environ | {"SIMSEARCH_TOKEN": ""})
+    try:
+        while not (found := re.search(r":(\d+)/", log.read_text())):
+            if server.poll() is not None:
+                sys.exit(log.read_text())
+            time.sleep(0.1)
+        yield server.pid, int(found[1])
+    finally:
+        server.terminate()
+        server.wait()
 
 
 def churn(pid, port, searches, seconds):
@@ -161,30 +239,33 @@ def churn(pid, port, searches, seconds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--items", type=int, default=20_000)
-    parser.add_argument("--seconds", type=float, default=40, help="of each of the two parts")
+    parser.add_argument("--seconds", type=float, default=40, help="of each part")
     options = parser.parse_args()
     queries = make_rows(1000, 1)[0].tolist()
     searches = [encode("POST", "/search", json.dumps({"queries": [query], "k": 10}).encode()) for query in queries]
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
         rows, labels = make_rows(options.items, 0)
-        built = Collection.build(rows, label=labels, learner="neighbors", settings={"steps": 50}, path=folder)
+        built = Collection.build(rows, label=labels, learner="neighbors", settings={"steps": 50}, path=folder / "items")
         print(f"{len(built):,} items of {WIDTH} columns, {built.info()['index']} index, {CLIENTS} clients")
-        command = [sys.executable, "-c", SERVER, "serve", folder, "--port", "0", "--writable"]
-        environment = os.environ | {"SIMSEARCH_TOKEN": ""}
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as server:
-            try:
-                port = int(re.search(r":(\d+)/", server.stderr.readline())[1])
-                logged = (line for line in server.stderr if not line.endswith("...\n"))  # all but progress
-                threading.Thread(target=sys.stderr.writelines, args=[logged], daemon=True).start()
+        with (
+            serving(built.path, SERVER, folder / "log") as server,
+            serving(built.path, UNWATCHED + SERVER, folder / "unwatched") as unwatched,
+        ):
+            for _, port in (server, unwatched):
                 load(port, searches, lambda: False)
-                routes = {"empty": [encode("GET", "/empty")], "search": searches}
-                ratio, failed = race(server.pid, port, routes, options.seconds)
-                growth, more = churn(server.pid, port, searches, options.seconds)
-            finally:
-                server.terminate()
-                server.wait()
-    print(f"memory, last quarter / second: {growth:.2f}\nfailed requests: {failed + more}")
-    sys.exit(int(ratio < LEAST_RATIO or growth > MOST_GROWTH or failed + more > 0))
+            empty = [encode("GET", "/empty")]
+            contestants = {"empty": (server, empty), "search": (server, searches), "unwatched": (unwatched, searches)}
+            rates, failed = race(contestants, options.seconds)
+            ratio = ratio_of("search / empty", rates["search"], rates["empty"])
+            overhead = 1 - ratio_of("search / unwatched", rates["search"], rates["unwatched"])
+            busy = [beside_costly(server, searches, queries, options.seconds, clients) for clients in (1, CLIENTS)]
+            growth, more = churn(*server, searches, options.seconds)
+    slowdown = max(slowdown for slowdown, _ in busy)
+    failed += more + sum(failures for _, failures in busy)
+    print(f"memory, last quarter / second: {growth:.2f}\nfailed requests: {failed}")
+    missed = ratio < LEAST_RATIO, overhead >= MOST_OVERHEAD, slowdown > MOST_SLOWDOWN, growth > MOST_GROWTH, failed
+    sys.exit(int(any(missed)))
 
 
 if __name__ == "__main__":

@@ -6,7 +6,8 @@ from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
 Advance = Callable[[int], None]
-Display = Callable[[str, int | None], AbstractContextManager[Advance]]
+Display = Callable[[str, int | None, bool], AbstractContextManager[Advance]]
+"""Takes the arguments of `step`. It may raise an error, at a step or an advance, to stop the work."""
 
 logger = logging.getLogger("simsearch")
 display: ContextVar[Display | None] = ContextVar("display", default=None)
@@ -19,11 +20,14 @@ def note(message: str) -> None:
 
 @contextmanager
 def step(description: str, total: int | None = None, *, quiet: bool = False) -> Iterator[Advance]:
-    """Mark a stretch of work. Call the yielded function with the units done since the last call."""
+    """Mark a stretch of work. Call the yielded function with the units done since the last call.
+
+    A `quiet` step is expected to be too short for a line in a terminal.
+    """
     show = display.get()
-    if show is None or quiet:
+    if show is None:
         logger.debug("%s", description)
         yield lambda done: None
     else:
-        with show(description, total) as advance:
+        with show(description, total, quiet) as advance:
             yield advance

@@ -62,7 +62,7 @@ class Classes(LabelKind):
             probabilities = self._probability_of(imputed.neighbors, wanted).reshape(-1, imputed.completions)
             confidence[imputed.rows] = probabilities.mean(axis=1).clip(min=even)
         confidence -= np.maximum(confidence - even, 0) * (1 - np.exp(-neighbors.novelty))
-        return ClassAnswers(neighbors.labels[winners], confidence, self, neighbors, shares)
+        return ClassAnswers(neighbors.labels[winners], confidence, self, neighbors, shares, k)
 
     def _voter_weights(self, neighbors: Neighborhoods, k: int | None = None) -> Array:
         """Unless the user gave k, only so many vote that the nearest item's class could win, however small it is."""
@@ -194,6 +194,11 @@ class ClassAnswers(LabelAnswers):
     neighbors: Neighborhoods
     shares: Array
     """For each voter, its class's share of the vote."""
+    k: int | None
+    """The user's own."""
+
+    def voter_weights(self) -> Array:
+        return self.rule._voter_weights(self.neighbors, self.k)
 
     @property
     def codes(self) -> Array:

@@ -47,7 +47,8 @@ class Answers(ABC):
     def label_errors(self, given: Array, class_gaps: Array) -> tuple[Array, Array]:
         """(a mask of the given labels that these answers contradict, a score to rank those by).
 
-        `class_gaps` is how much higher each row scores with its nearest rows than with the nearest of its own class.
+        `class_gaps` is how much higher each row scores with its nearest rows than with the nearest of its own class
+        or, without classes, with the farthest of its neighbours.
         """
 
 
@@ -64,6 +65,10 @@ class LabelAnswers(Answers):
     @abstractmethod
     def probabilities_of(self, labels: Sequence[Hashable]) -> Array:
         """Of shape (queries, labels)."""
+
+    def voter_weights(self) -> Array | None:
+        """Each voter's share of the vote, where there is one vote. Tags have one each."""
+        return None
 
     def margins(self, baseline: Self, truth: Array, groups: Array | None) -> dict[str, float]:
         gains = exact_matches(self.labels, truth).astype(float) - exact_matches(baseline.labels, truth)

@@ -162,14 +162,17 @@ class TagAnswers(LabelAnswers):
         }
 
     def label_errors(self, given: Array, class_gaps: Array) -> tuple[Array, Array]:
-        """A row ranks by its least likely decision: a tag that it has, or one that it lacks."""
+        """A row ranks by its least likely decision: a tag that it has, or one that it lacks.
+
+        Many have a tag that no neighbour has. Of those, the first are the ones whose nearest rows stand out most.
+        """
         scores = []
         for tags, label in zip(self.ranked, given, strict=True):
             has = tags_in(label)
             against = [1 - tags.get(tag, 0.0) for tag in has]
             against += [probability for tag, probability in tags.items() if tag not in has]
             scores.append(max(against, default=0.0))
-        return ~exact_matches(self.labels, given), np.array(scores)
+        return ~exact_matches(self.labels, given), np.lexsort((class_gaps, np.array(scores))).argsort()
 
 
 def _votes(codes: Array, labels: Array) -> tuple[Array, Array, Array]:

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import simsearch
 from simsearch.cli import options
-from simsearch.cli.output import print_result, say, show_columns, show_table, stored_cell
+from simsearch.cli.output import print_result, report, say, show_columns, show_table, stored_cell
 from simsearch.cli.start import holds_predictor
 from simsearch.errors import SimsearchError
 
@@ -130,5 +130,40 @@ def audit(
     show_columns(columns, cut=True)
     say(
         f"\nThe {len(found):,} most doubted of {found.checked:,} labels; the neighbours disagree with "
-        f"{found.doubted:,} in all.\nSome are just hard cases, so read each row before you correct it with `update`."
+        f"{found.doubted:,} in all.\nSome are just hard cases, so read each row before you `confirm` or correct it."
     )
+
+
+def confirm(
+    folder: options.Folder,
+    ids: Annotated[list[str], Argument(metavar="ID...", help="The items whose labels you have checked.")],
+    label: Annotated[
+        list[str] | None, Option("--label", metavar="LABEL", help="Correct them to this first; repeats for tags.")
+    ] = None,
+    undo: Annotated[bool, Option("--undo", help="Take the confirmations back.")] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Store that labels are right, so that audit leaves them out."""
+    items = simsearch.Collection.open(folder)
+    count = items.confirm(ids, label=[_one_label(label, items)] * len(ids) if label else None, undo=undo)
+    sentence = f"{count:,} are no longer confirmed." if undo else f"Confirmed {count:,}. `audit` will not list them."
+    report(sentence, {"unconfirmed" if undo else "confirmed": count}, as_json)
+
+
+def _one_label(given: list[str], items: "simsearch.Collection") -> str | list[str]:
+    if items.info(thorough=False)["task"] == "tags":
+        return given
+    if len(given) > 1:
+        raise SimsearchError("Each item has one label here, so give --label once.")
+    return given[0]
+
+
+def confirmed(folder: options.Folder, as_json: options.Json = False, as_csv: options.Csv = False) -> None:
+    """List the items whose labels are confirmed."""
+    found = simsearch.Collection.open(folder).confirmed()
+    if print_result(found, as_json=as_json, as_csv=as_csv):
+        return
+    if not len(found):
+        say("No label is confirmed yet. `simsearch confirm` stores that one is right.")
+        return
+    show_columns({"id": found.ids.tolist(), "label": list(map(_label_cell, found.labels))}, cut=True)

@@ -46,23 +46,11 @@ def print_result(result: "Result", *, as_json: bool, as_csv: bool, **options: bo
 
 def _print_csv(result: "Result", **options: bool) -> None:
     """A file or a pipe gets the exact cells, in UTF-8 with CRLF. A terminal gets its control characters spelled out."""
-    from simsearch.collection.results import columns_of
-    from simsearch.tables.formats.printed import printed_lines
-    from simsearch.tables.values.respelling import printed
+    from simsearch.collection.results import csv_lines
 
-    def text(value: object) -> str:
-        return inert(printed(value)) if on_terminal else printed(value)
-
-    on_terminal = sys.stdout.isatty()
-    rows = result.rows(**options)
-    headers = columns_of(result, rows)
-    if not headers:
-        return
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
-    # A row leaves out fields.id where that is just its id.
-    cells = ([text(row.get(name, row.get(name.removeprefix("fields.")))) for name in headers] for row in rows)
-    sys.stdout.writelines(printed_lines(list(map(text, headers)), cells))
+    sys.stdout.writelines(csv_lines(result, inert if sys.stdout.isatty() else str, **options))
 
 
 def inert(text: str) -> str:
@@ -170,9 +158,10 @@ def show_facts(facts: Mapping[str, object]) -> None:
 
 
 @contextmanager
-def _bar(description: str, total: int | None) -> Iterator[progress.Advance]:
-    if not sys.stderr.isatty():
-        complain(f"{description}...")
+def _bar(description: str, total: int | None, quiet: bool) -> Iterator[progress.Advance]:
+    if quiet or not sys.stderr.isatty():
+        if not quiet:
+            complain(f"{description}...")
         yield lambda done: None
         return
     from rich.console import Console

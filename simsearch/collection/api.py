@@ -11,6 +11,7 @@ from simsearch.collection.audit import audit
 from simsearch.collection.build import build, connect
 from simsearch.collection.change import add, update
 from simsearch.collection.classify import classify
+from simsearch.collection.confirm import confirm, confirmed
 from simsearch.collection.dedupe import dedupe
 from simsearch.collection.evaluate import evaluate
 from simsearch.collection.export import Snapshot, batches, export
@@ -118,6 +119,8 @@ class Collection:
     classify = question(classify)
     predict = question(predict)
     audit = question(audit)
+    confirm = _write(confirm)
+    confirmed = question(confirmed)
     compare = question(compare)
     match = question(match)
     dedupe = question(dedupe)

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from simsearch.collection.confirm import confirmed_positions
 from simsearch.collection.results import Result, json_keys
 from simsearch.errors import SimsearchError, option
 from simsearch.filters import filtered
@@ -37,7 +40,7 @@ class Audit(Result):
 def audit(session: Session, n: int | None = 20, *, where: Where = None) -> Audit:
     """The n items whose labels are likeliest wrong; with None, all suspects. `where` narrows it to some items.
 
-    It is a five-fold cross-validation, so it takes longer than a build.
+    It is a five-fold cross-validation, so it takes longer than a build. A label that is confirmed is not listed.
     """
     from simsearch.evaluation.audit import find_label_errors
     from simsearch.learners.labels import Labels
@@ -55,15 +58,16 @@ def audit(session: Session, n: int | None = 20, *, where: Where = None) -> Audit
         raise SimsearchError("No two items share a label, so none can speak for or against another's.")
     trained = replace(state.trained, copies=None)  # a near copy with another label is the best evidence of an error
     errors = find_label_errors(Split.as_trained(state.table(positions), known, trained), trained)
-    rows = errors.rows[:n]
+    unsettled = np.flatnonzero(~np.isin(positions[errors.rows], confirmed_positions(state)))
+    rows, suggested, confidence, neighbors = (each[unsettled[:n]] for each in errors)
     return Audit(
         state.ids(positions[rows]),
         labels[rows],
-        errors.suggested[:n],
-        errors.confidence[:n],
-        state.ids(positions[errors.neighbors[:n]]),
+        suggested,
+        confidence,
+        state.ids(positions[neighbors]),
         checked=len(positions),
-        doubted=len(errors.rows),
+        doubted=len(unsettled),
     )
 
 

@@ -10,7 +10,7 @@ from simsearch import progress
 from simsearch.collection.edits import Edits, in_any, interleaved, read_changes
 from simsearch.encoders.costly import features_column
 from simsearch.errors import SimsearchError, listed, option
-from simsearch.numeric.arrays import Array, not_none, objects
+from simsearch.numeric.arrays import Array
 from simsearch.storage import folding
 from simsearch.storage.shard import Batch
 from simsearch.storage.state import Change, State
@@ -24,7 +24,7 @@ from simsearch.tables.table import HIDDEN
 from simsearch.tables.values.cells import shown
 
 _UNLIKE_FIRST_IDS = f"{HIDDEN}id"
-"""In `Table.given`: marks the items whose ids were generated while the first table's were not, or the reverse."""
+"""Marks the items whose ids were generated while the first table's were not, or the reverse."""
 _OUTGROWN_SHARE = 1 / 3  # of the items; a constant share keeps the cost of all refits in step with the rows written
 _FEW_ITEMS = 10
 _SAME_ENCODING = 1e-3  # a network's output varies with the batch
@@ -101,9 +101,9 @@ def with_new_items(
 
 def _new_items(dataset: Dataset, ids: Array, is_new: Array) -> Batch:
     rows = slice(None) if is_new.all() else np.flatnonzero(is_new)  # a slice needs no copy
-    table = dataset.table.take(rows)
-    if (dataset.ids is None) != began_numbered(dataset.schema):
-        table = replace(table, given={**table.given, _UNLIKE_FIRST_IDS: objects(["true"] * len(table))})
+    table = dataset.table.take(rows).with_mark(
+        _UNLIKE_FIRST_IDS, (dataset.ids is None) != began_numbered(dataset.schema)
+    )
     return Batch(ids[rows], None if dataset.labels is None else dataset.labels[rows], table)
 
 
@@ -113,7 +113,7 @@ def began_numbered(schema: Schema) -> bool:
 
 def _are_generated(ids: Array, items: Table, state: State) -> Array:
     could_be = np.array([id.isdecimal() and int(id) < state.next_id for id in ids.tolist()])
-    is_marked = not_none(items.given_column(_UNLIKE_FIRST_IDS))
+    is_marked = items.marked(_UNLIKE_FIRST_IDS)
     return np.asarray(could_be & (is_marked != began_numbered(state.ranker.schema)))
 
 

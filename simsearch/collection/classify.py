@@ -33,6 +33,8 @@ class Classification(Result):
     """The probability that the class, or the whole list, is right; 0 where it is unknown."""
     neighbors: Array
     """The ids of the items that voted, of shape (queries, k), nearest first."""
+    unfamiliar: Array
+    """Marks the queries that are less like the items than nearly all held-out rows were."""
     _names: list[str] | None = field(repr=False)
     _parts: tuple[tuple[Array, LabelAnswers], ...] = field(repr=False)
     """The answers to each part of the queries, with its rows."""
@@ -48,6 +50,15 @@ class Classification(Result):
         if isinstance(labels, str):
             raise SimsearchError(f"Give a list of labels, such as [{labels!r}].")
         return self._joined(lambda answers: answers.probabilities_of(labels))
+
+    def to_dicts(self, *, explain: bool = False) -> list[dict[str, Any]]:
+        """The lines of --json. With `explain`, a class also has `weights`: each neighbour's share of the vote."""
+        lines = super().to_dicts()
+        for rows, answers in self._parts:
+            if explain and (weights := answers.voter_weights()) is not None:
+                for row, own in zip(rows, weights.tolist(), strict=True):
+                    lines[row]["weights"] = own
+        return lines
 
     def _joined(self, read: Callable[[LabelAnswers], Array]) -> Array:
         return in_order([rows for rows, _ in self._parts], [[read(answers)] for _, answers in self._parts])[0]
@@ -89,16 +100,17 @@ def classify(
     decided = []
     arrays = []
     for rows, voters in parts:
-        answers = calibration.rule.decide(voters.neighbors(calibration, state.ranker, question.k), question.k)
+        found = voters.neighbors(calibration, state.ranker, question.k)
+        answers = calibration.rule.decide(found, question.k)
         assert isinstance(answers, LabelAnswers)
         unknown = _unknown(voters.unfiltered or voters, abstain)
         answers.labels[unknown] = None
         answers.confidence[unknown] = 0
         ids = state.ids(voters.positions[:, : question.k or calibration.rule.k])
         decided.append((rows, answers))
-        arrays.append((answers.labels, answers.confidence, ids))
-    labels, confidence, neighbors = in_order([rows for rows, _ in parts], arrays)
-    return Classification(labels, confidence, neighbors, names, tuple(decided))
+        arrays.append((answers.labels, answers.confidence, ids, np.asarray(found.novelty) > 0))
+    labels, confidence, neighbors, unfamiliar = in_order([rows for rows, _ in parts], arrays)
+    return Classification(labels, confidence, neighbors, unfamiliar, names, tuple(decided))
 
 
 def _unknown(voters: Voters, abstain: float | None) -> Array:

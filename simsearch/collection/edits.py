@@ -16,8 +16,11 @@ from simsearch.tables import Dataset, Schema, Table
 from simsearch.tables.edits import Stored, differing_rows
 from simsearch.tables.later import LaterRows
 from simsearch.tables.paths import paths_allowed
+from simsearch.tables.table import HIDDEN
 from simsearch.tables.values import lists
 
+CONFIRMED = f"{HIDDEN}confirmed"
+"""Marks the items whose label a person has confirmed. It lapses when the label or a feature changes."""
 _EXAMPLES = 1000  # of the stored items show how their numbers are written
 
 
@@ -80,6 +83,8 @@ class Edits:
             stored = _stored(self.state, self.positions[rows], embedded=not needs_encoding[rows[0]])
             masks = {name: mask[rows] for name, mask in self.changed.items() if stale[name][rows].any()}
             table = stored.table.updated(self.new.take(rows), masks)
+            is_as_confirmed = ~(needs_encoding | self.relabelled)[rows]
+            table = table.with_mark(CONFIRMED, table.marked(CONFIRMED) & is_as_confirmed)
             batches.append(replace(stored, table=table, labels=self.labels[rows]).embedded(self.state.ranker))
             groups.append(rows)
         return interleaved(batches, groups)

@@ -14,7 +14,7 @@ from simsearch.search.shaping import Ranking
 from simsearch.storage.state import State
 from simsearch.tables import Table, query_names
 
-_HITS_AT_ONCE = 1000  # whose stored rows are loaded together
+_HITS_AT_ONCE = 200  # whose stored rows are loaded together, in about a millisecond
 _LAZY = ("labels", "fields", "_shown")
 
 

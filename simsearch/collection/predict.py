@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from simsearch import progress
 from simsearch.answers.quantity import Quantity
 from simsearch.collection.results import Result, json_keys
 from simsearch.errors import SimsearchError, option, warn
@@ -39,6 +38,8 @@ class Prediction(Result):
     """The ids of the comparable items, of shape (queries, k), nearest first."""
     neighbor_values: Array
     """Their labels, of the same shape."""
+    unfamiliar: Array
+    """Marks the queries that are less like the items than nearly all held-out rows were."""
     _names: list[str] | None = field(repr=False)
 
     @property
@@ -61,12 +62,12 @@ def predict(
             f"Use classify, or build with {option('--task', 'regress')}."
         )
     if not rule.conformal:
-        progress.note("Too few rows were held out of training to calibrate the interval, so it is a rough guess.")
+        warn("Too few rows were held out of training to calibrate the interval, so it is a rough guess.")
     names, parts = gather(session, question)
     answers = [_answer(voters, rule, question.k) for _, voters in parts]
     predictions, low, high, neighbors, values, novelty = in_order([rows for rows, _ in parts], answers)
     _warn_of_far_queries(novelty > _FAR)
-    return Prediction(predictions, low, high, neighbors, values, names)
+    return Prediction(predictions, low, high, neighbors, values, novelty > 0, names)
 
 
 def _answer(voters: Voters, rule: Quantity, k: int | None) -> tuple[Array, ...]:
@@ -82,7 +83,9 @@ def _answer(voters: Voters, rule: Quantity, k: int | None) -> tuple[Array, ...]:
 
 
 def _warn_of_far_queries(far: Array) -> None:
-    if far.any():
+    if len(far) == 1 and far[0]:
+        warn("This query is far from every item, so do not trust its estimate. Check the units of its numbers.")
+    elif far.any():
         warn(
             f"{far.sum():,} of {len(far):,} queries are far from every item, so their intervals are wide. "
             f"The first is row {far.argmax()}: check the units of its numbers."

@@ -2,7 +2,7 @@
 
 import html
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -99,6 +99,21 @@ def with_none_for_nan(values: Array) -> list[float | None]:
 def columns_of(result: Result, rows: list[dict[str, Any]]) -> list[str]:
     """The names in some of a result's rows."""
     return list(dict.fromkeys(name for row in rows for name in row) or result._columns)
+
+
+def csv_lines(result: Result, escape: Callable[[str], str] = str, **options: bool) -> Iterator[str]:
+    """What --csv prints. `options` go to the result's `rows`."""
+    from simsearch.tables.formats.printed import printed_lines
+    from simsearch.tables.values.respelling import printed
+
+    def text(value: object) -> str:
+        return escape(printed(value))
+
+    rows = result.rows(**options)
+    if headers := columns_of(result, rows):
+        # A row leaves out fields.id where that is just its id.
+        cells = ([text(row.get(name, row.get(name.removeprefix("fields.")))) for name in headers] for row in rows)
+        yield from printed_lines(list(map(text, headers)), cells)
 
 
 def flat_row(line: dict[str, Any]) -> dict[str, Any]:

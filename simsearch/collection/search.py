@@ -169,7 +169,8 @@ def _blank_queries(state: State, queries: Table) -> Array | None:
         blank &= ~state.ranker.has_own_vector(queries)
     if not blank.any():
         return None
-    warn(f"Query {blank.argmax()} has only empty cells, so it has no hits.")
+    name = "This query" if len(blank) == 1 else f"Query {blank.argmax()}"
+    warn(f"{name} has only empty cells, so it has no hits.")
     return blank
 
 

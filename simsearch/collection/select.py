@@ -91,7 +91,10 @@ def select(
         positions = filtered.positions(state, conditions, offset, limit)
     else:
         positions = _sorted(state, filtered.positions(state, conditions), sort)[offset:][:limit]
-    total = filtered.count(state, conditions)
+    return page_of(state, positions, filtered.count(state, conditions))
+
+
+def page_of(state: State, positions: Array, total: int) -> Page:
     labels = state.labels(positions)
     left_to_fields = _left_to_fields(state.ranker.schema, labels)
     return Page(state.ids(positions), labels, state.fields(positions), total, left_to_fields)

@@ -1,19 +1,26 @@
 """What the service and `fit` need of a collection, beyond the public verbs."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
+import numpy as np
+
 from simsearch.collection.api import Collection, question
+from simsearch.collection.confirm import confirmed_positions
 from simsearch.collection.feedback import as_judgements
 from simsearch.errors import SimsearchError, collecting_warnings, warn
 from simsearch.model.ranker import Ranker
 from simsearch.numeric.arrays import cached
+from simsearch.numeric.pairs import unordered_keys
 from simsearch.search.explain import column_weights
 from simsearch.search.session import Session
-from simsearch.storage.judgements import row_keys
+from simsearch.storage.judgements import between_items, on_queries, row_keys
 from simsearch.storage.state import State
 from simsearch.tables import Table, query_names, read_named_queries
+from simsearch.tables.arguments import as_ids
+from simsearch.tables.pairs import IdPairs
 
 _Answer = TypeVar("_Answer")
 _EXAMPLES = 24  # the page offers a few, and takes the score of a typical item from all
@@ -74,10 +81,10 @@ def live_model(session: Session) -> int:
 
 
 @question
-def remembered(session: Session, name: str, asked: str, work: Callable[[], _Answer]) -> _Answer:
+def remembered(session: Session, name: str, asked: Hashable, work: Callable[[], _Answer]) -> _Answer:
     """The last answer under that name, and its warnings, if the question, the items and the model are the same."""
     cache = session.state.cache
-    last: tuple[str, _Answer, list[str]] | None = cache.get(name)
+    last: tuple[Hashable, _Answer, list[str]] | None = cache.get(name)
     if last is None or last[0] != asked:
         with collecting_warnings() as warnings:
             last = cache[name] = (asked, work(), warnings)
@@ -87,6 +94,43 @@ def remembered(session: Session, name: str, asked: str, work: Callable[[], _Answ
     return answer
 
 
+@question
+def standing_feedback(session: Session) -> tuple[IdPairs, ...]:
+    """The same objects for as long as no judgement changes."""
+    return tuple(session.store.feedback())
+
+
+@question
+def label_decisions(session: Session, ids: Any) -> list[tuple[Any, bool]]:
+    """Each item's label, as JSON has it, and whether that is confirmed."""
+    state = session.state
+    positions = state.require(as_ids(ids))
+    labels = [list(label) if isinstance(label, tuple) else label for label in state.labels(positions)]
+    return list(zip(labels, np.isin(positions, confirmed_positions(state)).tolist(), strict=True))
+
+
+@question
+def verdicts_on(session: Session, pairs: list[dict[str, Any]], query: Any) -> list[int]:
+    """1, -1, or 0 for none, for each pair: of two items or, with a query row, of that and the item `id_b`."""
+    state = session.state
+    standing = session.store.feedback()
+    second = state.require(as_ids([pair["id_b"] for pair in pairs]))
+    if query is None:
+        judged = between_items(state, standing)
+        keys = unordered_keys(judged.first, judged.second)
+        wanted = unordered_keys(state.require(as_ids([pair["id_a"] for pair in pairs])), second)
+    else:
+        judged = on_queries(state, standing, read_named_queries([query], state.ranker.schema, partial=True)[0])
+        keys, wanted = judged.second, second
+    verdicts = dict(zip(keys.tolist(), np.where(judged.similar, 1, -1).tolist(), strict=True))
+    return [verdicts.get(key, 0) for key in wanted.tolist()]
+
+
+def sole_writer(items: Collection) -> AbstractContextManager[None]:
+    """Within this, no other thread or process writes, so what is read still holds when this thread does."""
+    return items._store.writing()
+
+
 def _examples(state: State) -> list[dict[str, Any]]:
     if not state.live:
         return []
@@ -94,10 +138,10 @@ def _examples(state: State) -> list[dict[str, Any]]:
     return [{"id": id, "label": label} for id, label in zip(state.ids(some).tolist(), state.labels(some), strict=True)]
 
 
-def is_usable(items: Collection) -> bool:
-    """Whether it can embed an empty row. If not, its folder, plugin or text model is gone: no request is to blame."""
+def fault_of(items: Collection) -> SimsearchError | None:
+    """Why it cannot embed an empty row. Then its folder, plugin or text model is gone: no request is to blame."""
     try:
         items.transform([dict.fromkeys(live_ranker(items).schema.features)])
-    except SimsearchError:
-        return False
-    return True
+    except SimsearchError as error:
+        return error
+    return None

@@ -10,11 +10,11 @@ def _commands(module: str, *names: str) -> list[Entry]:
 COMMANDS_BY_JOB = {
     "Start": _commands("start", "demo", "build", "info", "evaluate"),
     "Find similar items": _commands("find", "query"),
-    "Get answers from neighbours": _commands("answer", "classify", "predict", "audit"),
+    "Get answers from neighbours": _commands("answer", "classify", "predict", "audit", "confirm", "confirmed"),
     "Match and de-duplicate": _commands("matching", "match", "dedupe", "compare"),
     "Teach": _commands("teach", "review", "suggest", "feedback", "judgements", "withdraw", "retrain", "rollback"),
     "Handle the items": _commands("items", "select", "add", "update", "remove", "sync"),
-    "Serve and extend": _commands("extend", "serve", "export", "plugins"),
+    "Serve and extend": _commands("serve", "serve", "backup") + _commands("extend", "export", "plugins"),
     "Predict with any similarity, without a collection": _commands("predictors", "fit", "goodness"),
 }
 """The headings of `simsearch --help`."""

@@ -3,6 +3,7 @@
 from simsearch.errors import require
 
 require("fastapi", "serve")
+require("prometheus_client", "serve")
 
 from simsearch.service.app import create_app  # noqa: E402
 

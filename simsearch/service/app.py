@@ -11,17 +11,18 @@ from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 
 import simsearch
-from simsearch import progress
 from simsearch.collection import Collection
-from simsearch.collection.serving import is_usable
+from simsearch.collection.serving import fault_of
 from simsearch.errors import SimsearchError, StaleError, StorageError
+from simsearch.service import logs
 from simsearch.service.bodies import Limits, Refusal
 from simsearch.service.guards import Gate, Guard
-from simsearch.service.routes import answers, feedback, items, matching, model, page, search
+from simsearch.service.monitoring import Monitor
+from simsearch.service.replies import FAILED
+from simsearch.service.routes import answers, feedback, items, labels, matching, model, operations, page, search
 from simsearch.service.routing import Routes
 
-_GROUPS = (search, answers, matching, items, feedback, model, page)
-_FAILED = "The server could not use the collection. Its log says why."
+_GROUPS = (search, answers, matching, items, labels, feedback, model, operations, page)
 
 
 def create_app(
@@ -36,14 +37,17 @@ def create_app(
     max_k: int = Limits.max_k,
     max_hits: int = Limits.max_hits,
     max_reply: int = Limits.max_reply,
+    max_query: int = Limits.max_query,
+    max_queue: int = Limits.max_queue,
 ) -> FastAPI:
     """An ASGI app that serves a collection, or the one in a folder. Run it, or mount it under any prefix.
 
     With a `token`, requests need it as a bearer token; without, they are taken only from loopback. If `public`, anyone
     may read, and that rule holds for writes alone. `allowed_hosts` are the names under which a proxy on this machine
-    forwards requests. The limits are on a body's bytes, a batch's entries, k, queries × k, and a reply's bytes.
+    forwards requests. The limits are on a body's bytes, a batch's entries, k, queries × k, a reply's bytes,
+    a query's characters, and the costly requests that may wait.
     """
-    limits = Limits(max_body, max_batch, max_k, max_hits, max_reply)
+    limits = Limits(max_body, max_batch, max_k, max_hits, max_reply, max_query, max_queue)
     hosts = (allowed_hosts,) if isinstance(allowed_hosts, str) else tuple(allowed_hosts)
     guard = Guard(writable, token, public, hosts)
     if not isinstance(collection, Collection):
@@ -60,7 +64,7 @@ def create_app(
         dependencies=[Depends(HTTPBearer(auto_error=False))] if token else None,  # only tells OpenAPI of the token
         generate_unique_id_function=lambda route: route.name,
     )
-    for kind in (HTTPException, SimsearchError, Exception):
+    for kind in (HTTPException, SimsearchError):
         app.add_exception_handler(kind, functools.partial(_refuse, collection))
 
     routes = Routes(collection, limits, guard, app.router)
@@ -68,17 +72,16 @@ def create_app(
         group.add_to(routes)
     app.include_router(routes.writes)
     app.add_middleware(Gate, guard=guard, open_paths=routes.open_paths)
+    app.add_middleware(Monitor, metrics=routes.metrics, routes=routes.paths)
     return app
 
 
 async def _refuse(collection: Collection, request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return JSONResponse({"message": error.detail}, error.status_code, error.headers)
-    if not isinstance(error, SimsearchError):  # the server goes on to log it
-        return JSONResponse({"message": _FAILED}, 500)
-    if isinstance(error, StorageError) or not await asyncio.to_thread(is_usable, collection):
-        progress.logger.error("%s", error)  # it names paths, so only the log may have it
-        return JSONResponse({"message": _FAILED}, 503)
+    if fault := error if isinstance(error, StorageError) else await asyncio.to_thread(fault_of, collection):
+        logs.server.error("%s", fault)  # it names paths, so only the log may have it
+        return JSONResponse({"message": FAILED}, 503)
     if isinstance(error, StaleError):
         return JSONResponse({"message": str(error)}, 409)
     status = 404 if "id" in request.path_params else 400

@@ -1,5 +1,6 @@
 """How a request's body is read, and the limits on its time and memory. Each group of routes has its own models."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Generic, Self, TypeVar
 
@@ -7,6 +8,7 @@ from fastapi import HTTPException, Request
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, WithJsonSchema, model_validator
 
 from simsearch.errors import SimsearchError
+from simsearch.tables import Schema
 
 # Collection checks rows and ids, and has better words for what is wrong with them.
 Row = Annotated[Any, WithJsonSchema({"type": ["object", "string", "array"], "description": "A row, text or vector."})]
@@ -14,6 +16,11 @@ Id = str | int
 Where = Annotated[
     dict[str, Any] | list[str | dict[str, Any]] | None, Field(examples=[{"region": "north", "price": {"<": 20}}])
 ]
+
+# A request with more than any of these is costly.
+FEW_QUERIES = 8
+FEW_HITS = 200
+_FEW_CHARACTERS = 4000
 
 _LONGEST_KEY_SHOWN = 80
 _Body = TypeVar("_Body", bound="Body")
@@ -27,6 +34,8 @@ class Limits:
     max_k: int = 1000
     max_hits: int = 50_000
     max_reply: int = 64 * 2**20
+    max_query: int = 100_000
+    max_queue: int = 32
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -36,7 +45,8 @@ class Limits:
     def __str__(self) -> str:
         return (
             f"At most {self.max_body:,} bytes in a body, {self.max_batch:,} entries in a batch, a k of {self.max_k:,}, "
-            f"and {self.max_hits:,} hits or {self.max_reply:,} bytes in a reply."
+            f"{self.max_query:,} characters in a query, {self.max_hits:,} hits or {self.max_reply:,} bytes in a reply, "
+            f"and {self.max_queue:,} costly requests waiting."
         )
 
     def check(self, count: int, k: int | None = None, offset: int = 0) -> None:
@@ -48,10 +58,23 @@ class Limits:
             raise HTTPException(400, f"k is {k:,}; the limit is {self.max_k:,}. Ask for fewer.")
         if k + offset > self.max_k:
             raise HTTPException(400, f"k and offset come to {k + offset:,}; the limit is {self.max_k:,}. Ask for less.")
-        if count * k > self.max_hits:
+        if (hits := count * (k + offset)) > self.max_hits:
             raise HTTPException(
-                413, f"That makes {count * k:,} hits; the limit is {self.max_hits:,}. Split the batch, or lower k."
+                413, f"That makes {hits:,} hits; the limit is {self.max_hits:,}. Split the batch, or lower k."
             )
+
+    def check_texts(self, queries: Sequence[Any], schema: Schema) -> None:
+        """Pictures come as text too, and cost the same at any length."""
+        pictures = schema.features_of("picture")
+        for query in queries:
+            if isinstance(query, dict):
+                query = [cell for name, cell in query.items() if name not in pictures]
+            elif pictures and not schema.features_of("text"):
+                continue
+            if (size := _characters(query)) > self.max_query:
+                raise HTTPException(
+                    413, f"A query has {size:,} characters; the limit is {self.max_query:,}. Send a shorter part of it."
+                )
 
     def check_reply(self, size: int) -> None:
         if size > self.max_reply:
@@ -67,6 +90,32 @@ class Body(BaseModel):
 
     def check(self, limits: Limits) -> None:
         """Refuse what is past the server's limits."""
+
+    @property
+    def query_rows(self) -> Sequence[Any]:
+        return ()
+
+    @property
+    def characters(self) -> int:
+        return sum(map(_characters, self.query_rows))
+
+    @property
+    def is_costly(self) -> bool:
+        """Whether it may take much longer than one short search."""
+        return len(self.query_rows) > FEW_QUERIES or self.characters > _FEW_CHARACTERS
+
+    @property
+    def logged_ids(self) -> Sequence[Id]:
+        return ()
+
+
+def _characters(value: object) -> int:
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        is_vector = set(map(type, value)) <= {int, float}  # which spares a call for each number
+        return 0 if is_vector else sum(map(_characters, value))
+    return len(value) if isinstance(value, str) else 0
 
 
 class Question(Body):
@@ -88,6 +137,14 @@ class Question(Body):
     @property
     def count(self) -> int:
         return len(self.queries or self.ids or ())
+
+    @property
+    def query_rows(self) -> Sequence[Any]:
+        return self.queries or ()
+
+    @property
+    def is_costly(self) -> bool:
+        return super().is_costly or self.count > FEW_QUERIES or self.count * (self.k or 1) > FEW_HITS
 
     def check(self, limits: Limits) -> None:
         limits.check(self.count, self.k)

@@ -1,21 +1,24 @@
 """Routes that answer queries. Small requests that arrive together share one call."""
 
 import asyncio
+import functools
 import itertools
 import time
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Awaitable, Callable, Hashable
 from typing import Any, Generic, TypeVar
+
+from fastapi import HTTPException, Request, Response
 
 from simsearch.collection.serving import read_together
 from simsearch.service import replies
 from simsearch.service.bodies import Question
+from simsearch.service.lanes import Lane
 from simsearch.service.replies import Lines
 from simsearch.service.routing import Routes
 
 _Question = TypeVar("_Question", bound=Question)
 
-_FEW_QUERIES = 8  # a request with more gains little from sharing a call, and would hold up the others
-
+_Found = TypeVar("_Found")
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
 _MOST_TOGETHER = 64  # a larger call saves no more, and makes its first job wait
@@ -27,42 +30,47 @@ def add_question(
     routes: Routes,
     path: str,
     body: type[_Question],
-    ask: Callable[[_Question, Any], Lines],
+    ask: Callable[[_Question, Any], _Found],
+    lines_of: Callable[[_Question, _Found], Lines],
     *,
     reply: Any,
     partial: bool = False,
 ) -> None:
     """`ask` takes a request's options and its queries (None for ids), which may lack columns if `partial`."""
 
-    def ask_together(questions: list[_Question]) -> Lines:
-        if len(questions) == 1:
-            return ask(questions[0], questions[0].queries)
-        table, names = read_together(routes.items, [question.queries for question in questions], partial=partial)
-        return _named(ask(questions[0], table), names)
+    def answer_together(questions: list[_Question]) -> list[Response]:
+        first = questions[0]
+        found = None
 
-    def answer_together(questions: list[_Question]) -> list[bytes]:
-        shared = replies.results(routes.items, routes.limits, lambda: ask_together(questions))
+        def work() -> Lines:
+            nonlocal found
+            if len(questions) == 1:
+                found = ask(first, first.queries)
+                return lines_of(first, found)
+            table, names = read_together(routes.items, [each.queries for each in questions], partial=partial)
+            found = ask(first, table)
+            return (line | {"query": name} for line, name in zip(lines_of(first, found), names, strict=True))
+
+        shared = replies.results(routes.items, routes.limits, work)
         if shared.warnings and len(questions) > 1:  # they may be any caller's, and may quote that caller's query
             return [answer_together([question])[0] for question in questions]
+        routes.metrics.count_answers(found)
         lines = iter(shared.lines)
-        return [shared._replace(lines=list(itertools.islice(lines, each.count))).encoded() for each in questions]
+        return [shared._replace(lines=list(itertools.islice(lines, each.count))).response() for each in questions]
 
-    batcher = Batcher(answer_together)
+    def respond(question: _Question) -> Response:
+        return answer_together([question])[0]
 
-    async def answer(question: _Question) -> bytes:
-        if question.count > _FEW_QUERIES:
-            return await routes.results(routes.long_reads, lambda: ask_together([question]))
-        if not question.queries:
-            return await routes.results(None, lambda: ask_together([question]))
+    answer_alone = routes.in_lane(respond)
+    batcher = Batcher(answer_together, routes.lanes.cheap, path)
+
+    def answer(request: Request, question: _Question) -> Awaitable[Response]:
+        if question.is_costly or not question.queries:
+            return answer_alone(request, question)
         options = repr(vars(question) | {"queries": None})
-        return await batcher.submit(options, question)
+        return batcher.submit(options, question)
 
-    routes.quick_read(path, body, answer, described_by=ask, reply=reply)
-
-
-def _named(lines: Lines, names: list[str]) -> Iterator[dict[str, Any]]:
-    for line, name in zip(lines, names, strict=True):
-        yield line | {"query": name}
+    routes.post(path, body, answer, described_by=ask, reply=reply)
 
 
 class Batcher(Generic[_Job, _Result]):
@@ -72,8 +80,10 @@ class Batcher(Generic[_Job, _Result]):
     While a key's jobs are quicker than passing the interpreter between threads, they run on the loop itself.
     """
 
-    def __init__(self, work: Callable[[list[_Job]], list[_Result]]) -> None:
+    def __init__(self, work: Callable[[list[_Job]], list[_Result]], lane: Lane, route: str) -> None:
         self._work = work
+        self._lane = lane
+        self._route = route
         self._waiting: dict[Hashable, list[tuple[_Job, asyncio.Future[_Result]]]] = {}
         self._quick: set[Hashable] = set()
         self._tasks: set[asyncio.Task[None]] = set()  # the loop holds tasks only weakly
@@ -81,6 +91,7 @@ class Batcher(Generic[_Job, _Result]):
     def submit(self, key: Hashable, job: _Job) -> asyncio.Future[_Result]:
         loop = asyncio.get_running_loop()
         key = (loop, key)
+        self._lane.admit(len(self._waiting.get(key, ())))
         future = loop.create_future()
         if key not in self._waiting:
             self._waiting[key] = []
@@ -96,11 +107,7 @@ class Batcher(Generic[_Job, _Result]):
             while waiting:
                 taken = waiting[:_MOST_TOGETHER]
                 del waiting[:_MOST_TOGETHER]
-                jobs = [job for job, _ in taken]
-                if key in self._quick:
-                    outcomes = self._timed(key, jobs, time.perf_counter)
-                else:
-                    outcomes = await asyncio.to_thread(self._timed, key, jobs, time.thread_time)
+                outcomes = await self._outcomes(key, [job for job, _ in taken])
                 for (_, future), outcome in zip(taken, outcomes, strict=True):
                     if future.cancelled():
                         continue
@@ -111,12 +118,21 @@ class Batcher(Generic[_Job, _Result]):
         finally:
             del self._waiting[key]
 
+    async def _outcomes(self, key: Hashable, jobs: list[_Job]) -> list[_Result | Exception]:
+        if key in self._quick:
+            return self._timed(key, jobs, time.perf_counter)
+        try:
+            return await self._lane.run(self._route, functools.partial(self._timed, key, jobs, time.thread_time))
+        except HTTPException as full:
+            return [full] * len(jobs)
+
     def _timed(self, key: Hashable, jobs: list[_Job], clock: Callable[[], float]) -> list[_Result | Exception]:
         start = clock()
         outcomes = self._attempt(jobs)
         if len(self._quick) > _MOST_KEYS:
             self._quick.clear()
-        if clock() - start < _QUICK_SECONDS * len(jobs):
+        is_refused = any(isinstance(outcome, Exception) for outcome in outcomes)  # which says nothing of the cost
+        if not is_refused and clock() - start < _QUICK_SECONDS * len(jobs):
             self._quick.add(key)
         else:
             self._quick.discard(key)

@@ -1,8 +1,7 @@
-"""Turns a function of a request's body into a route: the body is read within limits, and the work runs off the loop."""
+"""Turns a function of a request's body into a route: the body is read within limits, and the work runs in a lane."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from concurrent.futures import Executor, ThreadPoolExecutor
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, TypeVar
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -10,15 +9,15 @@ from fastapi.routing import APIRoute
 
 from simsearch.collection import Collection
 from simsearch.collection.results import Result
-from simsearch.service import bodies, replies
+from simsearch.collection.serving import live_model, live_ranker
+from simsearch.service import bodies, logs, replies
 from simsearch.service.bodies import Body, Limits
 from simsearch.service.guards import Guard
-from simsearch.service.replies import Lines
+from simsearch.service.lanes import Lane, Lanes, unless_abandoned
+from simsearch.service.monitoring import Metrics, client_of, route_of
+from simsearch.service.replies import Facts, Lines
 
 _Body = TypeVar("_Body", bound=Body)
-Facts = dict[str, Any]
-
-_LONG_READS_AT_ONCE = 2  # the others queue, which bounds their memory and keeps short reads moving
 
 
 class _DirectRoute(APIRoute):
@@ -39,9 +38,12 @@ class Routes:
         """Those that give no data, and need no token."""
         self.reads = reads
         self.writes = APIRouter(dependencies=[Depends(guard.check_write)], include_in_schema=guard.writable)
-        self.long_reads = ThreadPoolExecutor(_LONG_READS_AT_ONCE)
-        self._scans = ThreadPoolExecutor(1)
-        self.writer = ThreadPoolExecutor(1)  # writes are serial anyway; waiting here, they hold no reader's thread
+        self.lanes = Lanes.with_room(limits.max_queue)
+        self.metrics = Metrics(items, self.lanes)
+
+    @property
+    def paths(self) -> set[str]:
+        return {getattr(route, "path_format", "") for route in (*self.reads.routes, *self.writes.routes)}
 
     def read(
         self,
@@ -50,20 +52,29 @@ class Routes:
         work: Callable[[_Body], Result | Lines],
         *,
         reply: Any = None,
-        scan: bool = False,
+        lane: Lane | None = None,
     ) -> None:
-        """A POST that gives results. A `scan` goes through the whole collection, and may take minutes."""
+        """A POST that gives results. Without a `lane`, each request's size chooses one."""
 
-        async def answer(given: _Body) -> bytes:
-            return await self.results(self._scans if scan else self.long_reads, lambda: work(given))
+        def respond(given: _Body) -> Response:
+            return replies.results(self.items, self.limits, lambda: work(given)).response()
 
-        self.quick_read(path, body, answer, described_by=work, reply=reply)
+        self.post(path, body, self.in_lane(respond, lane), described_by=work, reply=reply)
 
-    def quick_read(
+    def in_lane(
+        self, respond: Callable[[_Body], Response], lane: Lane | None = None
+    ) -> Callable[[Request, _Body], Awaitable[Response]]:
+        def answer(request: Request, given: _Body) -> Awaitable[Response]:
+            chosen = lane or (self.lanes.costly if given.is_costly else self.lanes.cheap)
+            return unless_abandoned(request, chosen.run(route_of(request.scope), lambda: respond(given)))
+
+        return answer
+
+    def post(
         self,
         path: str,
         body: type[_Body],
-        answer: Callable[[_Body], Awaitable[bytes]],
+        answer: Callable[[Request, _Body], Awaitable[Response]],
         *,
         described_by: Callable[..., Any],
         reply: Any = None,
@@ -78,36 +89,51 @@ class Routes:
             **_description(described_by, body),
         )
 
-    def write(
-        self, method: str, path: str, body: type[_Body], work: Callable[[_Body], Facts], *, queued: bool = True
+    def write(self, method: str, path: str, body: type[_Body], work: Callable[[_Body], Facts]) -> None:
+        """A route behind the guard."""
+
+        def answer(request: Request, given: _Body) -> Awaitable[Response]:
+            return self.written(request, lambda: work(given), given.logged_ids)
+
+        self.guarded(method, path, body, answer, described_by=work)
+
+    def guarded(
+        self,
+        method: str,
+        path: str,
+        body: type[_Body],
+        answer: Callable[[Request, _Body], Awaitable[Response]],
+        *,
+        described_by: Callable[..., Any],
     ) -> None:
-        """A route behind the guard. Work that takes the writer's lock for only part of its time is not `queued`."""
+        self.writes.add_api_route(
+            path, self._endpoint(body, answer), methods=[method], **_description(described_by, body)
+        )
 
-        async def answer(given: _Body) -> bytes:
-            return await self.facts(self.writer if queued else None, lambda: work(given))
+    async def written(
+        self, request: Request, work: Callable[[], Facts], ids: Sequence[object] = (), lane: Lane | None = None
+    ) -> Response:
+        """A write that has arrived is made and logged, even if its client hangs up."""
+        route = route_of(request.scope)
 
-        self.writes.add_api_route(path, self._endpoint(body, answer), methods=[method], **_description(work, body))
+        def logged() -> Facts:
+            facts = work()
+            named = facts.get("ids", ids)
+            logs.log_write(request.method, route, facts, named, live_model(self.items), client_of(request.scope))
+            return facts
 
-    async def results(self, threads: Executor | None, work: Callable[[], Result | Lines]) -> bytes:
-        loop = asyncio.get_running_loop()
-        answer = await loop.run_in_executor(threads, replies.results, self.items, self.limits, work)
-        return answer.encoded()
-
-    async def facts(self, threads: Executor | None, work: Callable[[], Facts]) -> bytes:
-        return await asyncio.get_running_loop().run_in_executor(threads, replies.facts, self.items, work)
+        return await asyncio.shield((lane or self.lanes.writes).run(route, lambda: replies.facts(self.items, logged)))
 
     def _endpoint(
-        self, body: type[_Body], answer: Callable[[_Body], Awaitable[bytes]]
+        self, body: type[_Body], answer: Callable[[Request, _Body], Awaitable[Response]]
     ) -> Callable[[Request], Awaitable[Response]]:
         async def endpoint(request: Request) -> Response:
             given = await bodies.read(request, body, self.limits)
-            return json_response(await answer(given))
+            if given.characters > self.limits.max_query:
+                self.limits.check_texts(given.query_rows, live_ranker(self.items).schema)
+            return await answer(request, given)
 
         return endpoint
-
-
-def json_response(encoded: bytes) -> Response:
-    return Response(encoded, media_type="application/json")
 
 
 def _description(work: Callable[..., Any], body: type[Body]) -> dict[str, Any]:

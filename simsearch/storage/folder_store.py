@@ -113,7 +113,10 @@ class FolderStore:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """Be the one writer, which the methods that write need."""
+        """Be the one writer, which the methods that write need. The thread that is may ask again."""
+        if self._writing.writer is not None:
+            yield
+            return
         with self._hold() as folder, self._locked(folder):
             check_present(folder.path)
             with folder.catalog.reading() as transaction:  # a writer does not trust `head`

@@ -31,7 +31,7 @@ class MemoryStore:
         self._state: State
         self._records: tuple[IdPairs, ...] = ()
         self._judged: tuple[tuple[IdPairs, ...], list[IdPairs]] = ((), [])
-        self._locks: dict[int, threading.Lock] = {}
+        self._locks: dict[int, threading.RLock] = {}
 
     def state(self) -> State:
         return self._state
@@ -56,9 +56,9 @@ class MemoryStore:
         return replace(dataset, table=dataset.table.take(every_row))
 
     @property
-    def _lock(self) -> threading.Lock:
+    def _lock(self) -> threading.RLock:
         """Each process has its own, since a forked child must not wait on its parent's."""
-        return self._locks.setdefault(os.getpid(), threading.Lock())
+        return self._locks.setdefault(os.getpid(), threading.RLock())
 
     @contextmanager
     def writing(self) -> Iterator[None]:

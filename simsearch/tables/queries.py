@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from simsearch.errors import SimsearchError
-from simsearch.numeric.arrays import Array, not_none, objects
+from simsearch.numeric.arrays import Array, objects
 from simsearch.tables.blanks import blank_rows
 from simsearch.tables.formats.memory import as_list
 from simsearch.tables.paths import refusing_paths
@@ -24,7 +24,7 @@ from simsearch.tables.values.cells import MAX_CELL, RawColumn, shown, text_of
 from simsearch.tables.values.numerals import LARGEST
 
 _ENDS_IN_SUFFIX = re.compile(r"\.\w+$")  # other texts need no reader loaded
-_BARE = f"{HIDDEN}bare"  # in `Table.given`: marks the queries that came as strings
+_BARE = f"{HIDDEN}bare"  # marks the queries that came as strings
 _SIMPLE_NUMBERS = {int, float, type(None)}
 
 
@@ -91,9 +91,7 @@ def _with_bare_texts(queries: Table, schema: Schema, strings: list[bool] | bool 
     if "text" in texts:
         bare = bare | blank_rows(queries, tuple(name for name in schema.features if name != "text"))
         others |= {name: np.where(bare, others["text"], others[name]) for name in texts}
-    return replace(
-        queries, others=others, given={**queries.given, _BARE: np.where(bare, np.array("true", object), np.array(None))}
-    )
+    return replace(queries, others=others).with_mark(_BARE, bare)
 
 
 def are_bare_texts(queries: Table, columns: list[str]) -> Array:
@@ -102,7 +100,7 @@ def are_bare_texts(queries: Table, columns: list[str]) -> Array:
         return np.zeros(len(queries), bool)
     first = queries.column(columns[0])
     if len(columns) == 1:
-        return np.asarray(first.astype(bool) & not_none(queries.given_column(_BARE)))
+        return np.asarray(first.astype(bool) & queries.marked(_BARE))
     return np.asarray(
         np.logical_and.reduce([first.astype(bool), *(queries.column(name) == first for name in columns[1:])])
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from simsearch.numeric.arrays import Array, Features, objects
+from simsearch.numeric.arrays import Array, Features, not_none, objects
 from simsearch.tables.values.cells import ColumnType
 from simsearch.tables.values.floats import narrowed, stacked
 
@@ -51,6 +51,17 @@ class Table:
 
     def given_column(self, name: str) -> Array:
         return self.given[name] if name in self.given else np.full(len(self), None)
+
+    def marked(self, mark: str) -> Array:
+        """A mask of the rows that have a mark: a hidden name in `given`, which stays with a row wherever it goes."""
+        return not_none(self.given_column(mark))
+
+    def with_mark(self, mark: str, mask: Array | bool) -> "Table":
+        """These rows, of which just those in the mask have the mark."""
+        given = {name: cells for name, cells in self.given.items() if name != mark}
+        if np.any(mask):
+            given[mark] = objects([None, "true"])[np.broadcast_to(mask, len(self)).astype(int)]
+        return replace(self, given=given)
 
     def take(self, rows: Array | slice) -> "Table":
         others = {name: cells[rows] for name, cells in self.others.items()}

@@ -1,5 +1,10 @@
+import os
+import re
 import socket
+import subprocess
+import sys
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -41,3 +46,38 @@ def serving():
     for server, thread in running:
         server.should_exit = True
         thread.join()
+
+
+@pytest.fixture
+def until():
+    """Waits for something that another thread or process brings about, and returns it."""
+
+    def wait(outcome):
+        deadline = time.monotonic() + 60
+        while not (found := outcome()):
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+        return found
+
+    return wait
+
+
+@pytest.fixture
+def serve(tmp_path, until):
+    """Runs `simsearch serve` with the token "secret". Returns the process, with its `address` and its `log` file."""
+    servers = []
+
+    def start(folder, *options):
+        log = tmp_path / f"log-{len(servers)}"
+        command = [sys.executable, "-m", "simsearch", "serve", folder, "--port", "0", *options]
+        with log.open("w") as file:
+            server = subprocess.Popen(command, stderr=file, env=os.environ | {"SIMSEARCH_TOKEN": "secret"})
+        servers.append(server)
+        server.log = log
+        server.address = until(lambda: re.search(r"(http://127\.0\.0\.1:\d+)/", log.read_text()))[1]
+        return server
+
+    yield start
+    for server in servers:
+        server.kill()
+        server.wait()

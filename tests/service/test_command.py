@@ -1,8 +1,5 @@
-import os
-import re
+import json
 import socket
-import subprocess
-import sys
 
 import httpx
 import pytest
@@ -10,25 +7,23 @@ import pytest
 from simsearch.service.bodies import Limits
 
 
-def test_serve_answers_takes_its_token_from_the_environment_and_stops_cleanly(items):
-    command = [sys.executable, "-m", "simsearch", "serve", items.path, "--port", "0", "--writable"]
-    environment = os.environ | {"SIMSEARCH_TOKEN": "secret"}
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as server:
-        try:
-            address = re.search(r"http://127\.0\.0\.1:\d+", server.stderr.readline())[0]
-            with httpx.Client(base_url=address, trust_env=False, timeout=60) as client:
-                items.remove("n/0")
-                assert client.get("/items/n/1").status_code == 401
-                client.headers["authorization"] = "Bearer secret"
-                assert client.get("/health").json() == {"items": 119}
-                assert client.delete("/items/n/1").status_code == 200
-                refusal = client.post("/search", content='{"queries": [{"a": 1}], "min_score": NaN}')
-                assert refusal.json()["message"].startswith("min_score")
-                assert client.get("/info").json()["limits"] == vars(Limits())
-            server.terminate()
-            assert (server.wait(60), server.stderr.read()) == (0, "")
-        finally:
-            server.kill()
+def test_serve_answers_takes_its_token_from_the_environment_logs_and_stops_cleanly(items, serve):
+    server = serve(items.path, "--writable", "--log-format", "json")
+    with httpx.Client(base_url=server.address, trust_env=False, timeout=60) as client:
+        items.remove("n/0")
+        assert client.get("/items/n/1").status_code == 401
+        client.headers["authorization"] = "Bearer secret"
+        assert client.get("/health").json() == {"items": 119}
+        assert client.delete("/items/n/1").status_code == 200
+        refusal = client.post("/search", content='{"queries": [{"a": 1}], "min_score": NaN}')
+        assert refusal.json()["message"].startswith("min_score")
+        assert client.get("/info").json()["limits"] == vars(Limits())
+        assert "simsearch_items 118.0" in client.get("/metrics").text
+    server.terminate()
+    assert server.wait(60) == 0
+    start, *lines = map(json.loads, server.log.read_text().splitlines())
+    assert start["message"].startswith("Serving 120 items")
+    assert [line.get("status", "written") for line in lines] == [401, 200, "written", 200, 400, 200, 200]
 
 
 @pytest.mark.parametrize("option", [("--host", "0.0.0.0"), ("--host", ""), ("--allow-host", "search.example")])

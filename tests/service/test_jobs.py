@@ -83,3 +83,27 @@ def test_a_reply_past_the_limit_is_refused():
         reply = client.post(path, json=body)
         assert (reply.status_code, "30,000 bytes" in reply.json()["message"]) == (413, True)
     assert len(results(client, "/search", queries=[[1]] * 3, fields=False)) == 3
+
+
+def test_a_decision_is_refused_unless_it_replaces_what_its_sender_saw(client, items, rows):
+    def status(path, **body):
+        return client.post(path, json=body).status_code
+
+    for side, more in [({"id_a": "n/1"}, {}), ({}, {"query": ROW})]:
+        pair = side | {"id_b": "n/2"}
+        assert [status("/feedback", pairs=[pair], was=[0], **more) for _ in range(2)] == [200, 409]
+        assert [status("/withdraw", pairs=[pair], was=[was], **more) for was in (-1, 1, 1)] == [409, 200, 409]
+    was = [[rows[1]["kind"], False]]
+    assert [status("/confirm", ids=["n/1"], labels=["new"], was=was) for _ in range(2)] == [200, 409]
+    assert results(client, "/confirmed", fields=False) == [{"id": "n/1", "label": "new"}]
+
+
+def test_the_clusters_download_as_the_shell_prints_them(tmp_path, cli):
+    names = [f"{first} {last}" for first in ("Ada", "=Boris", "Chen", "Zoë") for last in ("Okafor", "Lind", "Quispe")]
+    items = Collection.build([*names, "Ada Okafor."], path=tmp_path / "items")
+    client = TestClient(create_app(items))
+    for options in ([], ["--merged"]):
+        printed = cli("dedupe", items.path, "--csv", *options).out
+        assert client.post("/dedupe.csv", json={"merged": bool(options)}).content.decode("utf-8-sig") == printed
+    items.feedback([("0", "12", False)])
+    assert results(client, "/dedupe", singles=False) == []

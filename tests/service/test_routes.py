@@ -236,7 +236,15 @@ def test_the_servers_faults_name_no_path(items, monkeypatch, caplog):
 
 
 def test_limits_are_stated_and_kept(items):
-    limits = {"max_body": 500, "max_batch": 3, "max_k": 5, "max_hits": 12, "max_reply": 9000}
+    limits = {
+        "max_body": 500,
+        "max_batch": 3,
+        "max_k": 5,
+        "max_hits": 12,
+        "max_reply": 9000,
+        "max_query": 30,
+        "max_queue": 2,
+    }
     client = TestClient(create_app(items, writable=True, **limits))
     assert client.get("/info").json()["limits"] == limits
     assert client.post("/search", json={"queries": [ROW] * 3, "k": 4}).status_code == 200
@@ -246,6 +254,10 @@ def test_limits_are_stated_and_kept(items):
         (client.post("/feedback", json={"query": ROW, "pairs": [{"id_b": "n/1"}] * 4}), 413, "is 3"),
         (client.post("/classify", json={"queries": [ROW], "k": 6}), 400, "is 5"),
         (client.post("/search", json={"queries": [ROW] * 3, "k": 5}), 413, "is 12"),
+        (client.post("/search", json={"queries": [ROW] * 3, "k": 1, "offset": 4}), 413, "is 12"),
+        (client.post("/search", json={"queries": [{"a": "1" * 20, "b": ["1" * 11]}], "k": 1}), 413, "31 characters"),
+        (client.post("/match", json={"queries": ["x" * 31]}), 413, "31 characters"),
+        (client.post("/feedback", json={"query": "x" * 31}), 413, "31 characters"),
         (client.post("/search", content=b"{}", headers={"content-length": "501"}), 413, "500 bytes"),
         (client.post("/search", content=iter([b" " * 300] * 2)), 413, "500 bytes"),
     ]:
@@ -262,6 +274,7 @@ def test_openapi_describes_what_is_served_under_a_prefix(items):
     assert set(write["paths"]) - set(read["paths"]) == {
         "/items",
         "/remove",
+        "/confirm",
         "/feedback",
         "/withdraw",
         "/retrain",

@@ -12,7 +12,7 @@ import xxhash
 from simsearch.encoders.text import grams
 from simsearch.encoders.text.grams import Grams
 from simsearch.encoders.text.spelling import folded
-from simsearch.numeric.arrays import Array, Features, concatenate
+from simsearch.numeric.arrays import Array, Features, concatenate, factorize
 
 _MOST_GRAMS = 100_000
 _SPARE_BUCKETS = 4096  # shared by grams outside the vocabulary, so that new words still match each other
@@ -52,7 +52,9 @@ class Ngrams:
         return widths
 
     def encode(self, values: Array, state: Mapping[str, Any]) -> Features:
-        return concatenate([self._encode_batch(batch, state) for batch in grams.batches(values)])
+        distinct, codes = factorize(values)  # an explanation repeats the query's text in many rows
+        encoded = concatenate([self._encode_batch(batch, state) for batch in grams.batches(distinct)])
+        return encoded if len(distinct) == len(values) else encoded[codes]
 
     def vocabulary(self, state: Mapping[str, Any]) -> list[slice]:
         """The features that stand for grams of the fitted texts."""

@@ -1,5 +1,6 @@
 """Preparing queries for a search by column: their scaled features, and their words."""
 
+import functools
 import itertools
 from collections.abc import Container
 
@@ -84,6 +85,7 @@ def text_source(ranker: Ranker, queries: Table, combine: Combine) -> TextSource:
 
 
 def _sought(retrieval: Retrieval, schema: Schema, queries: Table, combine: Combine) -> list[list[Sought]]:
+    @functools.cache  # an explanation repeats the query's text in many rows
     def seek(column: str, text: str | None, cosine_share: float, word_share: float) -> Sought:
         lexicon = retrieval.words[column]
         return Sought(column, lexicon.query(text or ""), cosine_share * (lexicon.grams is not None), word_share)

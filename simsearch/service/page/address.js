@@ -18,5 +18,19 @@ export function currentPlace() {
 export function go(screen, state) {
   const before = location.hash;
   location.hash = addressOf(screen, state);
-  if (location.hash === before) dispatchEvent(new Event("hashchange"));
+  if (location.hash !== before) return;
+  history.replaceState(null, "");
+  dispatchEvent(new Event("hashchange"));
+}
+
+/** Notes what the present screen has come to show, with no step for Back. */
+export function amend(changes) {
+  const { screen, state } = currentPlace();
+  history.replaceState(history.state, "", addressOf(screen, { ...state, ...changes }));
+}
+
+/** A key for the present step of the browser's history. It is the same after Back, or a reload. */
+export function currentStep() {
+  if (!history.state) history.replaceState(`step ${Date.now()} ${Math.random()}`, "");
+  return history.state;
 }

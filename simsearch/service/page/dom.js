@@ -40,24 +40,36 @@ export function acting(action) {
 }
 
 export function showError(message) {
-  $("error").textContent = message;
+  $("message").textContent = message;
   $("error").hidden = false;
-  $("error").focus();
+  $("message").focus();
 }
 
-/** Each is shown once, until the screen is left. */
-export function showWarnings(messages) {
-  const shown = [...$("warnings").children].map((line) => line.textContent);
-  fill($("warnings"), ...[...new Set([...shown, ...messages])].map((message) => el("p", "", message)));
+/** Adds to a list those that it lacks. */
+export function showWarnings(list, messages = []) {
+  const shown = [...list.children].map((line) => line.textContent);
+  list.append(...messages.filter((message) => !shown.includes(message)).map((message) => el("p", "", message)));
 }
 
+/** The second click of a double click does nothing, since it would land on whatever the first has brought up. */
 export function button(name, action, className = "") {
-  return el("button", { type: "button", className, onclick: acting(action) }, name);
+  const act = acting(action);
+  return el("button", { type: "button", className, onclick: (event) => event.detail < 2 && act(event) }, name);
+}
+
+/** A control under its name. */
+export function labelled(name, control, className = "") {
+  return el("div", `field ${className}`, el("span", { title: name, ariaHidden: "true" }, name), control);
+}
+
+/** What a screen shows when it has nothing to list. */
+export function nothing(title, ...lines) {
+  return el("div", "welcome stack", heading(title), ...lines.map((line) => (typeof line === "string" ? el("p", "quiet", line) : line)));
 }
 
 /** Three cells of a `.bars` grid. `length` is from 0 to 1. */
-export function bar(name, length, value, kind = "") {
-  const line = el("div", `bar ${kind}`);
+export function bar(name, length, value) {
+  const line = el("div", "bar");
   line.style.width = `${100 * length}%`;
   return [el("span", { title: name }, name), line, el("span", "", value)];
 }

@@ -1,7 +1,10 @@
 // Filters made from controls. A condition is [column, comparison, value].
 
-import { button, el, fill } from "./dom.js";
-import { info } from "./server.js";
+import { namesOfType, typesByColumn } from "./columns.js";
+import { acting, button, el, fill } from "./dom.js";
+import { pickOne } from "./pickers.js";
+import { valuesOf } from "./server.js";
+import { text } from "./words.js";
 
 const EQUALITY = { "=": "is", "!=": "is not" };
 const COMPARISONS = {
@@ -11,15 +14,18 @@ const COMPARISONS = {
   category: { ...EQUALITY, contains: "contains" },
   tokens: { "=": "includes", "!=": "does not include" },
 };
+const PICKED = ["category", "tokens"];
 
 /** Returns the controls, and a function that reads them. */
-export function filterControls(conditions = []) {
-  const list = el("div", "stack", ...conditions.map(conditionControls));
-  const add = button("Add a filter", () => {
-    list.append(conditionControls([]));
+export async function filterControls(conditions = []) {
+  const rows = await Promise.all(conditions.map(conditionControls));
+  const list = el("div", "stack", ...rows.map((row) => row.node));
+  const add = button("Add a filter", async () => {
+    rows.push(await conditionControls([]));
+    list.append(rows.at(-1).node);
     list.lastChild.firstChild.focus();
   });
-  const read = () => [...list.children].map((row) => [...row.querySelectorAll("select, input")].map((control) => control.value));
+  const read = () => rows.filter((row) => list.contains(row.node)).map((row) => row.read()).filter(([, , value]) => text(value));
   return { node: el("div", "stack filters", list, add), read };
 }
 
@@ -28,30 +34,47 @@ export function whereOf(conditions = []) {
   return { $and: conditions.map(([name, comparison, value]) => ({ [name]: { [comparison]: value } })) };
 }
 
-function typesByColumn() {
-  const types = { ...info.columns, ...info.other_columns };
-  if (info.task) types[info.label_column ?? "label"] = { regress: "number", tags: "tokens" }[info.task] ?? "category";
-  return Object.fromEntries(Object.entries(types).filter(([, type]) => type in COMPARISONS));
-}
-
-function conditionControls([name, chosen, value = ""]) {
-  const types = typesByColumn();
-  const column = el("select", { ariaLabel: "Filter field" }, ...Object.keys(types).map((each) => new Option(each, each)));
+async function conditionControls([name, chosen, given]) {
+  const names = namesOfType(...Object.keys(COMPARISONS));
+  const column = el("select", { ariaLabel: "Filter field" }, ...names.map((each) => new Option(each, each)));
   const comparison = el("select", { ariaLabel: "Filter comparison" });
-  const input = el("input", { ariaLabel: "Filter value", value });
-  column.onchange = () => {
-    const type = types[column.value];
-    fill(comparison, ...Object.entries(COMPARISONS[type] ?? {}).map(([sign, words]) => new Option(words, sign)));
-    input.type = type === "date" ? "date" : "text";
-  };
-  if (name in types) column.value = name;
-  column.onchange();
+  const slot = el("div", "value");
+  const type = () => typesByColumn()[column.value];
+  let value;
+
+  function offerComparisons() {
+    fill(comparison, ...Object.entries(COMPARISONS[type()] ?? {}).map(([sign, words]) => new Option(words, sign)));
+  }
+
+  async function offerValue(start) {
+    const asked = column.value;
+    slot.inert = true;
+    const counts = PICKED.includes(type()) && comparison.value in EQUALITY && (await valuesOf(asked));
+    if (asked !== column.value) return;
+    value = counts ? pickOne("Filter value", counts, start) : typedValue(type(), start);
+    fill(slot, value.node);
+    slot.inert = false;
+  }
+
+  if (names.includes(name)) column.value = name;
+  offerComparisons();
   if (chosen) comparison.value = chosen;
+  await offerValue(given);
+  column.onchange = acting(() => {
+    offerComparisons();
+    return offerValue(null);
+  });
+  comparison.onchange = acting(() => offerValue(value.read()));
   const remove = button("×", () => {
-    row.parentNode.nextSibling.focus();
-    row.remove();
+    node.parentNode.nextSibling.focus();
+    node.remove();
   });
   remove.ariaLabel = "Remove this filter";
-  const row = el("div", "condition", column, comparison, input, remove);
-  return row;
+  const node = el("div", "condition", column, comparison, slot, remove);
+  return { node, read: () => [column.value, comparison.value, value.read()] };
+}
+
+function typedValue(type, start) {
+  const node = el("input", { ariaLabel: "Filter value", type: ["date", "number"].includes(type) ? type : "text", step: "any", value: text(start) });
+  return { node, read: () => node.value };
 }

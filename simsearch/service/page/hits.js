@@ -1,41 +1,100 @@
-// A card for each hit: how close it is, its fields, and why it is here.
+// A search's hits in a table, under the query: how close each is, and in which fields.
 
-import { bar, el } from "./dom.js";
-import { fields, itemLink, labelTag } from "./items.js";
-import { markButtons } from "./marks.js";
+import { amend } from "./address.js";
+import { fieldColumns, idColumn, labelColumns, wordsOf } from "./cells.js";
+import { pairDecision, verdictButtons } from "./decisions.js";
+import { el, fill } from "./dom.js";
+import { info } from "./server.js";
+import { sorted, table } from "./table.js";
 import { percent } from "./words.js";
 
-const CLOSENESS_WORDS = [[0.95, "Nearly the same"], [0.7, "Very close"], [0.4, "Close"], [0.15, "Somewhat close"], [0, "Not close"]];
-const REASONS_FOR = 3;
-const LEAST_REASON = 0.02; // of the strongest
+const STRONG_EFFECT = 0.25; // of the strongest
+const SHORTEST_SHARED_WORD = 3;
 
-/** `usual` is the score of an item picked at random, and `options` go with the link to each hit's own search. */
-export function hitCards(hits, { query, options, usual, marks }) {
-  const best = hits[0].score <= 0 ? 0 : Math.max(1, hits[0].score); // minus a distance, or else a cosine or more
+/** `query` is an item, or only {fields}. `usual` is the score of an item picked at random. */
+export function hitsTable(sections, { query, search, usual, side, verdicts }) {
+  const hits = sections.flatMap((section) => section.items);
+  const ofHits = (column) => ({ ...column, cell: (item) => (item === query ? [] : column.cell(item)) });
+  const { k, where, distinct } = search;
+  const fields = fieldColumns([query, ...hits], (item, name) => item !== query && sharedWith(query, name));
+  const tone = tones(hits);
+  const columns = [
+    idColumn({ k, where, distinct }),
+    ...labelColumns([query, ...hits]),
+    ofHits(closenessColumn(hits, usual)),
+    hits.some((hit) => hit.weight) && ofHits(voteColumn()),
+    hits.some((hit) => hit.passage) && ofHits({ name: "Best passage", kind: "passage", cell: passage }),
+    ...fields.map((column) => ({ ...column, tone: (item) => tone(item, column.name) })),
+    (info.writable || verdicts.size > 0) && ofHits(verdictColumn(side, verdicts)),
+  ].filter(Boolean);
+
+  const node = el("div", "stack hits");
+  const legend = hits.some((hit) => hit.explanation) &&
+    el("p", "legend quiet", el("span", "near", "Makes it alike"), el("span", "far", "Sets it apart"));
+
+  function show(sort) {
+    const inOrder = sections.map((section) => ({ ...section, items: sorted(section.items, columns, sort) }));
+    fill(node, table(columns, [{ className: "query", items: [query] }, ...inOrder], { sort, onSort }), legend);
+  }
+
+  function onSort(sort, name) {
+    const scrolled = node.querySelector(".frame").scrollLeft;
+    amend({ sort });
+    show(sort);
+    node.querySelector(".frame").scrollLeft = scrolled;
+    [...node.querySelectorAll("th button")].find((each) => each.textContent === name).focus();
+  }
+
+  show(search.sort);
+  return node;
+}
+
+function sharedWith(query, name) {
+  const asked = wordsOf(info.columns[name] === "text" ? query.fields[name] : "");
+  return (word) => word.length >= SHORTEST_SHARED_WORD && asked.has(word);
+}
+
+/** Whether a field does much to draw a hit near, or to push it away. */
+function tones(hits) {
   const effects = hits.flatMap((hit) => Object.values(hit.explanation ?? {}));
-  const strongest = effects.reduce((most, effect) => Math.max(most, Math.abs(effect)), 0);
-  return hits.map((hit) => {
-    const top = el("div", "top", itemLink(hit.id, options), labelTag(hit.label), closeness(hit.score, usual, best), ...markButtons(marks, hit.id));
-    const passage = hit.passage && el("blockquote", "", hit.passage);
-    const why = hit.explanation && reasons(hit.explanation, strongest);
-    return el("li", why ? "panel hit" : "panel hit bare", top, passage, fields(hit, query), why);
-  });
+  const least = STRONG_EFFECT * effects.reduce((most, effect) => Math.max(most, Math.abs(effect)), 0);
+  return (hit, name) => {
+    const effect = hit.explanation?.[name] ?? 0;
+    if (Math.abs(effect) <= least) return "";
+    return effect > 0 ? "near" : "far";
+  };
 }
 
-function closeness(score, usual, best) {
-  const share = usual < best ? Math.max(0, (score - usual) / (best - usual)) : Number(score >= best);
-  const [, words] = CLOSENESS_WORDS.find(([least]) => share >= least);
+function closenessColumn(hits, usual) {
+  const top = Math.max(...hits.map((hit) => hit.score ?? -Infinity));
+  const best = top <= 0 ? 0 : Math.max(1, top); // minus a distance, or else a cosine or more
   const title = "100% is the same as the search, and 0% is no closer than an item picked at random";
-  return el("span", { className: "closeness quiet", title }, `${words} · ${percent(share)}`);
+
+  function cell({ score }) {
+    if (score === undefined) return [];
+    const share = usual < best ? Math.max(0, (score - usual) / (best - usual)) : Number(score >= best);
+    const node = el("span", { className: "meter", title }, percent(share));
+    node.style.setProperty("--share", share);
+    return [node];
+  }
+
+  return { name: "Closeness", kind: "closeness", value: (hit) => hit.score, cell };
 }
 
-/** The fields that draw a hit nearest, and the one that pushes it away most. */
-function reasons(explanation, strongest) {
-  const effects = Object.entries(explanation).filter(([, effect]) => Math.abs(effect) > strongest * LEAST_REASON);
-  effects.sort((first, second) => second[1] - first[1]);
-  const alike = effects.filter(([, effect]) => effect > 0).slice(0, REASONS_FOR);
-  const unlike = effects.filter(([, effect]) => effect < 0).slice(-1);
-  return el("div", "bars why",
-    ...alike.flatMap(([name, effect]) => bar(name, effect / strongest, "alike")),
-    ...unlike.flatMap(([name, effect]) => bar(name, -effect / strongest, "unlike", "far")));
+function voteColumn() {
+  return { name: "Vote", kind: "number", value: (hit) => hit.weight, cell: ({ weight }) => [weight && (weight < 0.01 ? "<1%" : percent(weight))] };
+}
+
+function verdictColumn(side, verdicts) {
+  const cell = ({ id }) => [verdictButtons(pairDecision(side, id, verdicts.get(id)), "Similar", "Different")];
+  return { name: "Verdict", kind: "decision", cell };
+}
+
+function passage(hit) {
+  if (!hit.passage) return [];
+  const letters = [...hit.passage]; // the marks count code points
+  const cuts = [0, ...(hit.marks ?? []).flat(), letters.length];
+  const pieces = cuts.slice(1).map((end, place) => letters.slice(cuts[place], end).join(""));
+  const place = [hit.heading, hit.page ? `page ${hit.page}` : hit.line && `line ${hit.line}`].filter(Boolean).join(" · ");
+  return [el("p", "place", place), el("blockquote", "", ...pieces.map((piece, number) => (number % 2 ? el("mark", "", piece) : piece)))];
 }

@@ -1,84 +1,83 @@
 // The screen "Check labels": labels that similar items disagree with, to confirm or correct.
 
-import { acting, button, el, fill, heading } from "./dom.js";
-import { fields, itemLink, labelTag } from "./items.js";
-import { call, info, itemsById, results } from "./server.js";
-import { text } from "./words.js";
+import { fieldColumns, idColumn, itemLink, labelColumns, labelTags } from "./cells.js";
+import { labelColumn } from "./columns.js";
+import { choiceButtons, labelDecision } from "./decisions.js";
+import { acting, el, fill, heading, nothing } from "./dom.js";
+import { pickOne, pickSome } from "./pickers.js";
+import { heldResults, queue } from "./queue.js";
+import { info, itemsById, results, valuesOf } from "./server.js";
+import { table } from "./table.js";
+import { count, text } from "./words.js";
 
-const PAGE = 20;
 const NEIGHBOURS = 3;
-const CONFIRMED = `simsearch confirmed ${location.pathname}`; // confirming changes no item, so this browser remembers it
 
-export async function labelsScreen() {
-  const known = confirmed();
-  const doubted = await results("audit", { n: Math.min(PAGE + known.size, info.limits.max_batch) });
-  const doubts = doubted.filter((doubt) => !known.has(keyOf(doubt))).slice(0, PAGE);
-  if (!doubts.length) return el("div", "stack centred", heading("No label looks wrong"));
-  const items = await itemsById(doubts.flatMap((doubt) => [doubt.id, ...doubt.neighbors.slice(0, NEIGHBOURS)]));
-  return el("div", "stack centred",
-    heading("Labels that may be wrong"),
-    el("p", "quiet", "Similar items are labelled otherwise. The most doubtful come first."),
-    ...doubts.map((doubt) => doubtCard(doubt, items)));
+const inWords = (label) => text(label) || "no tag";
+const sameLabel = (first, second) => text([first].flat().sort()) === text([second].flat().sort());
+
+export async function labelsScreen(state) {
+  const most = info.limits.max_batch;
+  const doubts = await heldResults("audit", { n: most }, state);
+  const entries = new Map(doubts.map((doubt) => [doubt.id, { ...doubt, key: doubt.id, isDecided: false }]));
+  for (const { id, label } of await results("confirmed", { fields: false })) {
+    entries.set(id, { id, label, neighbors: [], ...entries.get(id), key: id, isDecided: true });
+  }
+  if (!entries.size) return nothing("No label looks wrong");
+
+  const { page, tally, recount, onward } = queue("labels", state, [...entries.values()]);
+  const [items, known] = await Promise.all([
+    itemsById(page.flatMap((doubt) => [doubt.id, ...doubt.neighbors.slice(0, NEIGHBOURS)])),
+    valuesOf(labelColumn()),
+  ]);
+  const cards = page.filter((doubt) => items.has(doubt.id)).map((doubt) => doubtCard(doubt, items, known, recount));
+  return el("div", "stack",
+    heading(doubts.length ? `${doubts.length < most ? "" : "The first "}${count(doubts.length, "label")} that may be wrong` : "No label looks wrong"),
+    doubts.length > 0 && el("p", "quiet", "Similar items are labelled otherwise. The most doubtful come first."),
+    tally,
+    ...cards,
+    onward);
 }
 
-function doubtCard(doubt, items) {
+function doubtCard(doubt, items, known, recount) {
+  const item = items.get(doubt.id);
+  const decided = labelDecision(item);
   const neighbours = doubt.neighbors.slice(0, NEIGHBOURS).map((id) => items.get(id)).filter(Boolean);
-  const lines = neighbours.map((item) => el("div", "neighbour", el("div", "top", itemLink(item.id), labelTag(item.label)), fields(item)));
-  return el("div", "panel stack doubt",
-    el("div", "wrap", itemLink(doubt.id), "is labelled", labelTag(doubt.label), "but looks like", labelTag(doubt.suggested) || "none"),
-    fields(items.get(doubt.id)),
-    el("details", "", el("summary", "quiet", "Similar items"), ...lines),
-    info.writable && choices(doubt));
-}
-
-function choices(doubt) {
-  const node = el("div", { className: "wrap", tabIndex: -1 });
-  const relabel = (label) => call("items", { items: [{ [info.label_column ?? "label"]: label }], ids: [doubt.id] }, "PATCH");
-
-  function settle(words, takeBack) {
-    const undo = async () => {
-      await takeBack();
-      ask();
-      node.focus();
-    };
-    fill(node, words, button("Undo", undo));
-    node.focus();
-  }
-
-  async function correct(label) {
-    await relabel(label);
-    settle(`Changed to “${text(label)}”.`, () => relabel(doubt.label));
-  }
-
-  function keep() {
-    remember(doubt, true);
-    settle("Kept. This browser will not ask again.", () => remember(doubt, false));
-  }
-
-  function ask() {
-    const other = el("input", { ariaLabel: "Another label", placeholder: info.task === "tags" ? "a | b" : "Another label", required: true });
-    const typed = () => (info.task === "tags" ? other.value.split("|").map((tag) => tag.trim()) : other.value.trim());
-    fill(node,
-      button(`Change to ${text(doubt.suggested) || "none"}`, () => correct(doubt.suggested), "primary"),
-      button("Keep as it is", keep),
-      el("form", { className: "row", onsubmit: acting(() => correct(typed())) }, other, el("button", "", "Change")));
-  }
-
-  ask();
+  const now = el("span", "");
+  const [label] = labelColumns([]);
+  const columns = [idColumn(), { ...label, cell: (each) => (each === item ? [now] : label.cell(each)) }, ...fieldColumns([item, ...neighbours])];
+  const suggestion = "suggested" in doubt ? [" looks like ", ...labelTags(inWords(doubt.suggested))] : [];
+  const node = el("div", "stack doubt",
+    el("div", "titled", el("p", "", itemLink(doubt.id), ...suggestion), info.writable && choices(doubt, decided)),
+    table(columns, [{ className: "query", items: [item] }, { title: "Most like it", items: neighbours }]),
+    info.writable && another(decided, known));
+  decided.watch(node, () => {
+    fill(now, ...labelTags(decided.value.label, decided.value.confirmed));
+    doubt.isDecided = decided.value.confirmed;
+    recount();
+  });
   return node;
 }
 
-function keyOf(doubt) {
-  return JSON.stringify([doubt.id, doubt.label]);
+function choices(doubt, decided) {
+  const choice = (words, label) => ({ name: words, value: { label, confirmed: true }, className: "yes" });
+  const offered = [choice(`Keep ${inWords(doubt.label)}`, doubt.label)];
+  if ("suggested" in doubt) offered.unshift(choice(`Change to ${inWords(doubt.suggested)}`, doubt.suggested));
+  return choiceButtons(decided, offered, {
+    isChosen: ({ label }) => decided.value.confirmed && sameLabel(label, decided.value.label),
+    none: () => ({ label: doubt.label, confirmed: false }),
+  });
 }
 
-function confirmed() {
-  return new Set(JSON.parse(localStorage.getItem(CONFIRMED) ?? "[]"));
-}
+function another(decided, known) {
+  const picker = info.task === "tags"
+    ? pickSome("Tags", known, decided.value.label, { other: "A new tag…" })
+    : pickOne("Another label", known, null, { other: "A new label…" });
 
-function remember(doubt, isConfirmed) {
-  const keys = confirmed();
-  if (isConfirmed) keys.add(keyOf(doubt));
-  else keys.delete(keyOf(doubt));
-  localStorage.setItem(CONFIRMED, JSON.stringify([...keys]));
+  function save() {
+    if (picker.read() === null) throw new Error("Choose a label first.");
+    return decided.set({ label: picker.read(), confirmed: true });
+  }
+
+  const form = el("form", { className: "row top", onsubmit: acting(save) }, picker.node, el("button", "", "Save"));
+  return el("details", "another", el("summary", "quiet", "Something else"), form);
 }

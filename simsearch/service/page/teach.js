@@ -1,69 +1,117 @@
 // The screen "Teach": the pairs most worth asking about, one at a time.
 
 import { go } from "./address.js";
-import { button, el, fill, heading, reveal } from "./dom.js";
-import { sideBySide } from "./items.js";
-import { call, info, itemsById, results } from "./server.js";
+import { idColumn, labelColumns } from "./cells.js";
+import { pairDecision, verdictsOn } from "./decisions.js";
+import { againstEachOther } from "./differences.js";
+import { button, el, fill, heading } from "./dom.js";
+import { passedOn } from "./queue.js";
+import { info, itemsById, results } from "./server.js";
 import { count } from "./words.js";
 
 const ROUND = 10;
 
-export async function teachScreen() {
-  const pairs = await results("suggest", { n: ROUND });
-  const items = await itemsById(pairs.flatMap((pair) => [pair.id_a, pair.id_b]));
-  const screen = el("div", "stack centred");
-  const answers = []; // 1, -1, or 0 for a pair that was skipped
-  let busy = false; // a second key must not answer the same pair again
+let round = null; // it outlasts a visit to another screen
 
-  const idsAt = (place) => ({ id_a: pairs[place].id_a, id_b: pairs[place].id_b });
+const keyOf = (pair) => JSON.stringify([pair.id_a, pair.id_b].sort());
+
+export async function teachScreen() {
+  const skipped = passedOn("teach");
+  if (!round || round.place >= round.pairs.length) round = await newRound(skipped.keys);
+  const { pairs, steps } = round;
+  const title = heading();
+  const body = el("div", "stack");
+  const choices = { Y: choice("Yes", "Y", () => answer(1), "primary"), N: choice("No", "N", () => answer(-1)), S: choice("Skip", "S", skip) };
+  const back = choice("Undo", "U", undo);
+  let decided = null;
+  let isBusy = false; // a second key must not answer the same pair again
 
   async function answer(label) {
-    if (label) await call("feedback", { pairs: [{ ...idsAt(answers.length), label }] });
-    answers.push(label);
+    await decided.set({ label });
+    steps.push({ place: round.place++, decided });
+  }
+
+  function skip() {
+    skipped.keys.add(keyOf(pairs[round.place]));
+    skipped.save();
+    steps.push({ place: round.place++ });
   }
 
   async function undo() {
-    if (answers.at(-1)) await call("withdraw", { pairs: [idsAt(answers.length - 1)] });
-    answers.pop();
+    const step = steps.at(-1);
+    try {
+      await step.decided?.undo();
+    } finally {
+      if (!step.decided?.canUndo) steps.pop(); // undone, or somebody else's by now
+    }
+    skipped.keys.delete(keyOf(pairs[step.place]));
+    skipped.save();
+    round.place = step.place;
   }
 
   function choice(name, key, action, className) {
     const node = button(name, async () => {
-      if (busy) return;
-      busy = true;
-      await action().finally(() => (busy = false));
-      show();
-      reveal(screen.firstChild);
+      if (isBusy) return;
+      isBusy = true;
+      try {
+        await action();
+      } finally {
+        await show().finally(() => (isBusy = false));
+      }
     }, className);
     node.ariaKeyShortcuts = key;
     node.append(" ", el("kbd", { ariaHidden: "true" }, key));
     return node;
   }
 
-  function show() {
-    const back = answers.length > 0 && choice("Undo", "U", undo);
-    const pair = pairs[answers.length];
-    if (!pair) return fill(screen, ...ending(answers.filter(Boolean).length, pairs.length, back));
-    return fill(screen,
-      heading(info.task ? "Are these two of one kind?" : "Are these two the same?"),
-      el("p", "quiet", `Pair ${answers.length + 1} of ${pairs.length}. These would teach the model most. Differences are marked.`),
-      el("div", "panel", sideBySide([items.get(pair.id_a), items.get(pair.id_b)])),
-      el("div", "wrap choices",
-        choice("Yes", "Y", () => answer(1), "primary"),
-        choice("No", "N", () => answer(-1)),
-        choice("Skip", "S", () => answer(0)),
-        back));
+  /** Passes over the pairs that somebody has answered, or has removed an item of, since the round began. */
+  async function nextOpenPair() {
+    for (; round.place < pairs.length; round.place++) {
+      const { id_a: id, id_b: other } = pairs[round.place];
+      const [items, verdicts] = await Promise.all([itemsById([id, other]), verdictsOn({ id })]);
+      if (items.size === 2 && !verdicts.has(other)) return [items.get(id), items.get(other)];
+    }
+    return null;
   }
 
-  show();
-  return screen;
+  async function show() {
+    const items = await nextOpenPair();
+    for (const each of Object.values(choices)) each.disabled = !items;
+    back.disabled = !steps.length;
+    if (!items) return end();
+    decided = pairDecision({ id: items[0].id }, items[1].id);
+    fill(title, info.task ? "Are these two of one kind?" : "Are these two the same?");
+    return fill(body,
+      el("p", { className: "quiet", role: "status" }, `Pair ${round.place + 1} of ${pairs.length}. These would teach the model most. Differences are marked.`),
+      sideBySide(items));
+  }
+
+  function end() {
+    function again() {
+      skipped.keys.clear();
+      skipped.save();
+      go("teach");
+    }
+
+    const unskip = skipped.keys.size > 0 && button(`Ask the ${skipped.keys.size} skipped again`, again);
+    fill(title, pairs.length ? `${count(steps.filter((step) => step.decided).length, "answer")} saved` : "Nothing left to ask");
+    fill(body,
+      el("p", "quiet", "The model learns from the answers when it is retrained. After that, it has better questions to ask."),
+      el("div", "wrap", button("Go to retrain", () => go("model"), "primary"), pairs.length > 0 && button("More pairs", () => go("teach")), unskip));
+  }
+
+  await show();
+  return el("div", "stack centred teach", title, body, el("div", "choices", ...Object.values(choices), back));
 }
 
-function ending(answered, asked, back) {
-  if (!asked) return [heading("Nothing left to ask"), el("p", "quiet", "Every pair that is in doubt has been judged.")];
-  return [
-    heading(`${count(answered, "answer")} saved`),
-    el("p", "quiet", "The model learns from them when it is retrained. After that, it has better questions to ask."),
-    el("div", "wrap", button("Go to retrain", () => go("model"), "primary"), button("More pairs", () => go("teach")), back),
-  ];
+async function newRound(skipped) {
+  const suggested = await results("suggest", { n: Math.min(ROUND + skipped.size, info.limits.max_batch) });
+  return { pairs: suggested.filter((pair) => !skipped.has(keyOf(pair))).slice(0, ROUND), place: 0, steps: [] };
+}
+
+/** A field to each row, which suits two items on any screen. */
+function sideBySide(items) {
+  const rows = [idColumn(), ...labelColumns(items), ...againstEachOther(items)].map((column) =>
+    el("tr", "", el("th", { scope: "row" }, column.name), ...items.map((item) => el("td", column.tone?.(item), ...column.cell(item)))));
+  return el("div", "frame", el("table", "sides", ...rows));
 }

@@ -1,12 +1,12 @@
-"""Answers from neighbours: a label, a quantity, and the labels that look wrong."""
+"""Answers from neighbours: a label, or a quantity."""
 
 from typing import Any
 
 from pydantic import BaseModel, Field
 
-from simsearch.collection.results import Result
-from simsearch.collection.serving import remembered
-from simsearch.service.bodies import Body, Limits, Question, Results, Where
+from simsearch.collection.classify import Classification
+from simsearch.collection.predict import Prediction
+from simsearch.service.bodies import Question, Results
 from simsearch.service.questions import add_question
 from simsearch.service.replies import Lines
 from simsearch.service.routing import Routes
@@ -14,6 +14,7 @@ from simsearch.service.routing import Routes
 
 class Classify(Question):
     abstain: float | None = Field(None, ge=0, lt=1, description="The share of known queries that may be unknown.")
+    explain: bool = Field(False, description="Include each neighbour's share of the vote on a class.")
 
 
 class Vote(BaseModel):
@@ -22,6 +23,7 @@ class Vote(BaseModel):
     confidence: float
     probabilities: dict[str, float]
     neighbors: list[str]
+    weights: list[float] = []
 
 
 class Estimate(BaseModel):
@@ -32,36 +34,19 @@ class Estimate(BaseModel):
     neighbors: list[str]
 
 
-class Audit(Body):
-    n: int = Field(20, ge=1)
-    where: Where = None
-
-    def check(self, limits: Limits) -> None:
-        limits.check(self.n)
-
-
-class LabelIssue(BaseModel):
-    id: str
-    label: Any
-    suggested: Any
-    neighbors: list[str]
-
-
 def add_to(routes: Routes) -> None:
     items = routes.items
 
-    def classify(body: Classify, queries: Any) -> Lines:
+    def classify(body: Classify, queries: Any) -> Classification:
         """A label for each query, from the vote of its neighbours."""
-        return items.classify(queries, body.k, ids=body.ids, abstain=body.abstain, where=body.where).to_dicts()
+        return items.classify(queries, body.k, ids=body.ids, abstain=body.abstain, where=body.where)
 
-    def predict(body: Question, queries: Any) -> Lines:
+    def votes(body: Classify, found: Classification) -> Lines:
+        return found.to_dicts(explain=body.explain)
+
+    def predict(body: Question, queries: Any) -> Prediction:
         """An estimate for each query, with a 90% interval and the comparables behind it."""
-        return items.predict(queries, body.k, ids=body.ids, where=body.where).to_dicts()
+        return items.predict(queries, body.k, ids=body.ids, where=body.where)
 
-    def audit(body: Audit) -> Result:
-        """The labels that are most probably wrong. It trains several models, so it may take minutes."""
-        return remembered(items, "audit", repr(body), lambda: items.audit(body.n, where=body.where))
-
-    add_question(routes, "/classify", Classify, classify, reply=Results[Vote])
-    add_question(routes, "/predict", Question, predict, reply=Results[Estimate])
-    routes.read("/audit", Audit, audit, reply=Results[LabelIssue], scan=True)
+    add_question(routes, "/classify", Classify, classify, votes, reply=Results[Vote])
+    add_question(routes, "/predict", Question, predict, lambda _, found: found.to_dicts(), reply=Results[Estimate])

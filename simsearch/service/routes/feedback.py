@@ -1,18 +1,24 @@
 """Pairs that users have judged, and events."""
 
-from typing import Any, Self
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from simsearch.collection.serving import judged_with, name_of_query
+from simsearch.collection.serving import judged_with, name_of_query, sole_writer, verdicts_on
+from simsearch.errors import StaleError
 from simsearch.service.bodies import Body, Id, Limits, Row
-from simsearch.service.replies import Lines
+from simsearch.service.replies import CHANGED_MEANWHILE, Lines
 from simsearch.service.routing import Routes
 
 
 class Pairs(Body):
     pairs: list[dict[str, Id | bool | float]] = Field(examples=[[{"id_a": "3", "id_b": "7", "label": 1}]])
     query: Row = Field(None, description="A row, text or vector that stands in for id_a in every pair.")
+    was: list[Literal[1, 0, -1]] | None = Field(
+        None, description="Refuse, with 409, unless each pair still has this label. 0 stands for none."
+    )
 
     @model_validator(mode="after")
     def _one_first(self) -> Self:
@@ -22,7 +28,13 @@ class Pairs(Body):
                 raise ValueError(
                     f"Pair {number} must have id_b, perhaps label or grade, and id_a unless there is a query"
                 )
+        if self.was is not None and len(self.was) != len(self.pairs):
+            raise ValueError("Give one entry of was for each pair")
         return self
+
+    @property
+    def query_rows(self) -> Sequence[Any]:
+        return [self.query]
 
     def check(self, limits: Limits) -> None:
         limits.check(len(self.pairs))
@@ -47,6 +59,10 @@ class Judgements(Body):
             raise ValueError("Give id or query, not both")
         return self
 
+    @property
+    def query_rows(self) -> Sequence[Any]:
+        return [self.query]
+
 
 def add_to(routes: Routes) -> None:
     items = routes.items
@@ -60,18 +76,27 @@ def add_to(routes: Routes) -> None:
         defaults["id_a"] = name_of_query(items, body.query)
         return [defaults | pair for pair in body.pairs], [body.query]
 
+    @contextmanager
+    def as_it_was(body: Pairs) -> Iterator[None]:
+        with sole_writer(items):
+            if body.was is not None and verdicts_on(items, body.pairs, body.query) != body.was:
+                raise StaleError(CHANGED_MEANWHILE)
+            yield
+
     def feedback(body: Feedback) -> dict[str, Any]:
         """Store similar (label 1) and different (label -1) pairs, or events, for the next retrain."""
         if body.events is not None or body.by is not None:
             stored: Any = items.feedback(body.pairs or None, events=body.events, by=body.by)
             return {"events": int(stored), "skipped": stored.skipped}
         pairs, queries = named(body)
-        return {"pairs": items.feedback(pairs, queries=queries)}
+        with as_it_was(body):
+            return {"pairs": items.feedback(pairs, queries=queries)}
 
     def withdraw(body: Pairs) -> dict[str, Any]:
         """Take back judged pairs, all or none, whatever their verdicts."""
         pairs, queries = named(body)
-        return {"pairs": items.withdraw(pairs, queries=queries)}
+        with as_it_was(body):
+            return {"pairs": items.withdraw(pairs, queries=queries)}
 
     def judgements(body: Judgements) -> Lines:
         """The stored feedback: all of it, or the pairs of one item or of one query."""

@@ -1,15 +1,17 @@
 """Reading and changing the items."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from fastapi import Response
+from fastapi import Request, Response
 from pydantic import BaseModel, Field
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from simsearch.collection.results import Result
-from simsearch.service.bodies import Body, Id, Limits, Results, Row, Where
+from simsearch.service import replies
+from simsearch.service.bodies import FEW_HITS, Body, Id, Limits, Results, Row, Where
 from simsearch.service.replies import Lines
-from simsearch.service.routing import Routes, json_response
+from simsearch.service.routing import Routes
 
 
 class _AnyId(PathConvertor):
@@ -24,6 +26,10 @@ class Items(Body):
     items: list[Row] = Field(description="A row may hold its id and label, under the collection's column names.")
     ids: list[Id] | None = None
     labels: list[Any] | None = None
+
+    @property
+    def logged_ids(self) -> Sequence[Id]:
+        return self.ids or ()
 
     def check(self, limits: Limits) -> None:
         limits.check(len(self.items))
@@ -42,6 +48,10 @@ class Select(Filter):
     limit: int | None = Field(None, ge=0, description="By default, the server's largest batch.")
     offset: int = Field(0, ge=0)
 
+    @property
+    def is_costly(self) -> bool:
+        return self.limit is None or self.limit > FEW_HITS or self.sort is not None
+
     def check(self, limits: Limits) -> None:
         limits.check(self.limit or 0)
 
@@ -57,6 +67,10 @@ class Remove(Filter):
     ids: list[Id] | None = None
     erase: bool = Field(False, description="Leave no trace in any file. It may train the model again.")
 
+    @property
+    def logged_ids(self) -> Sequence[Id]:
+        return () if self.erase else self.ids or ()
+
     def check(self, limits: Limits) -> None:
         limits.check(len(self.ids or ()))
 
@@ -64,21 +78,21 @@ class Remove(Filter):
 class Item(BaseModel):
     id: str
     label: Any
-    fields: dict[str, Any]
+    fields: dict[str, Any] = {}
 
 
 def add_to(routes: Routes) -> None:
     items = routes.items
 
     @routes.reads.get(_ITEM)
-    def get_item(id: str) -> dict[str, Any]:
+    def get_item(id: str) -> Response:
         """An item's stored row."""
-        return {"id": id, "fields": items.get([id])[0]}
+        return replies.facts(items, lambda: {"id": id, "fields": items.get([id])[0]})
 
     @routes.writes.delete(_ITEM)
-    async def delete_item(id: str) -> Response:
+    async def delete_item(request: Request, id: str) -> Response:
         """Remove an item."""
-        return json_response(await routes.facts(routes.writer, lambda: remove_one(id)))
+        return await routes.written(request, lambda: remove_one(id), [id])
 
     def remove_one(id: str) -> dict[str, Any]:
         items.remove([id])
@@ -102,19 +116,20 @@ def add_to(routes: Routes) -> None:
         limit = routes.limits.max_batch if body.limit is None else body.limit
         return items.select(body.where, limit, body.offset, sort=body.sort)
 
-    async def count(body: Count) -> bytes:
+    def count(body: Count) -> Response:
         """How many items pass a filter. With `by`, the results are as many values as a batch may have, with counts."""
-        if body.by is not None:
-            most = routes.limits.max_batch
-            return await routes.results(routes.long_reads, lambda: items.count(body.where, by=body.by).page(0, most))
-        return await routes.facts(routes.long_reads, lambda: {"count": items.count(body.where)})
+        if body.by is None:
+            return replies.facts(items, lambda: {"count": items.count(body.where)})
+        limits = routes.limits
+        counts = replies.results(items, limits, lambda: items.count(body.where, by=body.by).page(0, limits.max_batch))
+        return counts.response()
 
     def thumbnails(body: Ids) -> Lines:
         """For each id, the stored small copies of its pictures as data URLs, by column."""
         return items.thumbnails(body.ids)
 
     routes.read("/select", Select, select, reply=Results[Item])
-    routes.quick_read("/count", Count, count, described_by=count)
+    routes.post("/count", Count, routes.in_lane(count), described_by=count)
     routes.read("/thumbnails", Ids, thumbnails)
     routes.write("PUT", "/items", Items, put_items)
     routes.write("PATCH", "/items", Items, update_items)

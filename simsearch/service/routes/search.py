@@ -4,7 +4,8 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from simsearch.service.bodies import Body, Id, Limits, Question, Results, Where
+from simsearch.collection import hits
+from simsearch.service.bodies import FEW_HITS, Body, Id, Limits, Question, Results, Where
 from simsearch.service.questions import add_question
 from simsearch.service.replies import Lines
 from simsearch.service.routing import Routes
@@ -32,9 +33,16 @@ class _HitOptions(Body):
     def keywords(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _KEYWORDS}
 
+    def is_much_work(self, queries: int) -> bool:
+        return self.rerank is not None or queries * (self.k + self.offset) > FEW_HITS or (self.explain and queries > 1)
+
 
 class Search(_HitOptions, Question):
     k: int = Field(10, ge=1)
+
+    @property
+    def is_costly(self) -> bool:
+        return super().is_costly or self.is_much_work(self.count)
 
     def check(self, limits: Limits) -> None:
         limits.check(self.count, self.k, self.offset)
@@ -43,6 +51,10 @@ class Search(_HitOptions, Question):
 class Recommend(_HitOptions):
     like: list[Id]
     unlike: list[Id] = Field(default_factory=list)
+
+    @property
+    def is_costly(self) -> bool:
+        return self.is_much_work(len(self.like) + len(self.unlike))
 
     def check(self, limits: Limits) -> None:
         limits.check(len(self.like) + len(self.unlike), self.k, self.offset)
@@ -66,21 +78,22 @@ class Hits(BaseModel):
     hits: list[Hit]
 
 
+def _lines(body: _HitOptions, found: hits.Hits) -> Lines:
+    return found.iter_dicts(fields=body.fields, explain=body.explain)
+
+
 def add_to(routes: Routes) -> None:
     items = routes.items
 
-    def search(body: Search, queries: Any) -> Lines:
+    def search(body: Search, queries: Any) -> hits.Hits:
         """The k items most like each query, best first."""
         if queries is None:
-            hits = items.similar_to(body.ids, **body.keywords)
-        else:
-            hits = items.search(queries, **body.keywords)
-        return hits.iter_dicts(fields=body.fields, explain=body.explain)
+            return items.similar_to(body.ids, **body.keywords)
+        return items.search(queries, **body.keywords)
 
     def recommend(body: Recommend) -> Lines:
         """More like these items, and less like those."""
-        hits = items.recommend(body.like, body.unlike, **body.keywords)
-        return hits.iter_dicts(fields=body.fields, explain=body.explain)
+        return _lines(body, items.recommend(body.like, body.unlike, **body.keywords))
 
-    add_question(routes, "/search", Search, search, reply=Results[Hits], partial=True)
+    add_question(routes, "/search", Search, search, _lines, reply=Results[Hits], partial=True)
     routes.read("/recommend", Recommend, recommend, reply=Results[Hits])
