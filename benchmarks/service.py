@@ -1,8 +1,8 @@
 """Load on `simsearch serve` over loopback: python benchmarks/service.py [--items N] [--seconds S]
 
-Searches of one query (k = 10, with stored rows) take turns with an empty route of the same app, and with a server that
-neither logs nor counts. Then they go on beside costly and abandoned requests, and last beside writes and retrains,
-while the server's memory is watched. Exits with 1 if a target is missed. Linux only.
+Searches of one query (k = 10, with stored rows) take turns with an empty route of the same app, and with searches
+that are neither logged nor counted. Then they go on beside costly and abandoned requests, and last beside writes and
+retrains, while the server's memory is watched. Exits with 1 if a target is missed. Linux only.
 """
 
 import argparse
@@ -30,7 +30,8 @@ from simsearch import Collection
 CLIENTS, WIDTH, ROUNDS, SHORT_ROUNDS = 16, 16, 7, 60
 LEAST_RATIO, MOST_GROWTH, MOST_OVERHEAD, MOST_SLOWDOWN = 0.5, 1.1, 0.1, 3
 SERVER = """
-import simsearch, simsearch.cli
+import simsearch, simsearch.cli, simsearch.service.app
+from simsearch.service.monitoring import Monitor
 create_app = simsearch.create_app
 
 def with_empty_route(*arguments, **options):
@@ -43,12 +44,13 @@ def with_empty_route(*arguments, **options):
     app.router.routes.insert(0, app.router.routes.pop())  # matched first, so that it pays for no other route
     return app
 
+def unless_unwatched(app, **options):
+    watched = Monitor(app, **options)
+    return lambda scope, *rest: (app if scope.get("query_string") == b"unwatched" else watched)(scope, *rest)
+
 simsearch.create_app = with_empty_route
+simsearch.service.app.Monitor = unless_unwatched
 simsearch.cli.run()
-"""
-UNWATCHED = """
-import simsearch.service.app
-simsearch.service.app.Monitor = lambda app, **_: app
 """
 
 
@@ -107,11 +109,11 @@ def megabytes(pid):
     return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
 
 
-def race(contestants, seconds):
-    """(each one's requests/s in every round, failures). A contestant is a server and its requests."""
+def race(pid, port, contestants, seconds):
+    """(each one's requests/s in every round, failures)."""
     rates, spent, failures = {name: [] for name in contestants}, {name: np.zeros(2) for name in contestants}, 0
     for _ in range(SHORT_ROUNDS):
-        for name, ((pid, port), requests) in contestants.items():
+        for name, requests in contestants.items():
             start, used = time.perf_counter(), server_seconds(pid)
             latencies, failed = load(port, requests, lasting(seconds / SHORT_ROUNDS / len(contestants)))
             rates[name].append(len(latencies) / (time.perf_counter() - start))
@@ -178,14 +180,16 @@ def beside_costly(server, searches, queries, seconds, clients):
         while used != (used := server_seconds(pid)):  # until the abandoned work has stopped
             time.sleep(0.05)
     idle, busy = map(statistics.median, slow.values())
-    print(f"{clients} clients: 99th percentile {idle:.1f} ms idle, {busy:.1f} ms beside {len(statuses)} costly answers")
+    print(
+        f"{clients} at a time: 99th percentile {idle:.1f} ms idle, {busy:.1f} ms beside {len(statuses)} costly answers"
+    )
     return ratio_of("  busy / idle", slow["busy"], slow["idle"]), failures + sum(each != 200 for each in statuses)
 
 
 @contextlib.contextmanager
-def serving(folder, script, log):
+def serving(folder, log):
     """Yields (its process id, its port)."""
-    command = [sys.executable, "-c", script, "serve", folder, "--port", "0", "--writable"]
+    command = [sys.executable, "-c", SERVER, "serve", folder, "--port", "0", "--writable"]
     with log.open("w") as file:
         server = subprocess.Popen(command, stderr=file, env=os.environ | {"SIMSEARCH_TOKEN": ""})
     try:
@@ -248,15 +252,11 @@ def main():
         rows, labels = make_rows(options.items, 0)
         built = Collection.build(rows, label=labels, learner="neighbors", settings={"steps": 50}, path=folder / "items")
         print(f"{len(built):,} items of {WIDTH} columns, {built.info()['index']} index, {CLIENTS} clients")
-        with (
-            serving(built.path, SERVER, folder / "log") as server,
-            serving(built.path, UNWATCHED + SERVER, folder / "unwatched") as unwatched,
-        ):
-            for _, port in (server, unwatched):
-                load(port, searches, lambda: False)
-            empty = [encode("GET", "/empty")]
-            contestants = {"empty": (server, empty), "search": (server, searches), "unwatched": (unwatched, searches)}
-            rates, failed = race(contestants, options.seconds)
+        with serving(built.path, folder / "log") as server:
+            load(server[1], searches, lambda: False)
+            unwatched = [request.replace(b"/search", b"/search?unwatched") for request in searches]
+            contestants = {"empty": [encode("GET", "/empty")], "search": searches, "unwatched": unwatched}
+            rates, failed = race(*server, contestants, options.seconds)
             ratio = ratio_of("search / empty", rates["search"], rates["empty"])
             overhead = 1 - ratio_of("search / unwatched", rates["search"], rates["unwatched"])
             busy = [beside_costly(server, searches, queries, options.seconds, clients) for clients in (1, CLIENTS)]

@@ -21,7 +21,7 @@ _Result = TypeVar("_Result")
 
 _CHEAP_THREADS = 4
 _CHEAP_ROOM = 1000  # of cheap reads, and of small writes: a second or two of work
-_SWITCH_SECONDS = 1e-4
+_SWITCH_SECONDS = 2e-5
 _NICENESS = 10
 _TURN_SECONDS = 1e-3
 _REST = 4  # times as long as a turn

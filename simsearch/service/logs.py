@@ -1,11 +1,14 @@
 """A line for each request and each write. A line holds no cell of a row, no query and no header."""
 
+import asyncio
 import functools
 import json
 import logging
+import sys
 import time
 import traceback
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext, suppress
 from typing import Any
 
 from simsearch import progress
@@ -16,6 +19,7 @@ server = logging.getLogger("simsearch.server")
 access.addHandler(logging.NullHandler())  # or an application that has set up no logging would print each refusal
 
 _MOST_IDS = 10
+_FLUSH_SECONDS = 0.02
 
 
 def _log(logger: logging.Logger, level: int, message: str, fields: dict[str, Any]) -> None:
@@ -70,9 +74,29 @@ def _second(timestamp: int) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(timestamp))
 
 
+class _Stderr(logging.Handler):
+    """The event loop writes its lines a few at a time, since a system call for each would slow the searches."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._lines: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._lines.append(f"{self.format(record)}\n")
+        if record.name != access.name:
+            self.flush()
+        elif len(self._lines) == 1:
+            asyncio.get_running_loop().call_later(_FLUSH_SECONDS, self.flush)
+
+    def flush(self) -> None:
+        with self.lock or nullcontext(), suppress(OSError):  # a full disk or a closed pipe must not fail a request
+            lines, self._lines = self._lines, []
+            sys.stderr.write("".join(lines))
+
+
 def log_to_stderr(*, as_json: bool, every_request: bool) -> None:
     """For a process that does nothing but serve."""
-    handler = logging.StreamHandler()
+    handler = _Stderr()
     handler.setFormatter(_Lines(as_json))
     logging.basicConfig(handlers=[handler], force=True)
     logging.captureWarnings(True)

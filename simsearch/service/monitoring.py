@@ -4,7 +4,7 @@ import functools
 import ipaddress
 import time
 from collections import deque
-from collections.abc import Container
+from collections.abc import Awaitable, Container
 from contextlib import suppress
 from http import HTTPMethod
 
@@ -104,10 +104,10 @@ class Monitor:
         start = time.perf_counter()
         head: Message = {}
 
-        async def watch(message: Message) -> None:
-            if not head:
-                head.update(message)
-            await send(message)
+        def watch(message: Message) -> Awaitable[None]:
+            nonlocal head
+            head = head or message
+            return send(message)
 
         try:
             await self._app(scope, receive, watch)

@@ -22,7 +22,8 @@ _Found = TypeVar("_Found")
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
 _MOST_TOGETHER = 64  # a larger call saves no more, and makes its first job wait
-_QUICK_SECONDS = 5e-4  # about what handing a job to a thread and back costs under load
+_QUICK_SECONDS = 1e-3  # of CPU: about what handing a job to a thread and back costs beside other threads
+_WAITING_SECONDS = 0.02  # a call that takes this much longer waits for something, such as a cluster
 _MOST_KEYS = 256  # callers choose the keys, so only so many are remembered
 
 
@@ -120,19 +121,21 @@ class Batcher(Generic[_Job, _Result]):
 
     async def _outcomes(self, key: Hashable, jobs: list[_Job]) -> list[_Result | Exception]:
         if key in self._quick:
-            return self._timed(key, jobs, time.perf_counter)
+            return self._timed(key, jobs)
         try:
-            return await self._lane.run(self._route, functools.partial(self._timed, key, jobs, time.thread_time))
+            return await self._lane.run(self._route, functools.partial(self._timed, key, jobs))
         except HTTPException as full:
             return [full] * len(jobs)
 
-    def _timed(self, key: Hashable, jobs: list[_Job], clock: Callable[[], float]) -> list[_Result | Exception]:
-        start = clock()
+    def _timed(self, key: Hashable, jobs: list[_Job]) -> list[_Result | Exception]:
+        start, cpu_start = time.perf_counter(), time.thread_time()
         outcomes = self._attempt(jobs)
+        cpu = time.thread_time() - cpu_start
+        has_waited = time.perf_counter() - start > cpu + _WAITING_SECONDS
         if len(self._quick) > _MOST_KEYS:
             self._quick.clear()
         is_refused = any(isinstance(outcome, Exception) for outcome in outcomes)  # which says nothing of the cost
-        if not is_refused and clock() - start < _QUICK_SECONDS * len(jobs):
+        if not (is_refused or has_waited) and cpu < _QUICK_SECONDS * len(jobs):
             self._quick.add(key)
         else:
             self._quick.discard(key)

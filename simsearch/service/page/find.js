@@ -17,7 +17,7 @@ export async function findScreen(state) {
   const [form, found] = await Promise.all([
     queryForm(search, start),
     outcome(search, start).catch((error) => {
-      showError(error.message); // the form stays, so that the search can be mended
+      showError(error.message.replace(/^row 0, column/i, "The field").replace(/^row 0/i, "Your search")); // the form stays, so that the search can be mended
       return [];
     }),
   ]);
