@@ -10,9 +10,9 @@ def table():
     return [{"id": f"{n}", "x": 10 * (n % 2) + n / 100, "kind": "ab"[(n + (f"{n}" in WRONG)) % 2]} for n in range(60)]
 
 
-@pytest.fixture
-def items(tmp_path):
-    return Collection.build(table(), label="kind", learner="none", path=tmp_path / "items")
+@pytest.fixture(params=[None, 3], ids=["whole", "sharded"])
+def items(tmp_path, request):
+    return Collection.build(table(), label="kind", learner="none", path=tmp_path / "items", shards=request.param)
 
 
 def confirmed(items):

@@ -7,12 +7,14 @@ from urllib.parse import quote
 import httpx
 import numpy as np
 import pytest
-from fastapi import FastAPI
+from fastapi import FastAPI, HTTPException
 from fastapi.testclient import TestClient
 from scipy.spatial.distance import cdist
 
 from simsearch import Collection, create_app
 from simsearch.errors import StorageError
+from simsearch.service.bodies import Limits
+from simsearch.tables import Schema
 
 ROW = {"a": 0.5, "b": 0.1, "c": 0, "d": 1}
 
@@ -285,3 +287,13 @@ def test_openapi_describes_what_is_served_under_a_prefix(items):
     assert {"queries", "k", "where"} < set(body["properties"])
     assert client.delete("/write/items/n/1").json()["items"] == client.get("/read/health").json()["items"] == 119
     assert client.get("/read/docs").json() == {"message": "Not Found"}
+
+
+def test_a_pictures_length_does_not_count_as_a_querys():
+    limits, long = Limits(max_query=10), "x" * 11
+    limits.check_texts([long, {"photo": long}], Schema({"photo": "picture"}, ("photo",)))
+    mixed = Schema({"photo": "picture", "title": "text"}, ("photo", "title"))
+    limits.check_texts([{"photo": long, "title": "short"}], mixed)
+    for query in (long, {"title": long}):
+        with pytest.raises(HTTPException, match="11 characters"):
+            limits.check_texts([query], mixed)
