@@ -159,9 +159,11 @@ def show_facts(facts: Mapping[str, object]) -> None:
 
 @contextmanager
 def _bar(description: str, total: int | None, quiet: bool) -> Iterator[progress.Advance]:
-    if quiet or not sys.stderr.isatty():
-        if not quiet:
-            complain(f"{description}...")
+    if quiet:
+        yield lambda done: None
+        return
+    if not sys.stderr.isatty():
+        complain(f"{description}...")
         yield lambda done: None
         return
     from rich.console import Console

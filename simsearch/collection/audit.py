@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from simsearch.collection.confirm import confirmed_positions
+from simsearch.collection.confirm import are_confirmed
 from simsearch.collection.results import Result, json_keys
 from simsearch.errors import SimsearchError, option
 from simsearch.filters import filtered
@@ -58,7 +58,7 @@ def audit(session: Session, n: int | None = 20, *, where: Where = None) -> Audit
         raise SimsearchError("No two items share a label, so none can speak for or against another's.")
     trained = replace(state.trained, copies=None)  # a near copy with another label is the best evidence of an error
     errors = find_label_errors(Split.as_trained(state.table(positions), known, trained), trained)
-    unsettled = np.flatnonzero(~np.isin(positions[errors.rows], confirmed_positions(state)))
+    unsettled = np.flatnonzero(~are_confirmed(state, positions[errors.rows]))
     rows, suggested, confidence, neighbors = (each[unsettled[:n]] for each in errors)
     return Audit(
         state.ids(positions[rows]),

@@ -50,15 +50,14 @@ def confirm(store: Store, ids: Any, *, label: Any = None, undo: bool = False) ->
 def confirmed(session: Session, ids: Any = None) -> Page:
     """The items whose labels are confirmed, the latest last; with `ids`, those among them."""
     state = session.state
-    positions = confirmed_positions(state)
-    if ids is not None:
-        positions = np.intersect1d(positions, state.find(as_ids(ids)))
+    among = state.sample(state.live) if ids is None else np.setdiff1d(state.find(as_ids(ids)), -1)
+    positions = among[are_confirmed(state, among)]
     return page_of(state, positions, len(positions))
 
 
-def confirmed_positions(state: State) -> Array:
-    found = [np.zeros(0, np.int64)]
-    for shard, start in zip(state.shards, state.starts, strict=False):
-        if CONFIRMED in shard.rows.value.given:
-            found.append(start + np.setdiff1d(np.flatnonzero(shard.rows.value.marked(CONFIRMED)), shard.removed))
-    return np.concatenate(found)
+def are_confirmed(state: State, positions: Array) -> Array:
+    def take(number: int, rows: Array) -> Array:
+        marks = state.shards[number].rows.value.given.get(CONFIRMED)
+        return np.zeros(len(rows), bool) if marks is None else not_none(marks[rows])
+
+    return state.gather(positions, take, bool)

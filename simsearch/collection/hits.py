@@ -14,7 +14,7 @@ from simsearch.search.shaping import Ranking
 from simsearch.storage.state import State
 from simsearch.tables import Table, query_names
 
-_HITS_AT_ONCE = 200  # whose stored rows are loaded together, in about a millisecond
+_HITS_AT_ONCE = 200  # whose stored rows are loaded together: few, so that a server's other threads get a turn
 _LAZY = ("labels", "fields", "_shown")
 
 

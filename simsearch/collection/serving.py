@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from simsearch.collection.api import Collection, question
-from simsearch.collection.confirm import confirmed_positions
+from simsearch.collection.confirm import are_confirmed
 from simsearch.collection.feedback import as_judgements
 from simsearch.errors import SimsearchError, collecting_warnings, warn
 from simsearch.model.ranker import Ranker
@@ -106,7 +106,7 @@ def label_decisions(session: Session, ids: Any) -> list[tuple[Any, bool]]:
     state = session.state
     positions = state.require(as_ids(ids))
     labels = [list(label) if isinstance(label, tuple) else label for label in state.labels(positions)]
-    return list(zip(labels, np.isin(positions, confirmed_positions(state)).tolist(), strict=True))
+    return list(zip(labels, are_confirmed(state, positions).tolist(), strict=True))
 
 
 @question

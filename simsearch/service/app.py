@@ -79,7 +79,8 @@ def create_app(
 async def _refuse(collection: Collection, request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return JSONResponse({"message": error.detail}, error.status_code, error.headers)
-    if fault := error if isinstance(error, StorageError) else await asyncio.to_thread(fault_of, collection):
+    fault = error if isinstance(error, StorageError) else await asyncio.to_thread(fault_of, collection)
+    if fault is not None:
         logs.server.error("%s", fault)  # it names paths, so only the log may have it
         return JSONResponse({"message": FAILED}, 503)
     if isinstance(error, StaleError):

@@ -18,7 +18,7 @@ Where = Annotated[
 ]
 
 # A request with more than any of these is costly.
-FEW_QUERIES = 8
+_FEW_QUERIES = 8
 FEW_HITS = 200
 _FEW_CHARACTERS = 4000
 
@@ -102,7 +102,7 @@ class Body(BaseModel):
     @property
     def is_costly(self) -> bool:
         """Whether it may take much longer than one short search."""
-        return len(self.query_rows) > FEW_QUERIES or self.characters > _FEW_CHARACTERS
+        return self.characters > _FEW_CHARACTERS
 
     @property
     def logged_ids(self) -> Sequence[Id]:
@@ -144,7 +144,7 @@ class Question(Body):
 
     @property
     def is_costly(self) -> bool:
-        return super().is_costly or self.count > FEW_QUERIES or self.count * (self.k or 1) > FEW_HITS
+        return self.count > _FEW_QUERIES or self.count * (self.k or 1) > FEW_HITS or super().is_costly
 
     def check(self, limits: Limits) -> None:
         limits.check(self.count, self.k)

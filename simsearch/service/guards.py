@@ -37,6 +37,12 @@ def _name(host: str) -> str:
     return host.partition(":")[0].lower()
 
 
+def path_of(scope: Scope) -> str:
+    """Without the prefix that the app is mounted under."""
+    path: str = scope["path"]
+    return path.removeprefix(scope.get("root_path", ""))
+
+
 def _is_local(scope: Scope, end: str) -> bool | None:
     return is_loopback((scope.get(end) or ("",))[0])
 
@@ -126,5 +132,4 @@ class Gate:
         return HTTPException(403, f"The host {name!r} is not served. {advice}")
 
     def _path_refusal(self, scope: Scope) -> HTTPException | None:
-        path = scope["path"].removeprefix(scope.get("root_path", ""))
-        return None if path in self._open_paths else self._guard.read_refusal(scope)
+        return None if path_of(scope) in self._open_paths else self._guard.read_refusal(scope)

@@ -32,7 +32,7 @@ _HUNG_UP = 499  # nginx's status for a request whose client has gone
 
 @Borrowed
 def _short_turns() -> Callable[[], object]:
-    """A cheap request gives up the interpreter some twenty times, and by default waits 5 ms to get it back."""
+    """A cheap request gives up the interpreter at each system call, and by default waits 5 ms to get it back."""
     usual = sys.getswitchinterval()
     sys.setswitchinterval(_SWITCH_SECONDS)
     return lambda: sys.setswitchinterval(usual)
@@ -109,8 +109,9 @@ class _Job:
         """Of its outermost step. One that has not started has no `seconds`."""
         if self.started is None:
             return {"route": self.route}
-        steps = [vars(step) for step in self._steps[:1]]
-        return {"route": self.route, "seconds": round(time.monotonic() - self.started, 1), **next(iter(steps), {})}
+        facts = {"route": self.route, "seconds": round(time.monotonic() - self.started, 1)}
+        outermost = next(iter(self._steps), None)
+        return facts if outermost is None else facts | vars(outermost)
 
 
 class Lane:

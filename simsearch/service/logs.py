@@ -23,7 +23,7 @@ _FLUSH_SECONDS = 0.02
 
 
 def _log(logger: logging.Logger, level: int, message: str, fields: dict[str, Any]) -> None:
-    """Unlike `logger.log`, it does not look for its caller, which is a fifth of what a line costs."""
+    """Unlike `logger.log`, it spends no time on finding its caller."""
     if logger.isEnabledFor(level):
         record = logging.LogRecord(logger.name, level, "", 0, message, None, None)
         record.fields = fields

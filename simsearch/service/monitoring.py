@@ -18,6 +18,7 @@ from simsearch.collection.predict import Prediction
 from simsearch.collection.serving import live_model
 from simsearch.errors import SimsearchError
 from simsearch.service import logs
+from simsearch.service.guards import path_of
 from simsearch.service.lanes import Lanes
 from simsearch.service.replies import FAILED, MODEL_HEADER
 
@@ -129,7 +130,7 @@ class Monitor:
 
 
 def route_of(scope: Scope) -> str:
-    path: str = scope["path"].removeprefix(scope.get("root_path", ""))
+    path = path_of(scope)
     return _ITEM if path.startswith("/items/") else path
 
 

@@ -3,7 +3,7 @@
 import { button, el } from "./dom.js";
 import { callAndWarn, info, itemsById, results } from "./server.js";
 
-export const NO_VERDICT = { label: 0 };
+const NO_VERDICT = { label: 0 };
 const CHANGED_MEANWHILE = 409;
 
 const known = new Map(); // so that Undo is still there after Back

@@ -11,7 +11,11 @@ const held = new Map();
 export function passedOn(screen) {
   const name = `passed on ${screen} of ${location.pathname}`;
   const keys = new Set(JSON.parse(sessionStorage.getItem(name) ?? "[]"));
-  return { keys, save: () => sessionStorage.setItem(name, JSON.stringify([...keys])) };
+  const saving = (change) => (key) => {
+    change(key);
+    sessionStorage.setItem(name, JSON.stringify([...keys]));
+  };
+  return { keys, add: saving((key) => keys.add(key)), remove: saving((key) => keys.delete(key)), clear: saving(() => keys.clear()) };
 }
 
 /** A costly list, which is asked for once when its screen is entered, and not for each page. */
@@ -40,14 +44,12 @@ export function queue(screen, state, entries) {
 
   function next() {
     if (isReview) return go(screen, state.decided + PAGE < decided().length ? { decided: state.decided + PAGE } : { shown: [] });
-    for (const entry of page) passed.keys.add(entry.key);
-    passed.save();
+    for (const entry of page) passed.add(entry.key);
     return go(screen, { shown: [] });
   }
 
   function again() {
-    passed.keys.clear();
-    passed.save();
+    passed.clear();
     go(screen, { shown: [] });
   }
 

@@ -32,8 +32,7 @@ export async function teachScreen() {
   }
 
   function skip() {
-    skipped.keys.add(keyOf(pairs[round.place]));
-    skipped.save();
+    skipped.add(keyOf(pairs[round.place]));
     steps.push({ place: round.place++ });
   }
 
@@ -44,8 +43,7 @@ export async function teachScreen() {
     } finally {
       if (!step.decided?.canUndo) steps.pop(); // undone, or somebody else's by now
     }
-    skipped.keys.delete(keyOf(pairs[step.place]));
-    skipped.save();
+    skipped.remove(keyOf(pairs[step.place]));
     round.place = step.place;
   }
 
@@ -88,8 +86,7 @@ export async function teachScreen() {
 
   function end() {
     function again() {
-      skipped.keys.clear();
-      skipped.save();
+      skipped.clear();
       go("teach");
     }
 
