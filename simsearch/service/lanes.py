@@ -49,7 +49,7 @@ class _Abandoned(BaseException):
     """Stops work that nobody waits for. It is no error, so nothing that handles those may catch it."""
 
 
-@dataclass
+@dataclass(eq=False)
 class _Step:
     step: str
     total: int | None

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
+from fastapi.testclient import TestClient
 
 from simsearch import create_app, progress
 
@@ -93,3 +94,17 @@ def test_a_write_is_made_though_its_client_hangs_up(items, serving, until):
     with items._store.writing(), send_only(address, "/remove", b'{"ids": ["n/1"]}'):
         until(lambda: 'simsearch_jobs{lane="writes"} 1.0' in get(address, "/metrics").text)
     until(lambda: "n/1" not in items)
+
+
+def test_steps_that_look_alike_may_overlap(items, monkeypatch):
+    select = items.select
+
+    def overlapping(*given, **options):
+        with progress.step("Comparing", 2) as advance:
+            with progress.step("Comparing", 2):
+                pass
+            advance(1)
+        return select(*given, **options)
+
+    monkeypatch.setattr(items, "select", overlapping)
+    assert TestClient(create_app(items)).post("/select").status_code == 200
