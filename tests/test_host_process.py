@@ -10,7 +10,7 @@ import faiss, lightgbm, numpy as np, scipy.linalg, sklearn.svm, threadpoolctl
 def settings():
     return {
         "FAISS": (faiss.cvar.distance_compute_blas_threshold, faiss.omp_get_max_threads()),
-        "threads": [(pool["filepath"], pool["num_threads"]) for pool in threadpoolctl.threadpool_info()],
+        "threads": {pool["filepath"]: pool["num_threads"] for pool in threadpoolctl.threadpool_info()},
         "warnings": ([each for each in warnings.filters if each[2] in (Warning, UserWarning)], warnings.showwarning),
         "environment": dict(os.environ),
         "random": (random.getstate(), np.random.get_state()[1].tolist(), np.random.get_state()[2]),
