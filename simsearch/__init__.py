@@ -3,8 +3,10 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from simsearch.errors import NoCollectionError as NoCollectionError
 from simsearch.errors import SimsearchError as SimsearchError
 from simsearch.errors import SimsearchWarning as SimsearchWarning
+from simsearch.errors import collecting_warnings as collecting_warnings
 from simsearch.registry.offers import Entry as Entry
 from simsearch.registry.offers import hookimpl as hookimpl
 
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
     from simsearch.registry.lookup import register as register
     from simsearch.service import create_app as create_app
     from simsearch.tables.formats.file import File as File
+    from simsearch.tables.paths import refusing_paths as refusing_paths
 
     dedupe = dedupe_table
 
@@ -55,11 +58,13 @@ _HOMES = {
     "create_app": "service",
     "fit": "predictors.fit",
     "goodness": "predictors.goodness",
+    "refusing_paths": "tables.paths",
     "register": "registry.lookup",
     "unpickle": "serialization.pickling",  # pickles name this path, so it stays for ever
 }
 if not TYPE_CHECKING:  # a type checker takes the imports above as the public names
-    __all__ = sorted({"Entry", "SimsearchError", "SimsearchWarning", "hookimpl", *_HOMES} - {"unpickle"})
+    __all__ = ["Entry", "NoCollectionError", "SimsearchError", "SimsearchWarning", "collecting_warnings", "hookimpl"]
+    __all__ += sorted(_HOMES.keys() - {"unpickle"})
 
     def __dir__():
         return __all__

@@ -27,6 +27,10 @@ class SimsearchWarning(UserWarning):
     """Something in the input that was worked around, and that the user should know of."""
 
 
+class NoCollectionError(SimsearchError):
+    """A folder that was to be opened does not exist, or holds no collection."""
+
+
 class StaleError(SimsearchError):
     """The caller acted on a view of the collection that no longer holds."""
 
@@ -61,7 +65,7 @@ def warn(message: str) -> None:
 
 @contextmanager
 def collecting_warnings() -> Iterator[list[str]]:
-    """Within this, `warn` adds to the list. Unlike `warnings.catch_warnings`, it leaves other threads alone."""
+    """Within this, simsearch's warnings go to the list. Unlike `warnings.catch_warnings`, it spares other threads."""
     collected: list[str] = []
     token = relayed_warnings.set(collected)
     try:

@@ -26,7 +26,7 @@ from simsearch.storage.parts import Part
 from simsearch.storage.shard import Batch, Indexing, Shard, build_shard
 from simsearch.storage.state import State, Version
 from simsearch.storage.stores import Store
-from simsearch.tables import Dataset, Schema, read_pairs
+from simsearch.tables import Dataset, Schema, Table, read_like, read_pairs
 from simsearch.tables.arguments import numbered
 from simsearch.tables.events import EventList, Events, read_events
 from simsearch.tables.pairs import IdPairs, PairList
@@ -74,9 +74,16 @@ class WholeRows:
         return self.dataset.schema
 
     def sample(self, named_ids: Array) -> Dataset:
-        return self.dataset
+        if len(self):
+            return self.dataset
+        if len(named_ids):
+            raise SimsearchError("Pairs and events name items, and there are none yet. Give them later, as feedback.")
+        labels = None if self.schema.label_column is None else np.full(1, None)
+        return Dataset(blank_row(self.schema), self.schema, labels=labels)
 
     def index(self, sample: Batch, ranker: Ranker, indexing: Indexing) -> Sequence[Shard]:
+        if not len(self):
+            return []
         with progress.step("Indexing", quiet=len(self) < _QUICKLY_INDEXED_ROWS):
             return [build_shard(sample, ranker, indexing, self.store.write_part)]
 
@@ -119,6 +126,11 @@ def build(
 
         trained = replace(trained, scorer=fit_scorer(state, feedback))
     store.switch(replace(state, current=stored_version(store, trained, shadow)), feedback)
+
+
+def blank_row(schema: Schema) -> Table:
+    """What a model is fitted to when there is no item."""
+    return read_like([dict.fromkeys(schema.types)], schema).table
 
 
 def stored_version(store: Store, trained: Trained, shadow: Ranker) -> Version:
@@ -193,7 +205,7 @@ def _train(
 
 
 def _note_if_flat(shards: Sequence[Shard], ranker: Ranker, asked: str) -> None:
-    if asked in ("auto", "flat") or shards[0].index is not None:
+    if asked in ("auto", "flat") or not shards or shards[0].index is not None:
         return
     if ranker.blend_parts:
         reason = "text and wide categories are searched exactly, through an inverted index"

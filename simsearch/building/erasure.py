@@ -8,6 +8,7 @@ import numpy as np
 
 from simsearch import progress
 from simsearch.building import examples
+from simsearch.building.construction import blank_row
 from simsearch.building.retrieval import with_retrieval
 from simsearch.building.taught import taught_with
 from simsearch.encoders import Encoding, View
@@ -27,7 +28,7 @@ from simsearch.storage.pairs import with_costly_features
 from simsearch.storage.parts import Part, WritePart
 from simsearch.storage.shard import Batch
 from simsearch.storage.state import State, Version
-from simsearch.tables import Table, read_like
+from simsearch.tables import Table
 from simsearch.tables.pairs import IdPairs
 from simsearch.tables.table import HIDDEN
 from simsearch.training.plan import resolve
@@ -53,7 +54,7 @@ def erased(state: State, feedback: Sequence[IdPairs], write_part: WritePart) -> 
     feedback = _on_live_items(state, feedback)
     state = with_live_events(state, write_part)
     view = state.ranker.view
-    rows = state.table(state.sample(COSTLY_FIT_ROWS)) if state.live else _blank_row(state)
+    rows = state.table(state.sample(COSTLY_FIT_ROWS)) if state.live else blank_row(state.ranker.schema)
     if _costly_encoders_remember(view, rows):
         schema = state.ranker.schema
         view = fit_encoding(_unencoded(rows), schema, resolve(state.trained.options).encoders_for(schema))
@@ -77,17 +78,11 @@ def _train(state: State, feedback: list[IdPairs], view: View) -> tuple[Trained, 
         table, known, positions = examples.of_state(state, feedback)
         items = Batch(state.ids(positions), None, table.take(slice(len(positions))))
     else:
-        items = Batch(np.array([""]), None, view.with_costly_features(_blank_row(state), items=True))
+        items = Batch(np.array([""]), None, view.with_costly_features(blank_row(schema), items=True))
         table, known, _ = examples.of_batch(items, schema, [], plan.options.seed)
     trained, shadow = train(table, schema, known, plan, view, items=state.live)
     trained = taught_with(replace(trained, number=state.next_model_number), feedback, count_events(state))
     return with_retrieval(trained, shadow, plan.words, items, feedback)
-
-
-def _blank_row(state: State) -> Table:
-    """What a model is fitted to when no item is left."""
-    schema = state.ranker.schema
-    return read_like([dict.fromkeys(schema.types)], schema).table
 
 
 def _on_live_items(state: State, feedback: Sequence[IdPairs]) -> list[IdPairs]:

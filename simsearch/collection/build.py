@@ -54,6 +54,7 @@ def build(
 
     `label`, `ids`, `group` and `time` are a column's name or a sequence. `settings` is the command line's --set.
     `events` is a table with a row for each time that an item was chosen: its id, and its basket in the column `by`.
+    With no rows, it starts empty, with the columns that `types` names, and `add` fills it.
     `task` says what the label is: "classify", "tags" or "regress". By default, it is inferred.
     Rows that share a `group` stay on one side of every split, and with `time` the latest are held out.
     `compare` gives the pair scorer a further similarity for a column, such as {"name": "jaccard"}.
@@ -107,7 +108,7 @@ def build(
         try:
             rows: construction.Rows
             if shards is None and cluster is None:
-                rows = construction.WholeRows(store, store.own(read_dataset(data, **reading)))
+                rows = construction.WholeRows(store, store.own(read_dataset(data, **reading, may_be_empty=True)))
             else:
                 from simsearch.building.sharding import ShardedRows
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-from simsearch.errors import DamagedFileError, SimsearchError, StorageError, option
+from simsearch.errors import DamagedFileError, NoCollectionError, SimsearchError, StorageError, option
 from simsearch.storage.catalog import Catalog
 from simsearch.storage.parts import PART_NAME
 
@@ -132,7 +132,7 @@ def check_present(folder: Path) -> None:
         problem = f"it has no {CATALOG}"
     elif os.path.isfile(folder):  # noqa: PTH113
         problem = "it is a file"
-    raise SimsearchError(f"{folder} is not a collection: {problem}. Make one with `simsearch build`.")
+    raise NoCollectionError(f"{folder} is not a collection: {problem}. Make one with `simsearch build`.")
 
 
 def check_free(folder: Path, force: bool) -> None:

@@ -1,5 +1,6 @@
 """Reads the first table, and infers the schema from it."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, get_args
@@ -15,12 +16,13 @@ from simsearch.tables.schema.alignment import VECTOR, gather
 from simsearch.tables.schema.conversion import Converter, Problems
 from simsearch.tables.schema.digits import DIGIT_CODE_NAMES, DIGITS, could_be_codes
 from simsearch.tables.schema.features import default_features, suggest_id
-from simsearch.tables.sheet import Sheet
+from simsearch.tables.sheet import Sheet, from_dicts
 from simsearch.tables.sources import open_sheet
 from simsearch.tables.table import Dataset, Schema, Table
 from simsearch.tables.values.cells import ColumnType, shown
 
 _OTHERS = "*"
+_VECTOR_OF_LENGTH = re.compile(r"vector\(([1-9]\d{0,4})\)")
 _NARROWEST_EMBEDDING = 32  # fewer columns whose squares sum to 1 are more likely shares or directions
 _UNIT_TOLERANCE = 4e-3  # float16 rounds this much
 _PROBE_ROWS = 100  # checked first, which rules out most arrays
@@ -40,19 +42,22 @@ def read_dataset(
     numeric_label: bool = False,
     also_in: Any = None,
     repeated_ids: bool = False,
+    may_be_empty: bool = False,
 ) -> Dataset:
     """Read a table and infer its schema.
 
     `label`, `ids`, `group` and `time` are column names or sequences. `columns` picks the features; without it they are
     the columns that `also_in`, a table of queries, has too. `types` overrides inference, with "*" for all other
     columns. `task` says what the labels are; with `numeric_label`, every row must have a number.
-    Only with `repeated_ids` may two rows have one id.
+    Only with `repeated_ids` may two rows have one id. If it `may_be_empty` and is, its columns are those in `types`.
     """
     has_header = header is not False
     sheet = open_sheet(data, header=has_header)
+    if not sheet.rows and may_be_empty:
+        return _declared(sheet.name, types or {}, columns, task, label=label, ids=ids, group=group, time=time)
     if not sheet.rows:
         raise SimsearchError(f"There are no rows in {sheet.name}. Give at least one.")
-    stated = _stated_types(sheet, types or {})
+    stated, widths = _stated_types(sheet, types or {})
     label = sheet.label if label is None else roles.resolve(sheet, label)
     ids = roles.resolve(sheet, ids)
     sheet, group = roles.as_column(sheet, roles.resolve(sheet, group), "group")
@@ -83,6 +88,7 @@ def read_dataset(
     schema = Schema(
         {},
         tuple(features),
+        widths,
         id_column=roles.column_name(ids),
         label_column=label_column,
         group_column=group,
@@ -101,6 +107,31 @@ def read_dataset(
         table, schema = _typed(sheet, schema, stated)
     problems.report()
     return Dataset(table, schema, id_texts, labels, roles.read_groups(sheet, group), sheet.place)
+
+
+def _declared(
+    source: str, types: Mapping[str, str], columns: Sequence[str] | None, task: str | None, **given: Any
+) -> Dataset:
+    """No rows, under the schema that a blank one gives. `given` has the columns for ids, labels, groups and times."""
+    named = {role: name for role, name in given.items() if isinstance(name, str)}
+    compared = [name for name in types if name not in (_OTHERS, "id", *named.values())]
+    if not compared:
+        raise SimsearchError(
+            f"There are no rows in {source}. Give at least one or, to start empty, the type of each column: "
+            f"{option('--type', {'title': 'text', 'price': 'number'})}"
+        )
+    for name, kind in types.items():
+        if kind in ("vector", "sparse"):
+            raise SimsearchError(
+                f"With no rows, the length of {shown(name)} is unknown. Give a row or, for a dense vector, "
+                f"its length: {option('--type', {name: 'vector(384)'})}"
+            )
+    blank: dict[str, object] = dict.fromkeys([*(name for name in types if name != _OTHERS), *named.values()])
+    if (id_column := named.get("ids", "id")) in blank:
+        blank[id_column] = "0"
+    options: dict[str, Any] = named | {"types": types, "columns": columns or compared, "task": task}
+    dataset = read_dataset(from_dicts([blank]), **options)
+    return Dataset(dataset.table.take(slice(0)), dataset.schema)
 
 
 def _typed(sheet: Sheet, schema: Schema, stated: dict[str, ColumnType]) -> tuple[Table, Schema]:
@@ -142,8 +173,9 @@ def _typed(sheet: Sheet, schema: Schema, stated: dict[str, ColumnType]) -> tuple
     measured = {name for name, cells in numbers.items() if name in compared or inference.has_fixed_decimals(cells)}
     verbatim = tuple(name for name in numbers if name not in measured or name in codes)
     lenient = {name for name in names if name not in compared and name != time and sheet.columns[name].kind}
+    widths = {name: width for name, width in schema.widths.items() if name in types}
     converter = Converter(
-        sheet, spellings, storing=True, lenient=lenient - stated.keys(), tolerant=types, verbatim=set(verbatim)
+        sheet, spellings, widths, storing=True, lenient=lenient - stated.keys(), tolerant=types, verbatim=set(verbatim)
     )
     schema = replace(schema, types=types, features=tuple(features), verbatim=verbatim, codes=codes)
     table = converter.table(types, schema.matrix_columns)
@@ -151,12 +183,20 @@ def _typed(sheet: Sheet, schema: Schema, stated: dict[str, ColumnType]) -> tuple
     return table, replace(schema, widths=converter.widths, spellings=spellings, with_strays=tuple(converter.invalid))
 
 
-def _stated_types(sheet: Sheet, types: Mapping[str, Any]) -> dict[str, ColumnType]:
-    for kind in types.values():
-        if kind not in get_args(ColumnType):
+def _stated_types(sheet: Sheet, types: Mapping[str, Any]) -> tuple[dict[str, ColumnType], dict[str, int]]:
+    """(the types, the lengths of the vectors that are stated as vector(384))."""
+    stated = dict(sheet.types)
+    widths = {}
+    for key, kind in types.items():
+        name = key if key == _OTHERS else sheet.find(key)
+        if sized := _VECTOR_OF_LENGTH.fullmatch(str(kind)):
+            stated[name] = "vector"
+            widths[name] = int(sized[1])
+        elif kind in get_args(ColumnType):
+            stated[name] = kind
+        else:
             raise unknown("column type", kind, get_args(ColumnType))
-    by_user = {name if name == _OTHERS else sheet.find(name): kind for name, kind in types.items()}
-    return {**sheet.types, **by_user}
+    return stated, widths
 
 
 def _inferred_type(sheet: Sheet, name: str, spellings: dict[str, Any], must_fit: bool) -> ColumnType:

@@ -9,7 +9,10 @@ _allowed = ContextVar("paths_allowed", default=True)
 
 @contextmanager
 def refusing_paths() -> Iterator[None]:
-    """Within this, in this thread, data that names a file is refused before the disk is touched."""
+    """Within this, in this thread, data that names a file is refused before the disk is touched.
+
+    Use it around calls whose rows or queries come from strangers, who could otherwise name a picture on your machine.
+    """
     token = _allowed.set(False)
     try:
         yield

@@ -63,3 +63,19 @@ def test_whole_paths_that_the_user_gave_come_back_whole(photos):
     paths = {name: str(photos / "first" / name) for name in ["a/1.png", "b/22.png"]}
     Collection.build([{"id": name, "image": path} for name, path in paths.items()], path="items")
     assert cells(Collection.open("items")) == list(paths.values())
+
+
+async def test_neither_an_agent_nor_a_chain_can_name_a_picture(photos):
+    from mcp import Client
+    from simsearch_langchain import SimsearchRetriever
+    from simsearch_mcp.server import create_server
+
+    items = Collection.build(photos / "first", learner="none")
+    path = str(photos / "4444.png")
+    calls = [("search", {"query": path}), ("search", {"row": {"image": path}}), ("add", {"rows": [{"image": path}]})]
+    async with Client(create_server(items, writable=True)) as client:
+        for tool, arguments in calls:
+            assert "no file is opened" in (await client.call_tool(tool, arguments)).content[0].text
+        assert not (await client.call_tool("search", {"query": "data:image/png;base64,iVBORw0K"})).is_error
+    with pytest.raises(ValueError, match="no file is opened"):
+        SimsearchRetriever(collection=items).invoke(path)
