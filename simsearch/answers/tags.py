@@ -11,7 +11,7 @@ from simsearch.answers.kind import MAX_K, MEDIUM, Figures, LabelAnswers, LabelKi
 from simsearch.answers.labels import distinct_tags, exact_matches, label_key, tags_in
 from simsearch.answers.logistic import fit_logistic
 from simsearch.answers.neighbors import HeldOut, Neighborhoods
-from simsearch.numeric.arrays import Array, factorize, objects
+from simsearch.numeric.arrays import Array, factorize, objects, ranges
 from simsearch.numeric.statistics import logit, sigmoid
 
 THRESHOLD = 0.5
@@ -184,5 +184,4 @@ def _votes(codes: Array, labels: Array) -> tuple[Array, Array, Array]:
     set_starts = set_sizes.cumsum() - set_sizes
     counts = set_sizes[set_of_voter]
     voters = np.repeat(np.arange(len(codes)), counts)
-    within_set = np.arange(len(voters)) - np.repeat(counts.cumsum() - counts, counts)
-    return tags, voters, members[set_starts[set_of_voter[voters]] + within_set]
+    return tags, voters, members[ranges(set_starts[set_of_voter], counts)]

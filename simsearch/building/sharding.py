@@ -145,7 +145,7 @@ class ShardedRows:
         found = [serialization.loads(each) for each in self._map("Finding examples", build_tasks.seek, jobs)]
         positions, batches = zip((self._sampled, self._sample), *found, strict=True)
         self._sampled, distinct = np.unique(np.concatenate(positions), return_index=True)
-        self._sample = build_tasks.take(Batch.concatenate(batches), distinct)
+        self._sample = Batch.concatenate(batches).take(distinct)
 
     def _share_of_labelled_wanted(self) -> float:
         """The share of all labelled rows that would fill a sample, or 0 if this one is half full of them already."""

@@ -31,11 +31,6 @@ def as_batch(dataset: Dataset, rows: Array | slice, positions: Array) -> Batch:
     return Batch(dataset.ids[rows], labels, dataset.table.take(rows))
 
 
-def take(batch: Batch, rows: Array) -> Batch:
-    labels = None if batch.labels is None else batch.labels[rows]
-    return Batch(batch.ids[rows], labels, batch.table.take(rows))
-
-
 def read_sample(source: ParquetRows, positions: Array) -> bytes:
     """Rows whose types are still open, in Arrow's stream format."""
     worker.check_shared(source.path)
@@ -64,7 +59,7 @@ def seek(piece: Piece, start: int, ids: Array, share: float, seed: int) -> bytes
         drawn = np.random.default_rng([seed, start]).random(len(wanted)) < share
         wanted |= labelled & drawn
     rows = np.flatnonzero(wanted)
-    return serialization.dumps((start + rows, take(batch, rows)))
+    return serialization.dumps((start + rows, batch.take(rows)))
 
 
 def index(piece: Piece, folder: Path, recipe: Record) -> bytes:

@@ -8,7 +8,6 @@ import numpy as np
 
 from simsearch.encoders.costly import digest_column, features_column, file_digests
 from simsearch.errors import DamagedFileError, SimsearchError
-from simsearch.index.nearest import Embedded
 from simsearch.numeric.arrays import Array, not_none
 from simsearch.storage.shard import Batch
 from simsearch.storage.state import State
@@ -140,12 +139,7 @@ def interleaved(batches: list[Batch], places: list[Array]) -> Batch:
     """Embedded batches as one, in the order of their rows' places."""
     if len(batches) == 1 and (np.diff(places[0]) > 0).all():
         return batches[0]
-    joined = Batch.concatenate(batches)
-    order = np.argsort(np.concatenate(places))
-    assert joined.labels is not None
-    assert joined.vectors is not None
-    vectors, features = Embedded(joined.vectors, joined.features).take(order)
-    return Batch(joined.ids[order], joined.labels[order], joined.table.take(order), vectors, features)
+    return Batch.concatenate(batches).take(np.argsort(np.concatenate(places)))
 
 
 def _stored(state: State, ascending: Array, *, embedded: bool) -> Batch:

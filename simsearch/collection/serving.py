@@ -13,10 +13,9 @@ from simsearch.collection.feedback import as_judgements
 from simsearch.errors import SimsearchError, collecting_warnings, warn
 from simsearch.model.ranker import Ranker
 from simsearch.numeric.arrays import cached
-from simsearch.numeric.pairs import unordered_keys
 from simsearch.search.explain import column_weights
 from simsearch.search.session import Session
-from simsearch.storage.judgements import between_items, on_queries, row_keys
+from simsearch.storage.judgements import row_keys
 from simsearch.storage.state import State
 from simsearch.tables import Table, query_names, read_named_queries
 from simsearch.tables.arguments import as_ids
@@ -112,18 +111,17 @@ def label_decisions(session: Session, ids: Any) -> list[tuple[Any, bool]]:
 @question
 def verdicts_on(session: Session, pairs: list[dict[str, Any]], query: Any) -> list[int]:
     """1, -1, or 0 for none, for each pair: of two items or, with a query row, of that and the item `id_b`."""
+    from simsearch.matching.linkage import Linkage
+
     state = session.state
-    standing = session.store.feedback()
     second = state.require(as_ids([pair["id_b"] for pair in pairs]))
     if query is None:
-        judged = between_items(state, standing)
-        keys = unordered_keys(judged.first, judged.second)
-        wanted = unordered_keys(state.require(as_ids([pair["id_a"] for pair in pairs])), second)
+        linkage = Linkage(state)
+        first = state.require(as_ids([pair["id_a"] for pair in pairs]))
     else:
-        judged = on_queries(state, standing, read_named_queries([query], state.ranker.schema, partial=True)[0])
-        keys, wanted = judged.second, second
-    verdicts = dict(zip(keys.tolist(), np.where(judged.similar, 1, -1).tolist(), strict=True))
-    return [verdicts.get(key, 0) for key in wanted.tolist()]
+        linkage = Linkage(state, read_named_queries([query], state.ranker.schema, partial=True)[0])
+        first = np.zeros_like(second)
+    return list(linkage.verdicts(linkage.judged(session.store.feedback()), first, second).tolist())
 
 
 def sole_writer(items: Collection) -> AbstractContextManager[None]:

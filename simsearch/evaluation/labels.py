@@ -14,7 +14,7 @@ from simsearch.evaluation.baseline import index_recall, plain_ranker, search_exa
 from simsearch.evaluation.pairs import PairReport, on_held_out_pairs
 from simsearch.filters.binding import LABELLED
 from simsearch.model.ranker import Ranker
-from simsearch.numeric.arrays import Array, factorize, not_none
+from simsearch.numeric.arrays import Array, group_codes, not_none
 from simsearch.search.imputation import Completions
 from simsearch.search.pipeline import find_hits
 from simsearch.search.request import Request
@@ -58,9 +58,7 @@ def on_labels(session: Session, dataset: Dataset, k: int) -> LabelEvaluation | N
         hits = find_hits(state, queries, Request(k, (LABELLED,), model_only=False), session.fan_out)[1]
         learned = replace(learned, searched=state.codes(hits))
     recall = index_recall(state, queries, k, session.fan_out)
-    groups = None
-    if dataset.groups is not None:  # a row without a group is one of its own
-        groups = factorize(object() if group is None else group for group in dataset.groups[rows])[1]
+    groups = None if dataset.groups is None else group_codes(dataset.groups[rows])
     return LabelEvaluation(queries, truth, learned, baseline, k, recall, state.ids, state.table, groups)
 
 

@@ -17,12 +17,13 @@ from simsearch.encoders.text.lexicon import (
     GramQuery,
     Lexicon,
     Stems,
-    Tokens,
+    Tokenized,
     count_grams,
 )
 from simsearch.encoders.text.spelling import folded
 from simsearch.encoders.text.words import hashed_grams
 from simsearch.numeric.arrays import Array, Features, gathered_runs
+from simsearch.numeric.pairs import ordered_keys
 
 _BLOCK_TOKENS = 1 << 18
 _MOST_REPEATS = 255
@@ -84,7 +85,7 @@ class GramIndex:
     _wholes: dict[str, _Whole] = field(default_factory=dict, init=False)
 
     @classmethod
-    def of(cls, lexicon: Lexicon, tokens: Tokens, stems: Stems, checksums: Array) -> "GramIndex":
+    def of(cls, lexicon: Lexicon, tokens: Tokenized, stems: Stems, checksums: Array) -> "GramIndex":
         keys, grams = count_grams(tokens.words)
         weights = lexicon.word_weights(stems.keys[stems.of_word]).astype(np.float32)
         lists = grams.tocsc()
@@ -194,7 +195,7 @@ class GramIndex:
 
 
 def _pair_keys(tokens: Array, lefts: Array) -> Array:
-    return np.asarray(tokens.take(lefts).astype(np.int64) << 32 | tokens.take(lefts + 1))
+    return ordered_keys(tokens.take(lefts), tokens.take(lefts + 1))
 
 
 def _in_blocks(starts: Array) -> list[slice]:
@@ -203,7 +204,7 @@ def _in_blocks(starts: Array) -> list[slice]:
     return list(map(slice, cuts, cuts[1:]))
 
 
-def _repeats(tokens: Tokens) -> Array:
+def _repeats(tokens: Tokenized) -> Array:
     repeats = []
     for block in _in_blocks(tokens.starts):
         bounds = tokens.starts[block.start : block.stop + 1]
@@ -214,7 +215,7 @@ def _repeats(tokens: Tokens) -> Array:
     return np.concatenate(repeats)
 
 
-def _norms(tokens: Tokens, repeats: Array, grams: Features, lengths: Array) -> Array:
+def _norms(tokens: Tokenized, repeats: Array, grams: Features, lengths: Array) -> Array:
     """A passage without words has 1."""
     from scipy import sparse
 

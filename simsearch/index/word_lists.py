@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simsearch.numeric.arrays import Array, Features
+from simsearch.numeric.arrays import Array, Features, first_of_each
 
 _ROUNDING = 1e-5  # sums in another order differ by less than this share
 _SHORT_LIST = 8000  # rows, which cost less to read than to decide on
@@ -143,7 +143,7 @@ def reduced_by_row(reduction: np.ufunc, lists: Sequence[Array], scores: Array) -
         order = rows.argsort(kind="stable")
         rows = rows.take(order)
         scores = scores.take(order)
-    starts = _first_of_each(rows).nonzero()[0]
+    starts = first_of_each(rows).nonzero()[0]
     return (rows, scores) if len(starts) == len(rows) else (rows.take(starts), reduction.reduceat(scores, starts))
 
 
@@ -154,16 +154,3 @@ def _kth(scores: Array, k: int) -> float:
     scores = scores.copy()
     scores.partition(-k)
     return float(scores.item(-k) * (1 - _ROUNDING))
-
-
-def _first_of_each(ascending: Array) -> Array:
-    is_first = np.empty(len(ascending), bool)
-    is_first[:1] = True
-    np.not_equal(ascending[1:], ascending[:-1], out=is_first[1:])
-    return is_first
-
-
-def distinct(rows: Array) -> Array:
-    """As `np.unique`, in a fraction of its time."""
-    rows = np.sort(rows)
-    return np.asarray(rows[_first_of_each(rows)])

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from simsearch.numeric.algebra import principal, spread
-from simsearch.numeric.arrays import Array, Features
+from simsearch.numeric.arrays import Array, Features, thinned
 from simsearch.protocols import Supervision
 from simsearch.similarities.maps import Affine, Map, Stack, apply, chain
 
@@ -23,7 +23,7 @@ def join_maps(branches: Sequence[Branch], inputs: Features, rank: int) -> Map:
 
     This is how the plain distance stays in the mix: judged by labels alone, each class would collapse to a point.
     """
-    some = inputs[:: max(1, inputs.shape[0] // _SAMPLE_ROWS)]
+    some = thinned(inputs, _SAMPLE_ROWS)
     maps, outputs, factors = [], [], []
     for map, weight in branches:
         if weight:

@@ -12,7 +12,7 @@ import numpy as np
 from simsearch.learners.mixing import whitener
 from simsearch.learners.preparation import all_cosine, is_large
 from simsearch.numeric.algebra import principal
-from simsearch.numeric.arrays import Array, Features, is_sparse
+from simsearch.numeric.arrays import Array, Features, is_sparse, thinned
 from simsearch.protocols import Task
 
 WIDE = 200  # features
@@ -46,7 +46,7 @@ def fit(task: Task) -> tuple[dict[str, Any], Features]:
 
 
 def _fit_ramps(features: Array) -> dict[str, Any]:
-    some = features[:: max(1, len(features) // _QUANTILE_ROWS)]
+    some = thinned(features, _QUANTILE_ROWS)
     graded = [column for column, cells in enumerate(some.T) if len(np.unique(cells)) > 2]
     count = min(_RAMPS, _MOST_RAMPS // max(len(graded), 1))
     edges = np.quantile(some[:, graded], np.linspace(0, 1, count + 1), axis=0) if graded else np.zeros((2, 0))

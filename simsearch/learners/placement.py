@@ -3,6 +3,7 @@
 import numpy as np
 
 from simsearch.numeric import parallel
+from simsearch.numeric.algebra import group_means
 from simsearch.numeric.arrays import Array, Features, blocks, dense, is_sparse, sample
 from simsearch.protocols import Supervision
 from simsearch.similarities.vectors import squared_lengths
@@ -26,11 +27,8 @@ def relevance(features: Features, membership: Features) -> Array:
 
 
 def _means(features: Features, groups: Array) -> Features:
-    from scipy import sparse
 
-    groups = np.unique(groups, return_inverse=True)[1]
-    shares = (1 / np.bincount(groups)[groups]).astype(np.float32)
-    return sparse.csr_array((shares, (groups, np.arange(len(groups))))) @ features
+    return group_means(features, np.unique(groups, return_inverse=True)[1])
 
 
 def class_means(features: Array, labels: Array, count: int, rng: np.random.Generator) -> Array | None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from simsearch.learners.preparation import all_cosine, dense_width, is_large
 from simsearch.numeric.algebra import principal, spread
-from simsearch.numeric.arrays import Array, Features, dense, is_sparse
+from simsearch.numeric.arrays import Array, Features, dense, is_sparse, thinned
 from simsearch.protocols import Task
 from simsearch.similarities.maps import Sketch
 
@@ -26,7 +26,7 @@ _MOST_WIDTH = 512
 
 def sampled(features: Features) -> Features:
     """Enough rows to fit the part on."""
-    return features[:: max(1, features.shape[0] // _SAMPLE_ROWS)]
+    return thinned(features, _SAMPLE_ROWS)
 
 
 def fit_plain_part(

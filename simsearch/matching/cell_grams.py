@@ -13,8 +13,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from simsearch.encoders.text.spelling import folded
-from simsearch.numeric.arrays import Array, Features, blocks, concatenate, mix
+from simsearch.encoders.text.spelling import Translation, folded
+from simsearch.numeric.arrays import Array, Features, blocks, concatenate, distinct, mix
 
 _BUCKET_BITS = 20
 BUCKETS = 2**_BUCKET_BITS
@@ -48,8 +48,8 @@ class Rarity:
 
     @classmethod
     def of(cls, buckets: Array, rows: int) -> "Rarity":
-        distinct, counts = np.unique(buckets, return_counts=True)
-        return cls(distinct[counts > 1].astype(np.int32), counts[counts > 1].astype(np.int32), rows)
+        seen, counts = np.unique(buckets, return_counts=True)
+        return cls(seen[counts > 1].astype(np.int32), counts[counts > 1].astype(np.int32), rows)
 
     @functools.cached_property
     def by_bucket(self) -> Array:
@@ -69,26 +69,18 @@ class Vocabulary:
     cells: Rarity
 
 
-class _Replacements(dict[int, str | None]):
-    """A table for `str.translate` that learns each character when it first meets it."""
-
-    def __missing__(self, point: int) -> str | None:
-        character = chr(point)
-        kind = unicodedata.category(character)
-        if character in _MEANINGFUL:
-            self[point] = character
-        elif character in _JOINERS:
-            self[point] = None
-        elif kind[0] not in "LMN" and kind not in ("So", "Sc"):
-            self[point] = " "
-        elif point in _UNSPACED_SCRIPTS:
-            self[point] = f" {character} "
-        else:
-            self[point] = character
-        return self[point]
+def _replacement(character: str) -> str:
+    kind = unicodedata.category(character)
+    if character in _MEANINGFUL:
+        return character
+    if character in _JOINERS:
+        return ""
+    if kind[0] not in "LMN" and kind not in ("So", "Sc"):
+        return " "
+    return f" {character} " if ord(character) in _UNSPACED_SCRIPTS else character
 
 
-_REPLACEMENTS = _Replacements()
+_REPLACEMENTS = Translation(_replacement)
 
 
 def _text_blocks(texts: Sequence[str | None] | Array) -> Iterator[slice]:
@@ -145,8 +137,7 @@ def _marks(texts: Array, hash_parts: Callable[[Array], tuple[Array, Array]]) -> 
         points = np.frombuffer(padded.encode("utf-32-le"), np.uint32).astype(np.uint64)
         starts, buckets = hash_parts(points)
         rows = np.cumsum(points == ord("\n"))[starts]
-        keys = np.sort(rows << _BUCKET_BITS | buckets.astype(np.int64))
-        keys = keys[np.diff(keys, prepend=-1) > 0]
+        keys = distinct(rows << _BUCKET_BITS | buckets.astype(np.int64))
         bounds = np.searchsorted(keys, np.arange(len(batch) + 1) << _BUCKET_BITS).astype(np.int32)
         columns = (keys & (BUCKETS - 1)).astype(np.int32)
         matrices.append(sparse.csr_array((np.ones(len(keys), np.float32), columns, bounds), (len(batch), BUCKETS)))

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from simsearch.numeric.arrays import Array
+from simsearch.numeric.arrays import Array, ranges
 from simsearch.numeric.pairs import Pairs, components, distinct_pairs
 
 _JUDGED_SAME = 1e30  # as a sum of probabilities, it outweighs any but that of a pair judged different
@@ -70,7 +70,7 @@ def _measured(
     possible = sizes[first] * sizes[second]
     counts = np.minimum(possible, _SAMPLED_PAIRS)
     links = np.repeat(np.arange(len(first)), counts)
-    in_turn = np.arange(len(links)) - np.repeat(np.cumsum(counts) - counts, counts)
+    in_turn = ranges(np.zeros_like(counts), counts)
     chosen = np.where(possible[links] > _SAMPLED_PAIRS, rng.integers(possible[links]), in_turn)
     left, right = np.divmod(chosen, sizes[second][links])
     probabilities = probabilities_of(members[starts[first][links] + left], members[starts[second][links] + right])

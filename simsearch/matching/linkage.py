@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import xxhash
 
 from simsearch.matching.profiles import Profile, Profiler
 from simsearch.numeric.arrays import Array, mix
@@ -15,6 +14,7 @@ from simsearch.search.session import Session
 from simsearch.storage.judgements import between_items, on_queries
 from simsearch.storage.state import State
 from simsearch.tables import Table
+from simsearch.tables.events import keys_of
 from simsearch.tables.pairs import IdPairs
 from simsearch.training.split_hash import row_hashes
 
@@ -49,9 +49,7 @@ class Linkage:
 
     def item_keys(self, positions: Array) -> Array:
         """Hashes of the ids, by which a stored scorer knows items without naming them."""
-        return np.array(
-            [xxhash.xxh3_64_intdigest(ascii(id).encode()) for id in self.state.ids(positions).tolist()], np.uint64
-        )
+        return keys_of(self.state.ids(positions).tolist())
 
     def keys(self, judged: Pairs) -> Array:
         """A hash for each judged pair, with its verdict."""
@@ -90,9 +88,9 @@ class Linkage:
 
     def verdicts(self, judged: Pairs, first: Array, second: Array) -> Array:
         """For each pair 1 if it is among those judged the same, -1 if among the different, and else 0."""
-        keys_of = unordered_keys if self.queries is None else ordered_keys
-        wanted = keys_of(first, second)
-        keys = keys_of(judged.first, judged.second)
+        pair_keys = unordered_keys if self.queries is None else ordered_keys
+        wanted = pair_keys(first, second)
+        keys = pair_keys(judged.first, judged.second)
         return np.isin(wanted, keys[judged.similar]).astype(np.int8) - np.isin(wanted, keys[~judged.similar])
 
     def implied_verdicts(self, judged: Pairs, first: Array, second: Array) -> Array:

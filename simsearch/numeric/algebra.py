@@ -6,7 +6,7 @@ SciPy is imported where it is used, because a stored learner's module, and so th
 import numpy as np
 
 from simsearch.numeric import parallel
-from simsearch.numeric.arrays import Array, Features, blocks, sample
+from simsearch.numeric.arrays import Array, Features, blocks, sample, thinned
 
 _SPECTRUM_ROWS = 8000
 _NOISE = 1e-7  # of the largest eigenvalue: below this, float32 data holds only rounding
@@ -95,6 +95,14 @@ def moments(features: Array) -> tuple[Array, Array]:
     return mean, total / len(features)
 
 
+def group_means(values: Features, groups: Array) -> Features:
+    """The mean row of each group. The groups are numbered from 0, with no gaps."""
+    from scipy import sparse
+
+    shares = (1 / np.bincount(groups)[groups]).astype(values.dtype)
+    return sparse.csr_array((shares, (groups, np.arange(len(groups))))) @ values
+
+
 def principal(features: Array, most: int) -> tuple[Array, Array, Array]:
     """(mean, variances, directions) of a sample of the rows."""
     mean, covariance = moments(features[sample(len(features), _SPECTRUM_ROWS, np.random.default_rng(0))])
@@ -103,7 +111,7 @@ def principal(features: Array, most: int) -> tuple[Array, Array, Array]:
 
 def spread(vectors: Array) -> float:
     """The root of the total variance, or 1 where there is none."""
-    some = vectors[:: max(1, len(vectors) // _SPECTRUM_ROWS)]
+    some = thinned(vectors, _SPECTRUM_ROWS)
     return float(np.sqrt(some.var(axis=0, dtype=np.float64).sum())) or 1.0
 
 

@@ -37,6 +37,11 @@ def factorize(values: Iterable[Any]) -> tuple[Array, Array]:
     return objects(positions), codes
 
 
+def group_codes(groups: Iterable[Any]) -> Array:
+    """A number from 0 for each row's group. A row with None is a group of its own."""
+    return factorize(object() if group is None else group for group in groups)[1]
+
+
 def is_sparse(features: Features) -> bool:
     return hasattr(features, "indptr")  # asking SciPy would import it on the query path
 
@@ -86,6 +91,25 @@ def find_sorted(ascending: Array, wanted: Array) -> Array:
 def sample(count: int, most: int, rng: np.random.Generator) -> Array:
     """At most `most` of `count` row numbers, ascending."""
     return np.arange(count) if count <= most else np.sort(rng.choice(count, most, replace=False))
+
+
+def thinned(rows: Features, enough: int) -> Features:
+    """Every nth row: at least `enough` of them, where there are as many."""
+    return rows[:: max(1, rows.shape[0] // enough)]
+
+
+def first_of_each(ascending: Array) -> Array:
+    """Marks the values that differ from the one before."""
+    is_first = np.empty(len(ascending), bool)
+    is_first[:1] = True
+    np.not_equal(ascending[1:], ascending[:-1], out=is_first[1:])
+    return is_first
+
+
+def distinct(values: Array) -> Array:
+    """As `np.unique`, in a fraction of its time."""
+    values = np.sort(values)
+    return np.asarray(values[first_of_each(values)])
 
 
 def unit(vectors: Array) -> Array:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simsearch.numeric.arrays import Array
+from simsearch.numeric.arrays import Array, thinned
 
 _GAP = 10.0  # an outlier is this many times further from the median than any inlier
 MOST_ISOLATED_SHARE = 0.01  # the share of a column that may be outliers with values of their own, like typing errors
@@ -47,7 +47,7 @@ def outlier_masks(values: Array) -> dict[int, Array]:
 
 def _suspects(values: Array) -> Array:
     """The columns worth sorting: those in which a sample is mostly near the median, compared with the furthest cell."""
-    sampled = values[:: max(1, len(values) // _SAMPLE_ROWS)].astype(np.float64)
+    sampled = thinned(values, _SAMPLE_ROWS).astype(np.float64)
     present = np.count_nonzero(~np.isnan(sampled), axis=0)
     median = np.sort(sampled, axis=0)[present // 2, np.arange(values.shape[1])]  # NaN sorts last
     reach = np.maximum(np.fmax.reduce(values, axis=0) - median, median - np.fmin.reduce(values, axis=0))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from simsearch.numeric.arrays import Array
+from simsearch.numeric.arrays import Array, distinct
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,8 +54,7 @@ def ordered_keys(first: Array, second: Array) -> Array:
 
 def distinct_pairs(first: Array, second: Array) -> tuple[Array, Array]:
     """Each pair of two different rows once, with the lower first, ascending."""
-    keys = np.sort(unordered_keys(first, second)[first != second])
-    keys = keys[np.diff(keys, prepend=-1) > 0]
+    keys = distinct(unordered_keys(first, second)[first != second])
     return keys >> 32, keys & 0xFFFFFFFF
 
 

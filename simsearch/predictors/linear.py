@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 
+from simsearch.numeric.algebra import group_means
 from simsearch.numeric.arrays import Array, blocks
 from simsearch.predictors.tasks import Targets
 
@@ -38,7 +39,7 @@ class LeastSquares:
             means = design.mean(axis=0, dtype=np.float64).astype(np.float32)
             design -= means
         if groups is not None:
-            design -= group_means(design, groups)
+            design -= group_means(design, groups)[groups]
         return cls(design, means, _gram(design), _penalty(landmark_kernel), targets)
 
     def solve(self, ridge: float, most: int | None, iterations: int) -> tuple[Array, Array, Array]:
@@ -78,13 +79,6 @@ class LeastSquares:
         if self.means is None:
             return np.zeros(values.shape[1])
         return np.asarray(values.mean(axis=0))
-
-
-def group_means(values: Array, groups: Array) -> Array:
-    """For each row, the mean of its group."""
-    shares = (1 / np.bincount(groups)[groups]).astype(values.dtype)
-    averaging = sparse.csr_array((shares, (groups, np.arange(len(groups)))))
-    return np.asarray((averaging @ values)[groups])
 
 
 def _gram(design: Array) -> Array:

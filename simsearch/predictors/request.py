@@ -1,6 +1,5 @@
 """What `fit` and `goodness` were asked for, checked and read."""
 
-import numbers
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -19,9 +18,10 @@ from simsearch.predictors.tasks import LABEL_KINDS, LabelKind, Regress
 from simsearch.progress import note
 from simsearch.protocols import Similarity
 from simsearch.registry.lookup import registry
-from simsearch.registry.settings import configure, settings_of
+from simsearch.registry.settings import configure, owners_of
 from simsearch.similarities.vectors import Cosine, Euclidean, Manhattan, Rbf
 from simsearch.tables import Dataset, Schema, read_dataset, read_queries
+from simsearch.tables.arguments import whole_number
 from simsearch.tables.sheet import Sheet
 from simsearch.tables.sources import open_sheet
 from simsearch.training.data_checks import warn_of_outliers
@@ -145,8 +145,7 @@ def read_labelled(data: object, task: str, seed: int, *, label: object, **roles:
     """`roles` are those of `read_dataset`. The sheet can be read again, as a generator or a pipe cannot."""
     if label is None:
         raise SimsearchError(f"There is nothing to predict. Name the column with {option('--label')}.")
-    if not isinstance(seed, numbers.Integral) or seed < 0:
-        raise SimsearchError(f"The seed cannot be {seed!r}: it takes a whole number, at least 0.")
+    whole_number("seed", seed, 0)
     numeric = LABEL_KINDS[task].numeric
     sheet = open_sheet(data)
     # As "classify", a label such as a|b is one class and not a list of tags.
@@ -155,11 +154,7 @@ def read_labelled(data: object, task: str, seed: int, *, label: object, **roles:
 
 def has_setting(similarity: object, key: str) -> bool:
     """Whether `--set KEY` reaches the similarity."""
-    if not _is_name(similarity):
-        return False
-    prefix, _, name = str(key).rpartition(".")
-    known = settings_of(registry().load("similarity", similarity))
-    return prefix in ("", "similarity") and name.replace("-", "_") in known
+    return _is_name(similarity) and bool(owners_of(str(key), {"similarity": registry().load("similarity", similarity)}))
 
 
 def _is_name(similarity: object) -> TypeGuard[str]:

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from simsearch.numeric.arrays import Array, Features, factorize
+from simsearch.numeric.arrays import Array, Features, group_codes
 from simsearch.numeric.folds import k_fold, shuffled_keys
 from simsearch.predictors.tasks import LabelKind, Rank, Targets
 from simsearch.similarities.maps import Map
@@ -31,7 +31,7 @@ class LabelledRows:
         """Their features are the row numbers, until they are encoded. A row without a group is a group of its own."""
         numbers = groups = np.arange(len(data.table))
         if data.groups is not None:
-            groups = factorize(object() if group is None else group for group in data.groups)[1]
+            groups = group_codes(data.groups)
         return cls(kind, numbers, kind.truth(data), groups, seed)
 
     def __len__(self) -> int:

@@ -5,9 +5,9 @@ from typing import Literal
 import numpy as np
 
 from simsearch.errors import SimsearchError, listed
+from simsearch.numeric.algebra import group_means
 from simsearch.numeric.arrays import Array, is_sparse
 from simsearch.predictors.feature_weights import learn_feature_weights
-from simsearch.predictors.linear import group_means
 from simsearch.predictors.rows import LabelledRows
 from simsearch.protocols import Similarity
 from simsearch.similarities.landmarks import kernel_name
@@ -67,7 +67,7 @@ def fit_scaling(rows: LabelledRows, scaling: Scaling) -> Map:
         return arcsinh
     targets = rows.targets().values
     if rows.query_groups is not None:
-        targets = targets - group_means(targets, rows.query_groups)
+        targets = targets - group_means(targets, rows.query_groups)[rows.query_groups]
     rng = np.random.default_rng(rows.seed)
     return chain(arcsinh, Affine(learn_feature_weights(arcsinh(rows.features), targets, scaling == "mixed", rng)))
 

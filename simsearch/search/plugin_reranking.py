@@ -9,8 +9,7 @@ from simsearch.errors import SimsearchError, option
 from simsearch.numeric.arrays import Array
 from simsearch.protocols import Reranker
 from simsearch.registry.blame import blaming, fault
-from simsearch.registry.lookup import registry
-from simsearch.registry.settings import configure
+from simsearch.registry.settings import instance_of
 from simsearch.search.shaping import POOL
 
 Row = dict[str, Any]
@@ -24,7 +23,7 @@ class PluginReranker:
     def of(cls, given: str | Reranker) -> "PluginReranker":
         """From a registered name, or an instance."""
         if isinstance(given, str):
-            return cls(configure({"reranker": registry().load("reranker", given)}, {})["reranker"])
+            return cls(instance_of("reranker", given, None))
         if isinstance(given, type) or not callable(getattr(given, "rescore", None)):
             raise SimsearchError(
                 f"{option('--rerank')} takes a name from `simsearch plugins`, or an instance with a method rescore, "

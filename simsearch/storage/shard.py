@@ -46,6 +46,11 @@ class Batch:
         table = ranker.view.with_costly_features(self.table, items=True)
         return Batch(self.ids, self.labels, table, *ranker.embed_items(ranker.identified(table, self.ids)))
 
+    def take(self, rows: Array) -> "Batch":
+        optional = (self.labels, self.vectors, self.features)
+        labels, vectors, features = (None if each is None else each[rows] for each in optional)
+        return Batch(self.ids[rows], labels, self.table.take(rows), vectors, features)
+
     @staticmethod
     def concatenate(batches: Sequence["Batch"]) -> "Batch":
         labels = [np.full(len(batch.ids), None) if batch.labels is None else batch.labels for batch in batches]

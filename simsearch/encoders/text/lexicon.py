@@ -60,7 +60,7 @@ def stemmer_version() -> str:
     return str(Stemmer.version())
 
 
-class Tokens(NamedTuple):
+class Tokenized(NamedTuple):
     """Texts as numbers of words. Each text ends in 0, the number of the empty word."""
 
     words: list[str]
@@ -180,7 +180,7 @@ class Lexicon:
 
         return list(Stemmer.Stemmer(self.language, 0).stemWords(words))  # a new one, since threads cannot share it
 
-    def tokens(self, texts: Sequence[str]) -> Tokens:
+    def tokens(self, texts: Sequence[str]) -> Tokenized:
         distinct, codes = factorize(texts)  # a column of categories has few
         lengths = []
 
@@ -194,7 +194,7 @@ class Lexicon:
         firsts = 1 + sizes.cumsum() - sizes
         starts = np.concatenate([[0], sizes[codes].cumsum()])
         narrowest = np.int32 if starts[-1] < 2**31 else np.int64
-        return Tokens(words.tolist(), numbers[ranges(firsts[codes], sizes[codes])], starts.astype(narrowest))
+        return Tokenized(words.tolist(), numbers[ranges(firsts[codes], sizes[codes])], starts.astype(narrowest))
 
     def count_stems(self, words: list[str], counts: Features) -> Stems:
         """A stemmer goes by accents, so a word counts also as what it would be if it were typed without them."""
@@ -206,7 +206,7 @@ class Lexicon:
         stems_of_words = sparse.csr_array((np.ones(len(places), np.float32), cells), (len(words), len(keys))).sign()
         return Stems(keys, cells[1][: len(words)], counts @ stems_of_words)
 
-    def impacts(self, tokens: Tokens) -> Stems:
+    def impacts(self, tokens: Tokenized) -> Stems:
         """With BM25's saturated counts."""
         stems = self.count_stems(tokens.words, tokens.counts())
         lengths = (np.diff(tokens.starts) - 1).astype(np.float32).repeat(np.diff(stems.counts.indptr))

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 
 _INVISIBLE = re.compile(
     "[\u00ad\u034f\u061c\u0640\u180b-\u180f\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufe00-\ufe0f\ufeff\U000e0000-\U000e0fff]"
@@ -24,14 +25,21 @@ def folded(text: str) -> str:
     return spelled(text).translate(_BARE)
 
 
-class _Bare(dict[int, str]):
+class Translation(dict[int, str | None]):
     """A table for `str.translate` that learns each character when it first meets it."""
 
-    def __missing__(self, point: int) -> str:
-        parts = unicodedata.normalize("NFD", chr(point))
-        kept = (_plain(part) for part in parts if unicodedata.combining(part) in _LETTER_CLASSES)
-        self[point] = unicodedata.normalize("NFC", "".join(kept))
+    def __init__(self, replacement: Callable[[str], str]) -> None:
+        self._replacement = replacement
+
+    def __missing__(self, point: int) -> str | None:
+        self[point] = self._replacement(chr(point)) or None  # which, unlike "", keeps ASCII on its fast path
         return self[point]
+
+
+def _bare(character: str) -> str:
+    parts = unicodedata.normalize("NFD", character)
+    kept = (_plain(part) for part in parts if unicodedata.combining(part) in _LETTER_CLASSES)
+    return unicodedata.normalize("NFC", "".join(kept))
 
 
 def _plain(character: str) -> str:
@@ -42,4 +50,4 @@ def _plain(character: str) -> str:
     return anyascii(character).lower() if is_latin or character.isdecimal() else character
 
 
-_BARE = _Bare()
+_BARE = Translation(_bare)

@@ -14,9 +14,9 @@ from simsearch.encoders.text.lexicon import Query
 from simsearch.index import ranking
 from simsearch.index.text_index import TextSearch, capped
 from simsearch.index.vector_index import Selection
-from simsearch.index.word_lists import Term, best_rows, distinct
+from simsearch.index.word_lists import Term, best_rows
 from simsearch.model.ranker import Ranker
-from simsearch.numeric.arrays import Array, blocks
+from simsearch.numeric.arrays import Array, blocks, distinct
 from simsearch.search.columns.fusion import mix
 from simsearch.search.columns.source import BLOCK_CELLS, ColumnSource, Combine, combined
 from simsearch.search.reranking import Candidates

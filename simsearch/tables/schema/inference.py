@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from simsearch.errors import option
-from simsearch.numeric.arrays import Array
+from simsearch.numeric.arrays import Array, thinned
 from simsearch.progress import note
 from simsearch.tables.schema.ambiguity import INVALID_SHARE
 from simsearch.tables.values import lists
@@ -142,7 +142,7 @@ def separated_spelling(cells: RawColumn, name: str) -> str | None:
     if cells.kind or is_named(name, _TEXT_NAMES):
         return None
     values, codes = cells.coded
-    sample = [values[code] for code in codes[:: max(1, len(codes) // SAMPLE_CELLS)].tolist()]
+    sample = [values[code] for code in thinned(codes, SAMPLE_CELLS).tolist()]
     filled = [value for value in sample if value not in (None, "", "[]")]
     if not all(isinstance(value, str) and lists.as_sequence(value) is None for value in filled[:_TINY_TABLE]):
         return None

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from simsearch.errors import SimsearchError, option
-from simsearch.numeric.arrays import Array, factorize, objects
+from simsearch.numeric.arrays import Array, group_codes, objects
 from simsearch.progress import note
 from simsearch.tables.formats.memory import as_list, is_frame
 from simsearch.tables.given import is_code
@@ -230,7 +230,7 @@ def groups_of(table: Table, schema: Schema) -> Array | None:
         for row, text in enumerate(table.given[name].tolist()):
             if text not in (None, AS_FLOATS) and (_is_empty(keys[row]) or is_code(from_json(text), verbatim=True)):
                 keys[row] = text
-    return factorize(object() if _is_empty(key) else key for key in keys)[1]
+    return group_codes(None if _is_empty(key) else key for key in keys)
 
 
 def _is_empty(cell: object) -> bool:
