@@ -20,12 +20,6 @@ class Candidates(NamedTuple):
     word_scores: Array | None = None
     """BM25, where words were searched too."""
 
-    def take(self, columns: Array) -> "Candidates":
-        """Each query's own choice of its candidates."""
-        taken = np.arange(len(columns))[:, None], columns
-        word_scores = None if self.word_scores is None else self.word_scores[taken]
-        return Candidates(self.scores[taken], self.positions[taken], word_scores)
-
     def of_queries(self, rows: Array) -> "Candidates":
         """Those of some queries, in that order."""
         if not self.positions.size:  # then `merge_candidates` has kept only the first block

@@ -1,13 +1,17 @@
-"""Writes the stored examples of the current format, with their answers. Run it once, when a format is released."""
+"""Writes the stored examples of the current format, with their answers. Run it once, when a format is released.
+
+It needs plugins/pictures, as in the environment that .ci/pictures makes.
+"""
 
 import base64
 import contextlib
 import json
+import shutil
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from samples import rng, rows
+from samples import rng, rows, word
 
 import simsearch
 from simsearch import Collection
@@ -83,11 +87,11 @@ def fast_scan():
     return pinned(built, (vectors[:3] + 0.01).tolist())
 
 
-def sparse():
+def sparse(name, **options):
     from scipy import sparse
 
     matrix = sparse.random_array((40, 30), density=0.3, format="csr", rng=rng)
-    built = Collection.build(matrix, label=rng.integers(2, size=40), learner="svm", path="sparse")
+    built = Collection.build(matrix, label=rng.integers(2, size=40), path=name, **options)
     return pinned(built, matrix[:2].toarray().tolist(), ("similar_to", {"ids": ["3"], "k": 3}))
 
 
@@ -115,10 +119,60 @@ def judged_documents():
 
 
 def text_model():
-    """Its features are stored with the rows, and one text is read in several passages."""
-    items = [*rows(8, "text"), {"text": "The weather stayed mild. " * 80 + "Bees make honey."}]
-    built = Collection.build(items, text_model="Xenova/all-MiniLM-L6-v2", path="text-model")
+    """Its features are stored with the rows, and one text is read in several passages, which have an index."""
+    long_text = ". ".join(row["text"] for row in rows(200, "text")) + ". Bees make honey."
+    options = {"text_model": "Xenova/all-MiniLM-L6-v2", "index": "hnsw", "settings": {"max_tokens": 16}}
+    built = Collection.build([*rows(8, "text"), {"text": long_text}], path="text-model", **options)
     return pinned(built, [{"text": "who makes honey?"}, {"text": "my package is delayed"}])
+
+
+def folder_of_documents():
+    """Passages under headings, and a file that was changed after the build."""
+    with tempfile.TemporaryDirectory() as name:
+        notes = Path(name)
+        for topic in ("travel", "money", "login"):
+            sections = (f"## {word().title()}\n\n{row['text']}\n" for row in rows(3, "text"))
+            (notes / f"{topic}.md").write_text("\n".join([f"# {topic}\n", *sections]), encoding="utf-8")
+        built = Collection.build(notes, path="notes")
+        (notes / "login.md").write_text("# Passwords\n\nReset one from the login page.\n", encoding="utf-8")
+        built.sync(notes)
+    queries = ["reset my login", "late parcel"]
+    return pinned(built, queries, ("search", {"queries": queries, "k": 3, "passages": True}))
+
+
+def baskets():
+    """Some events came after the training, and one item has none."""
+    items = rows(31, "x y z kind")
+    kinds = [[number for number, row in enumerate(items[:30]) if row["kind"] == kind] for kind in ("007", "NA", "yes")]
+    events = [{"order": order, "id": str(id)} for order in range(120) for id in rng.choice(kinds[order % 3], 3)]
+    built = Collection.build(items, columns=["x", "y", "z"], events=events[:300], by="order", path="baskets")
+    built.feedback(events=events[300:], by="order")
+    return pinned(built, rows(3, "x y z"), ("similar_to", {"ids": ["0", "30"], "k": 3}))
+
+
+def near_copies():
+    """Each row comes five times, a little changed, and some labels are confirmed."""
+    items = [row | {"x": round(row["x"] + rng.normal() / 200, 4)} for row in rows(60, "x y z kind") for _ in range(5)]
+    built = Collection.build(items, label="kind", learner="neighbors", settings=STEPS, path="near-copies")
+    built.confirm(["3", "4"])
+    queries = rows(3, "x y z")
+    return pinned(built, queries, ("classify", {"queries": queries}), ("confirmed", {}))
+
+
+def started_empty(name, count):
+    built = Collection.build([], types={"text": "text", "vector": "vector(3)"}, path=name)
+    for row in rows(count, "text vector"):
+        built.add(row)
+    return pinned(built, rows(2, "text vector"))
+
+
+def written_to(number, name):
+    """An example of an earlier format. A new column has its model stored again, with that format's frozen classes."""
+    earlier = FOLDER.with_name(f"format-{number}")
+    queries = json.loads((earlier / "answers.json").read_text())["collections"][name]["queries"]
+    items = Collection.open(shutil.copytree(earlier / name, f"{name}-of-format-{number}"))
+    items.update([{"id": "0", "note": "later"}])
+    return pinned(items, queries)
 
 
 def model(name, task, label, columns="x y z", **options):
@@ -148,12 +202,22 @@ def collections():
         split_by_group_and_time(),
         averaged(),
         fast_scan(),
-        sparse(),
+        sparse("sparse", learner="svm"),
+        sparse("raw-sparse", learner="none", similarity="dot"),
+        *(labelled(name, "vector", 12, learner="none", similarity=name) for name in ("euclidean", "cosine", "sigmoid")),
+        labelled("jaccard", "tags", 12, learner="none", similarity="jaccard"),
         matching(),
         judged_documents(),
         text_model(),
-        labelled("text-sketch", "text", 12, learner="network", settings={"width": 4, "epochs": 3}),
         pictures(),
+        folder_of_documents(),
+        baskets(),
+        near_copies(),
+        started_empty("empty", 0),
+        started_empty("grown", 10),
+        written_to(1, "text"),
+        written_to(1, "text-model"),
+        written_to(2, "plain-text"),
     ]
 
 

@@ -1,6 +1,7 @@
 """What each released format stored still opens, whole, and answers as it did."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,8 @@ import pytest
 
 from simsearch import Collection, SimsearchError
 from simsearch.encoders.text import model_files
+from simsearch.registry.lookup import registry
+from simsearch.serialization import FORMAT, tags
 
 HERE = Path(__file__).parent
 
@@ -42,7 +45,7 @@ def calls_of(expected):
 def copy_of(stored, tmp_path):
     if stored.name == "pictures":
         pytest.importorskip("simsearch_pictures.network", reason="needs plugins/pictures installed, with PyTorch")
-    if stored.name == "text-model":
+    if stored.name.startswith("text-model"):
         try:
             model_files.locate("Xenova/all-MiniLM-L6-v2")
         except SimsearchError as error:
@@ -82,6 +85,22 @@ def roughly(value):
     return pytest.approx(value, rel=1e-3, abs=1e-3) if isinstance(value, float) else value
 
 
+def test_every_stored_class_has_an_example_in_this_format():
+    files = [file for file in (HERE / f"format-{FORMAT}").rglob("*") if file.is_file()]
+    text = b"".join(file.read_bytes() for file in files).decode("latin-1")
+    assert set(re.findall(r'"core": \["([\w-]+)"', text)) >= set(tags.CLASSES)
+
+    def is_stored(offer):
+        if offer.kind == "learner":  # any other leaves only arrays
+            return hasattr(registry().load(offer.kind, offer.name), "embed")
+        return offer.kind in ("similarity", "encoder", "index")
+
+    built_in = {
+        (each.kind, each.name) for each in registry().offers if each.distribution == "simsearch" and is_stored(each)
+    }
+    assert set(re.findall(r'"plugin": \["(\w+)", "([\w-]+)"', text)) >= built_in
+
+
 @pytest.mark.parametrize(("stored", "expected"), cases("collections"))
 @pytest.mark.slow
 def test_a_stored_collection_answers_as_it_did(stored, expected, tmp_path):
@@ -93,9 +112,7 @@ print(json.dumps([getattr(items, method)(**arguments).to_dicts() for method, arg
     expected = expected | {"calls": calls_of(expected)}
     pinned = [answer for _, _, answer in expected["calls"]]
     found = in_a_fresh_process(code, copy_of(stored, tmp_path), expected)
-    if (
-        stored.name == "matching" and stored.parent.name == "format-2"
-    ):  # its scorer is fitted again, to the same verdicts
+    if stored == HERE / "format-2" / "matching":  # its scorer is fitted again, to the same verdicts
         pinned = without(pinned, "probability")
     assert like(found, pinned) == roughly(pinned)
 
