@@ -6,7 +6,7 @@ PLUGINS := $(filter-out plugins/pictures,$(patsubst %/pyproject.toml,%,$(wildcar
 # One thread for each test process: the processes already fill the cores.
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 8 --dist worksteal
 
-.PHONY: demo test test-slow lint
+.PHONY: demo test test-slow format lint docs
 
 demo: .venv/installed
 	$(BIN)/simsearch demo
@@ -17,11 +17,18 @@ test: .venv/installed-dev
 test-slow: .venv/installed-dev
 	$(PYTEST) -m slow tests
 
+format: .venv/installed-dev
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/installed-dev
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
 
 .venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv

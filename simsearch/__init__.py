@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
     dedupe = dedupe_table
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Imported on first use: a plugin's hook module imports this package, and should not pay for FAISS.
 _HOMES = {

@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+import simsearch
+
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```(python|bash|console|pycon)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -59,6 +61,11 @@ def test_examples_run(page, tmp_path):
 def test_an_example_that_prints_something_else_fails(example, tmp_path):
     assert run_page(f"```{example}\n```", tmp_path).returncode
     assert not run_page(f"```{example[:-1]}2\n```", tmp_path).returncode
+
+
+def test_the_api_reference_has_every_public_name():
+    listed = re.findall(r"^::: simsearch\.(\w+)$", (ROOT / "docs/api.md").read_text(encoding="utf-8"), re.MULTILINE)
+    assert set(listed) >= set(simsearch.__all__)
 
 
 def anchors(page):

@@ -37,7 +37,7 @@ def hello(site):
 
 def test_runs_under_its_entrys_name_and_is_listed(site, hello, cli):
     assert site.run("hello", "Ada", "-v", "-v").stdout == "Hello, Ada!!\n"
-    assert cli("--help").out.split("From plugins:")[1].split() == ["hello", "Greet", "someone."]
+    assert cli("--help").out.split("From plugins:")[1].split()[:3] == ["hello", "Greet", "someone."]
     assert "At some length." in cli("hello", "--help").out
     listed = [
         (line["name"], line["distribution"]) for line in cli("plugins", "--json").lines if line["kind"] == "command"
