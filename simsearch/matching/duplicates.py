@@ -27,6 +27,7 @@ from simsearch.search.session import Session
 from simsearch.tables import Dataset, Table
 
 _SMALL_TABLE_ROWS = 20_000  # up to here, the most thorough search takes seconds
+_THREAD_QUERIES = 500  # milliseconds of work, since a server's scan can give way only between blocks
 _BLOCK_PAIRS = 100_000
 _INSPECTED_PAIRS = 5000
 _OFTEN = 10
@@ -69,7 +70,7 @@ def _neighbors(linkage: Linkage, positions: Array, rows: Array) -> tuple[Array, 
     """Each of some rows with its candidates from the index. `positions` holds each row's."""
     found = []
     with progress.step("Finding candidates", len(rows), quiet=len(rows) <= BLOCK_QUERIES) as advance:
-        for block in blocks(len(rows), BLOCK_QUERIES):
+        for block in blocks(len(rows), min(_THREAD_QUERIES * parallel.thread_count(), BLOCK_QUERIES)):
             found.append(linkage.candidates(positions[rows[block]]))
             advance(len(found[-1]))
     return with_each(rows, np.searchsorted(positions, np.concatenate(found)))
