@@ -75,23 +75,23 @@ def _second(timestamp: int) -> str:
 
 
 class _Stderr(logging.Handler):
-    """The event loop writes its lines a few at a time, since a system call for each would slow the searches."""
+    """The event loop formats and writes its lines a few at a time, since doing so for each would slow the searches."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._lines: list[str] = []
+        self._records: list[logging.LogRecord] = []
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._lines.append(f"{self.format(record)}\n")
+        self._records.append(record)
         if record.name != access.name:
             self.flush()
-        elif len(self._lines) == 1:
+        elif len(self._records) == 1:
             asyncio.get_running_loop().call_later(_FLUSH_SECONDS, self.flush)
 
     def flush(self) -> None:
         with self.lock or nullcontext(), suppress(OSError):  # a full disk or a closed pipe must not fail a request
-            lines, self._lines = self._lines, []
-            sys.stderr.write("".join(lines))
+            records, self._records = self._records, []
+            sys.stderr.write("".join(f"{self.format(record)}\n" for record in records))
 
 
 def log_to_stderr(*, as_json: bool, every_request: bool) -> None:
